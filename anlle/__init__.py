@@ -1,0 +1,23 @@
+"""Adaptive-neighbour locally linear embedding as a resumable data pipeline."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.estimator import ANLLE
+    from anlle.tasks.run import open_run
+
+__all__ = ["ANLLE", "open_run"]
+
+# Loaded on first use, so that commands which only read the store never import scikit-learn.
+_HOMES = {"ANLLE": "anlle.lle_ops.estimator", "open_run": "anlle.tasks.run"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'anlle' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,136 @@
+"""From a preset's name, a TOML file or a data path, plus overrides, to a checked config."""
+
+import hashlib
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.errors import InputError, unknown
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+_PATH_KEYS = ("source.path",)
+
+
+def load_config(
+    config: str, overrides: Mapping[str, Any] | None = None, *, folder: Path | None = None
+) -> Config:
+    """Resolve `config` and the flat `overrides`, whose relative paths start at `folder`."""
+    folder = folder or Path.cwd()
+    path = (folder / Path(config).expanduser()).resolve()
+    if config in PRESETS:
+        settings = _read(PRESETS[config])
+    elif not config or not path.exists():
+        if path.suffix or "/" in config:
+            raise InputError(f"{path} does not exist.")
+        raise unknown("preset or path", config, PRESETS)
+    elif path.suffix.lower() == ".toml":
+        own = _read(path)
+        preset = str(own.pop("preset", "collection"))
+        if preset not in PRESETS:
+            raise unknown("preset", preset, PRESETS)
+        settings = _read(PRESETS[preset]) | {"name": _slug(path.stem)} | own
+    else:
+        settings = _read(PRESETS["collection"]) | {"source.path": str(path)}
+    settings |= _anchored(flatten(overrides or {}), folder)
+    settings.setdefault("name", _name_from_path(str(settings.get("source.path"))))
+    return _validate(settings)
+
+
+def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """Read `KEY=VALUE` pairs. A value is TOML where it parses, `null` unsets, the rest is text."""
+    overrides: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, such as neighbors.k=12, not {assignment!r}.")
+        overrides[key] = _parse_value(text)
+    return overrides
+
+
+def config_keys() -> list[str]:
+    keys = []
+    for name, field in Config.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            keys += [f"{name}.{key}" for key in field.annotation.model_fields]
+        else:
+            keys.append(name)
+    return keys
+
+
+def _parse_value(text: str) -> Any:
+    if text == "null":
+        return None
+    if re.fullmatch(r"\d+(\s*,\s*\d+)+", text):
+        text = f"[{text}]"
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+    # A folder called 2026-12-25 is no date.
+    return value if isinstance(value, int | float | str | list) else text
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        nested = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
+    return _anchored(flatten(nested), path.parent)
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings as `{"neighbors.k": 12, ...}`."""
+    flat = {}
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make paths absolute: a deployment's run may start in another folder."""
+    return settings | {
+        key: str((folder / Path(str(settings[key])).expanduser()).resolve())
+        for key in _PATH_KEYS
+        if isinstance(settings.get(key), str | int | Path)
+    }
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text).strip("-") or "collection"
+
+
+def _name_from_path(path: str) -> str:
+    """Readable, and different for two folders that are both called `photos`."""
+    digest = hashlib.sha256(ascii(path).encode()).hexdigest()
+    return f"{_slug(Path(path).stem)}-{digest[:6]}"
+
+
+def _validate(settings: dict[str, Any]) -> Config:
+    known = config_keys()
+    nested: dict[str, Any] = {"source": {}}
+    for key, value in settings.items():
+        if key not in known:
+            raise unknown("config key", key, known)
+        section, _, name = key.rpartition(".")
+        if value is not None:
+            (nested.setdefault(section, {}) if section else nested)[name] = value
+    try:
+        return Config.model_validate(nested)
+    except ValidationError as error:
+        raise InputError(" ".join(map(_describe, error.errors()))) from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    key = ".".join(str(part) for part in problem["loc"][:2]) or "config"
+    if problem["type"] == "value_error":
+        return f"{key}: {problem['ctx']['error']}"
+    return f"{key}: {problem['msg']}, not {problem['input']!r}."

@@ -1,0 +1,1 @@
+"""The mathematics: arrays in, arrays out, a block of rows at a time."""

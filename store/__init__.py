@@ -1,0 +1,1 @@
+"""The Zarr store: keys, manifests, locks and run records."""

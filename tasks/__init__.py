@@ -1,0 +1,1 @@
+"""The stages, their sources and their reports."""
