@@ -1,0 +1,51 @@
+"""Keeps the suite, and every process that it starts, apart from the developer's own set-up."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+REAL_DATA_FILES = ("usps_all.mat", "att_faces.zip")
+
+# Prefect reads its settings on import, which is too early for a fixture.
+_SCRATCH = Path(tempfile.mkdtemp(prefix="anlle-tests-"))
+for _name in list(os.environ):
+    if _name == "ANLLE_STORE" or _name.startswith("PREFECT_"):
+        del os.environ[_name]
+os.environ.update(
+    DO_NOT_TRACK="1",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_HOME=str(_SCRATCH / "prefect"),
+    ANLLE_CACHE_DIR=str(_SCRATCH / "downloads"),
+)
+if os.environ.get("ANLLE_DATA_DIR"):  # Tests change folder.
+    os.environ["ANLLE_DATA_DIR"] = str(Path(os.environ["ANLLE_DATA_DIR"]).resolve())
+
+settings.register_profile("repeatable", derandomize=True, deadline=None)
+settings.load_profile("repeatable")
+
+
+def pytest_unconfigure() -> None:
+    shutil.rmtree(_SCRATCH, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def real_data_if_any() -> Path | None:
+    """The folder with the paper's data sets, for tests that can make do without."""
+    folder = os.environ.get("ANLLE_DATA_DIR")
+    if folder and all(Path(folder, name).is_file() for name in REAL_DATA_FILES):
+        return Path(folder)
+    if os.environ.get("ANLLE_REQUIRE_DATA", "0") not in ("", "0"):
+        pytest.fail(f"ANLLE_REQUIRE_DATA is set, but ANLLE_DATA_DIR lacks {REAL_DATA_FILES}")
+    return None
+
+
+@pytest.fixture(scope="session")
+def real_data(real_data_if_any: Path | None) -> Path:
+    """The folder with the paper's data sets."""
+    if real_data_if_any is None:
+        pytest.skip(f"set ANLLE_DATA_DIR to a folder with {' and '.join(REAL_DATA_FILES)}")
+    return real_data_if_any
