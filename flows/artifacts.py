@@ -1,0 +1,74 @@
+"""What a run shows in Prefect's UI."""
+
+import hashlib
+import re
+import time
+from collections.abc import Callable
+from typing import cast
+from uuid import UUID
+
+from prefect import get_run_logger
+from prefect.artifacts import (
+    create_progress_artifact,
+    create_table_artifact,
+    update_progress_artifact,
+)
+
+from anlle.store.records import RunRecord
+from anlle.tasks.progress import Progress
+from anlle.tasks.summary import accuracy_rows
+
+_SECONDS_BETWEEN_UPDATES = 2.0
+
+
+class ProgressArtifacts:
+    """A `Progress` that keeps one artifact for each step that has blocks to compute."""
+
+    def __init__(self, *, also: Progress, clock: Callable[[], float] = time.monotonic) -> None:
+        self._also = also
+        self._clock = clock
+        self._artifacts: dict[str, UUID] = {}
+        self._next_update = 0.0
+        self._given_up = False
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        self._also(label, done, total)
+        due = label not in self._artifacts or done >= total or self._clock() >= self._next_update
+        if self._given_up or not due:
+            return
+        try:
+            self._publish(label, 100 * done / total if total else 100.0)
+        except Exception as error:  # A progress bar is not worth a run.
+            self._given_up = True
+            get_run_logger().warning("No more progress will be shown: %r", error)
+        self._next_update = self._clock() + _SECONDS_BETWEEN_UPDATES
+
+    def _publish(self, label: str, percent: float) -> None:
+        if label in self._artifacts:
+            update_progress_artifact(self._artifacts[label], percent)
+        else:
+            created = create_progress_artifact(percent, description=label)
+            self._artifacts[label] = cast(UUID, created)
+
+
+def publish_accuracy(record: RunRecord) -> None:
+    """Add the run's accuracy table to the history of its config's name."""
+    if rows := accuracy_rows(record):
+        create_table_artifact(
+            rows,
+            key=artifact_key("accuracy", record.name),
+            description=f"Accuracy of {as_text(record.name)}, run {as_text(record.run)}",
+        )
+
+
+def artifact_key(kind: str, name: str) -> str:
+    """Lowercase letters, digits and dashes, as Prefect demands, yet distinct for each name."""
+    slug = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100]
+    digest = "" if slug == name else hashlib.sha256(ascii(name).encode()).hexdigest()[:6]
+    return "-".join(filter(None, [kind, slug, digest]))
+
+
+def as_text(text: str) -> str:
+    """A Markdown code span, inside which nothing is a link, an image or HTML."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(text.split())} {fence}"

@@ -1,0 +1,46 @@
+"""Finding the Prefect server that the user has configured, and talking to a server."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from prefect.settings import (
+    PREFECT_API_REQUEST_TIMEOUT,
+    PREFECT_API_URL,
+    PREFECT_CLIENT_MAX_RETRIES,
+    Settings,
+    temporary_settings,
+)
+
+from anlle.lle_ops.errors import AnlleError
+
+
+def configured_server() -> str | None:
+    """The API's address from the environment, a settings file or the profile, if there is one."""
+    # Read afresh: `prefect.toml` may have changed since Prefect was imported.
+    url = Settings().api.url
+    if not url:
+        return None
+    from prefect.client.orchestration import get_client
+
+    impatient = {PREFECT_CLIENT_MAX_RETRIES: 0, PREFECT_API_REQUEST_TIMEOUT: 10}
+    with connected(url), temporary_settings(impatient), get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            reason = str(error).partition("\n")[0] or type(error).__name__
+            raise AnlleError(
+                f"The Prefect server at {url} does not answer ({reason}). Start it, or remove its "
+                "address from PREFECT_API_URL, prefect.toml or your Prefect profile to have one "
+                "started for you. `anlle run --direct` needs no server."
+            )
+    return url
+
+
+@contextmanager
+def connected(url: str) -> Iterator[None]:
+    """Send Prefect's calls, from this process and the runs that it starts, to `url`."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    if exempt != "*" and "127.0.0.1" not in exempt.split(","):
+        # A proxy's loopback is not ours.
+        os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
+    with temporary_settings({PREFECT_API_URL: url}):
+        yield

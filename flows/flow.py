@@ -1,0 +1,65 @@
+"""The flow: one Prefect task for each step of the pipeline."""
+
+from typing import Any
+
+from prefect import flow, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, State
+from prefect.utilities.annotations import quote
+
+from anlle.configs.loading import load_config
+from anlle.flows.artifacts import ProgressArtifacts, publish_accuracy
+from anlle.flows.logs import omit_needless_tracebacks
+from anlle.flows.retries import RETRY_DELAYS, failed_in_passing
+from anlle.store.records import RunRecord, StageOutcome
+from anlle.store.store import store_path
+from anlle.tasks.pipeline import Pipeline, Step
+from anlle.tasks.progress import terminal_progress
+from anlle.tasks.summary import summary_text
+
+
+@flow(name="anlle-flow", persist_result=False)
+def anlle_flow(
+    config: str, overrides: dict[str, Any] | None = None, store: str | None = None
+) -> RunRecord:
+    """Embed a data set, computing only what the store does not hold yet.
+
+    Args:
+        config: A preset's name, a TOML file or a data path.
+        overrides: Settings to change, such as {"neighbors.k": 12}.
+        store: The store's folder.
+    """
+    omit_needless_tracebacks()
+    settings = load_config(config, overrides)
+    with (
+        terminal_progress() as bars,
+        Pipeline(settings, store_path(store), ProgressArtifacts(also=bars)) as pipeline,
+    ):
+        done: dict[Step, State[StageOutcome]] = {}
+        for step in pipeline.steps:
+            # Called, not submitted: a step uses every core, and Ctrl-C reaches only this thread.
+            done[step] = ensure.with_options(name=step.name, task_run_name=step.label)(
+                quote(pipeline),
+                quote(step),
+                wait_for=[done[need] for need in pipeline.needs(step)],
+                return_state=True,
+            )
+            done[step].result()  # Raises what the step raised.
+        record = pipeline.finish()
+    publish_accuracy(record)
+    get_run_logger().info("Results\n%s", summary_text(record))
+    return record
+
+
+@task(
+    # The store alone knows what is finished: Prefect's cache would vouch for deleted data.
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=len(RETRY_DELAYS),
+    retry_delay_seconds=RETRY_DELAYS,
+    retry_condition_fn=failed_in_passing,
+)
+def ensure(pipeline: Pipeline, step: Step) -> State[StageOutcome]:
+    """Compute one step, unless the store has it."""
+    outcome = pipeline.ensure(step)
+    return Completed(name="Cached" if outcome.status == "cached" else "Completed", data=outcome)

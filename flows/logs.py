@@ -1,0 +1,39 @@
+"""Keeping Prefect's logging to what a user wants to read."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from anlle.lle_ops.errors import AnlleError
+
+
+def omit_needless_tracebacks() -> None:
+    """Have Prefect log an `AnlleError` as its message alone."""
+    for name in ("prefect.engine", "prefect.flow_runs", "prefect.task_runs"):
+        logging.getLogger(name).addFilter(_drop_traceback)
+
+
+def _drop_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(error := record.exc_info[1], AnlleError):
+        record.msg, record.args, record.exc_info = "%s", (str(error),), None
+    return True
+
+
+def omit_queue_reports() -> None:
+    """Stop the runner from saying every second that a run is waiting its turn."""
+    logging.getLogger("prefect.runner").addFilter(lambda line: "at capacity" not in str(line.msg))
+
+
+@contextmanager
+def quiet_console() -> Iterator[None]:
+    """Keep Prefect's log off the terminal, unless a level was asked for. The server gets it all."""
+    logger, sink = logging.getLogger("prefect"), logging.NullHandler()
+    propagated = logger.propagate
+    logger.propagate = "PREFECT_LOGGING_LEVEL" in os.environ
+    logger.addHandler(sink)
+    try:
+        yield
+    finally:
+        logger.removeHandler(sink)
+        logger.propagate = propagated

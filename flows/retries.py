@@ -1,0 +1,28 @@
+"""Which failures are worth another try."""
+
+import errno
+from typing import Any
+
+from prefect import Task
+from prefect.client.schemas.objects import State, TaskRun
+
+from anlle.lle_ops.errors import InputError
+
+RETRY_DELAYS = [1.0, 5.0, 20.0]
+_PASSING_ERRNOS = {errno.EIO, errno.ESTALE, errno.EAGAIN}
+
+
+def is_passing_fault(error: BaseException | None) -> bool:
+    """Whether `error`, or what caused it, is an I/O fault that may go away by itself."""
+    if error is None or isinstance(error, InputError):
+        return False
+    if isinstance(error, TimeoutError | ConnectionResetError | ConnectionAbortedError):
+        return True
+    if isinstance(error, OSError) and error.errno is not None:
+        return error.errno in _PASSING_ERRNOS
+    return is_passing_fault(error.__cause__)
+
+
+def failed_in_passing(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
+    """`is_passing_fault` as a Prefect retry condition."""
+    return isinstance(state.data, BaseException) and is_passing_fault(state.data)
