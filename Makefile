@@ -1,0 +1,40 @@
+# Needs Python 3.11 or later and nothing else. Choose one with `make PYTHON=python3.13 ...`.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+# mypy cannot follow the package mapping in pyproject.toml, so it reads this folder of links.
+TYPES := build/types
+SUBPACKAGES := configs flows lle_ops store tasks
+
+.PHONY: demo test lint types clean
+
+demo: $(VENV)/.installed
+	"$(BIN)/anlle" run digits
+
+test: $(VENV)/.installed-dev
+	"$(BIN)/python" -P -m pytest -n 2 --dist loadgroup $(PYTEST_ARGS)
+
+lint: $(VENV)/.installed-dev types
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	cd $(TYPES) && "$(BIN)/mypy" --config-file ../../pyproject.toml -p anlle
+
+types:
+	@rm -rf $(TYPES)/anlle && mkdir -p $(TYPES)/anlle
+	@for each in anlle/* $(SUBPACKAGES); do ln -s "../../../$$each" $(TYPES)/anlle/; done
+
+clean:
+	rm -rf build dist *.egg-info .hypothesis .pytest_cache .ruff_cache
+
+$(VENV)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"anlle needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(VENV)/bin/pip
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(VENV)/bin/pip
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	@touch $@ $(VENV)/.installed
