@@ -4,13 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from prefect.settings import (
-    PREFECT_API_REQUEST_TIMEOUT,
-    PREFECT_API_URL,
-    PREFECT_CLIENT_MAX_RETRIES,
-    Settings,
-    temporary_settings,
-)
+from prefect.settings import Settings, temporary_settings
 
 from anlle.lle_ops.errors import AnlleError
 
@@ -23,8 +17,11 @@ def configured_server() -> str | None:
         return None
     from prefect.client.orchestration import get_client
 
-    impatient = {PREFECT_CLIENT_MAX_RETRIES: 0, PREFECT_API_REQUEST_TIMEOUT: 10}
-    with connected(url), temporary_settings(impatient), get_client(sync_client=True) as client:
+    with (
+        connected(url),
+        temporary_settings({"client.max_retries": 0, "api.request_timeout": 10}),
+        get_client(sync_client=True) as client,
+    ):
         if error := client.api_healthcheck():
             reason = str(error).partition("\n")[0] or type(error).__name__
             raise AnlleError(
@@ -42,5 +39,5 @@ def connected(url: str) -> Iterator[None]:
     if exempt != "*" and "127.0.0.1" not in exempt.split(","):
         # A proxy's loopback is not ours.
         os.environ["no_proxy"] = f"{exempt},127.0.0.1".lstrip(",")
-    with temporary_settings({PREFECT_API_URL: url}):
+    with temporary_settings({"api.url": url}):
         yield

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from prefect import flow, get_run_logger, task
+from prefect import State, flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, State
+from prefect.states import Completed
 from prefect.utilities.annotations import quote
 
 from anlle.configs.loading import load_config
@@ -35,7 +35,7 @@ def anlle_flow(
         terminal_progress() as bars,
         Pipeline(settings, store_path(store), ProgressArtifacts(also=bars)) as pipeline,
     ):
-        done: dict[Step, State[StageOutcome]] = {}
+        done: dict[Step, State[Any]] = {}
         for step in pipeline.steps:
             # Called, not submitted: a step uses every core, and Ctrl-C reaches only this thread.
             done[step] = ensure.with_options(name=step.name, task_run_name=step.label)(

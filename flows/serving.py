@@ -3,8 +3,10 @@
 import asyncio
 import os
 import shlex
+import shutil
 import signal
 import sys
+import sysconfig
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -79,12 +81,16 @@ def _run_deployments(named: Mapping[str, str], store: Path, *, example: str) -> 
 def _welcome(names: list[str], store: Path, example: str) -> str:
     from prefect.settings import get_current_settings
 
+    # Where the environment is not activated, the bare name would not be found.
+    installed = shutil.which("prefect", path=sysconfig.get_path("scripts"))
+    prefect = installed if installed and not shutil.which("prefect") else "prefect"
+    command = shlex.join([prefect, "deployment", "run", f"anlle-flow/{example}", "--watch"])
     return (
         f"Serving anlle-flow/<name> for {', '.join(names)}\n"
         f"Store:      {store}\n"
         f"Prefect UI: {get_current_settings().ui_url}\n\n"
         "In another terminal, in this folder:\n\n"
-        f"    prefect deployment run {shlex.quote(f'anlle-flow/{example}')} --watch\n\n"
+        f"    {command}\n\n"
         "Results appear here and in the UI. Ctrl-C stops serving."
     )
 
