@@ -1,0 +1,52 @@
+"""The eigenproblem of one connected component, and what counts as solving it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh, qr
+
+from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.rows import Array
+
+# A vector's angle to the true one is at most its residual over the gap to the next eigenvalue.
+RELATIVE_TOLERANCE = 1e-6
+# Rounding alone leaves a few units of this share of ‖M‖ in any residual.
+_ROUNDING = 64 * np.finfo(float).eps
+
+
+class RouteFailed(Exception):
+    """One solver gave up; another may do better."""
+
+
+@dataclass(frozen=True)
+class Eigenpairs:
+    """Rising `values`, unit `vectors` (n, count), and each one's ‖Mv - λv‖."""
+
+    values: Array
+    vectors: Array
+    residuals: Array
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The `count` smallest eigenpairs of `cost` orthogonal to the constant vector.
+
+    `closed` lists the rows of each closed group; `start` may hold approximate eigenvectors.
+    """
+
+    cost: Cost
+    count: int
+    closed: list[Array]
+    start: Array | None = None
+
+    def pairs_within(self, span: Array) -> Eigenpairs:
+        """The best approximations that the columns of `span` allow (Rayleigh-Ritz)."""
+        basis = qr(span - span.mean(axis=0), mode="economic", overwrite_a=True)[0]
+        values, rotation = eigh(self.cost.projected(basis))
+        values, vectors = values.clip(min=0), basis @ rotation
+        residuals = np.linalg.norm(self.cost @ vectors - vectors * values, axis=0)
+        return Eigenpairs(values, vectors, residuals)
+
+    def tolerance(self, values: Array) -> float:
+        largest = float(values[self.count - 1])
+        return RELATIVE_TOLERANCE * largest + float(_ROUNDING) * self.cost.norm_bound

@@ -1,0 +1,105 @@
+"""From candidates to the graph that is fitted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from anlle.lle_ops.bursts import representatives
+from anlle.lle_ops.dimension import NEIGHBORS, SHEET_DIMENSION, intrinsic_dimension
+from anlle.lle_ops.graph import Components, Graph
+from anlle.lle_ops.registry import RULES
+from anlle.lle_ops.rows import Array, Rows, slices, subset
+from anlle.lle_ops.rules.base import Rule
+from anlle.lle_ops.runner import Runner, joined
+from anlle.lle_ops.samples import FEWEST_SAMPLES
+from anlle.lle_ops.search.candidates import Candidates, restrict
+
+# Setting bursts aside can reveal bursts of bursts, but rarely more than once.
+_REPAIR_ROUNDS = 4
+_OUTLIER = 10
+_BATCH_VALUES = 1 << 19
+
+
+@dataclass(frozen=True)
+class Neighborhoods:
+    """`core` lists the points that are fitted; every other array has one entry for each.
+
+    `threshold`, `nearest` and `reach` are distances: where the rule stopped, to the nearest
+    neighbour, and the RMS over all neighbours. `dimension` is the intrinsic one.
+    """
+
+    rule: Rule
+    core: Array
+    graph: Graph
+    threshold: Array
+    nearest: Array
+    reach: Array
+    components: Components
+    dimension: float
+
+    @property
+    def is_sheet(self) -> bool:
+        return self.dimension < SHEET_DIMENSION
+
+
+def make_rule(name: str, **settings: Any) -> Rule:
+    """The named rule, with those of `settings` that are set and that it has."""
+    kind = RULES.load(name)
+    own = {field.name for field in fields(kind)}
+    rule: Rule = kind(**{k: v for k, v in settings.items() if k in own and v is not None})
+    return rule
+
+
+def choose_block(rule: Rule, candidates: Candidates, points: Rows) -> dict[str, Array]:
+    choice = rule.choose(candidates, points)
+    return {
+        "counts": choice.keep.sum(axis=1, dtype=np.int32),
+        "indices": candidates.columns[choice.keep],
+        "threshold": choice.threshold,
+        "nearest": candidates.distances.min(axis=1),
+        "reach": np.sqrt(np.mean(candidates.distances**2, axis=1, where=choice.keep)),
+    }
+
+
+def find_neighborhoods(
+    points: Rows, known: Candidates, rule: Rule, runner: Runner, among: Array | None = None
+) -> Neighborhoods:
+    """Apply `rule` to the points `among` (all by default), given candidates for all of them."""
+    core = np.arange(points.shape[0]) if among is None else among
+    for repairs_left in reversed(range(_REPAIR_ROUNDS)):
+        candidates_of = partial(restrict, known, points, core, runner=runner)
+        found, candidates = _apply(rule, subset(points, core), core, candidates_of)
+        if not (rule.repairs and repairs_left):
+            break
+        first = representatives(candidates, found.graph, found.components)
+        kept = core[first == np.arange(len(core))]
+        if not FEWEST_SAMPLES <= len(kept) < len(core):
+            break
+        core = kept
+    return found
+
+
+def outliers(nearest: Array) -> Array:
+    """Which samples lie far from everything, given each one's distance to its nearest."""
+    far: Array = nearest > _OUTLIER * np.quantile(nearest, 0.9)
+    return far
+
+
+def _apply(
+    rule: Rule, points: Rows, core: Array, candidates_of: Callable[[int | None], Candidates]
+) -> tuple[Neighborhoods, Candidates]:
+    n = len(core)
+    probe = rule.width and min(rule.width, NEIGHBORS, n - 1)
+    dimension = intrinsic_dimension(candidates_of(probe))
+    rule = rule.tuned(n, lambda: dimension)
+    candidates = candidates_of(rule.width)
+    batches = slices(n, _BATCH_VALUES // candidates.distances.shape[1])
+    blocks = [choose_block(rule, candidates[batch], points) for batch in batches]
+    graph = Graph.join(blocks)
+    threshold, nearest, reach = (joined(blocks, name) for name in ("threshold", "nearest", "reach"))
+    components = Components.of(graph)
+    found = Neighborhoods(rule, core, graph, threshold, nearest, reach, components, dimension)
+    return found, candidates

@@ -1,0 +1,47 @@
+"""Out-of-sample placement: a new sample lands at Σ w_j y_j over its fitted neighbours."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from anlle.lle_ops import weights
+from anlle.lle_ops.graph import Graph
+from anlle.lle_ops.neighborhoods import choose_block
+from anlle.lle_ops.rows import Array, Rows
+from anlle.lle_ops.rules.base import Rule
+from anlle.lle_ops.runner import Runner, joined
+from anlle.lle_ops.search import candidates
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`weights` is (n_queries, n_points), so `weights @ coordinates` places the queries."""
+
+    weights: csr_array
+    threshold: Array
+    error: Array
+
+
+def place(queries: Rows, points: Rows, rule: Rule, reg: float, runner: Runner) -> Placement:
+    n_queries, n_points = queries.shape[0], points.shape[0]
+    if not n_queries:
+        return Placement(csr_array((0, n_points)), np.empty(0), np.empty(0))
+    budget = runner.budget
+    row_bytes = candidates.row_bytes(points, rule.width)
+    row_bytes += weights.row_bytes(points, rule.width or n_points)
+    job = partial(_place_span, queries, points, rule, reg, budget.job_memory)
+    blocks = runner.run([partial(job, span) for span in budget.spans(n_queries, row_bytes)])
+    matrix = Graph.join(blocks).matrix(joined(blocks, "weights"), n_points)
+    return Placement(matrix, joined(blocks, "threshold"), joined(blocks, "error"))
+
+
+def _place_span(
+    queries: Rows, points: Rows, rule: Rule, reg: float, memory: int, span: slice
+) -> dict[str, Array]:
+    block = queries[span]
+    found = candidates.Candidates(**candidates.find_block(block, points, rule.width, memory))
+    chosen = choose_block(rule, found, points)
+    counts, indices = chosen["counts"], chosen["indices"]
+    return chosen | weights.weights_block(block, points, counts, indices, reg, memory)

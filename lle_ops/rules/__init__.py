@@ -1,0 +1,1 @@
+"""Neighbour rules. A new one is one file here and one line in `registry.RULES`."""

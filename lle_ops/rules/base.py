@@ -1,0 +1,73 @@
+"""What a neighbour rule is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.rows import Array, Rows
+from anlle.lle_ops.search.candidates import Candidates
+
+# Distances this close count as equal, so that rounding cannot decide a tie.
+TIE = 1e-10
+ALL_PAIRS_LIMIT = 20_000
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`keep` masks the candidates; `threshold` is the distance at which each row stopped."""
+
+    keep: Array
+    threshold: Array
+
+
+@dataclass(frozen=True)
+class Rule(ABC):
+    """A rule's fields are plain numbers, so a tuned rule can be stored and built again."""
+
+    reg: float = 1e-3
+
+    # Rules that repair set near-duplicates aside, and restore the data's scale by default.
+    repairs: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def width(self) -> int | None:
+        """How many nearest candidates the rule looks at; None for all samples."""
+
+    @abstractmethod
+    def tuned(self, n_samples: int, dimension: Callable[[], float]) -> Self:
+        """The rule with its automatic choices made, or an error if it cannot serve this data."""
+
+    @abstractmethod
+    def choose(self, candidates: Candidates, points: Rows) -> Choice:
+        """The neighbours of a block of rows, at least one each."""
+
+
+def above_mean_similarity(distances: Array) -> Choice:
+    """Keep what is strictly more similar than the row's mean, with similarity = 1 / distance.
+
+    An infinite distance, a row's own, is not counted. Where all tie, all are kept.
+    """
+    counted = np.isfinite(distances)
+    # A metric can make distinct samples coincide; they are then merely very similar.
+    farthest = np.max(distances, axis=1, where=counted, initial=1e-150, keepdims=True)
+    similarity = 1 / np.maximum(distances, 1e-15 * farthest)
+    mean = similarity.sum(axis=1) / counted.sum(axis=1)
+    keep = similarity > mean[:, None] * (1 + TIE)
+    tied = ~keep.any(axis=1)
+    keep[tied] = counted[tied]
+    return Choice(keep, 1 / mean)
+
+
+def require_all_pairs_affordable(rule: str, n_samples: int) -> None:
+    if n_samples > ALL_PAIRS_LIMIT:
+        pairs = n_samples**2
+        raise InputError(
+            f"The {rule!r} rule keeps about 40% of all pairs: for {n_samples:,} samples that is "
+            f"{0.4 * pairs:,.0f} edges and about {32 * pairs / 1e9:,.0f} GB of memory. It takes at "
+            f"most {ALL_PAIRS_LIMIT:,} samples; use the 'adaptive' rule, its bounded form."
+        )

@@ -1,0 +1,1 @@
+"""Distances and nearest-neighbour search."""

@@ -1,0 +1,102 @@
+"""The distances that a neighbour rule chooses from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from anlle.lle_ops.rows import Array, Rows, subset
+from anlle.lle_ops.runner import Block, Runner, joined
+from anlle.lle_ops.search import all_pairs, exact
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Per row, the nearest points in rising order.
+
+    Without `indices`, column j is point j: every distance is there, and infinite to oneself.
+    Functions here take a `width`, which is the number of columns, or None for that form.
+    """
+
+    distances: Array
+    indices: Array | None = None
+
+    @classmethod
+    def join(cls, blocks: Sequence[Block]) -> Self:
+        return cls(**{name: joined(blocks, name) for name in blocks[0]})
+
+    def __getitem__(self, rows: slice | Array) -> "Candidates":
+        indices = None if self.indices is None else self.indices[rows]
+        return Candidates(self.distances[rows], indices)
+
+    @property
+    def columns(self) -> Array:
+        """The point behind each distance."""
+        if self.indices is not None:
+            return self.indices
+        every = np.arange(self.distances.shape[1], dtype=np.int32)
+        return np.broadcast_to(every, self.distances.shape)
+
+
+def row_bytes(points: Rows, width: int | None) -> int:
+    return all_pairs.row_bytes(points) if width is None else exact.row_bytes(points, width)
+
+
+def find_block(
+    queries: Array, points: Rows, width: int | None, memory: int, own: Array | None = None
+) -> dict[str, Array]:
+    if width is None:
+        return {"distances": all_pairs.distance_block(queries, points, memory, own)}
+    return exact.search_block(queries, points, width, memory, own)
+
+
+def find(points: Rows, width: int | None, runner: Runner) -> Candidates:
+    """Every point's candidates among the others."""
+    if width is None:
+        return find_for(points, points, None, runner, own=np.arange(points.shape[0]))
+    return Candidates.join(exact.search_all(points, width, runner))
+
+
+def find_for(
+    queries: Rows, points: Rows, width: int | None, runner: Runner, own: Array | None = None
+) -> Candidates:
+    """The queries' candidates among `points`, leaving out each query's `own` row (-1 for none)."""
+    budget = runner.budget
+    spans = budget.spans(queries.shape[0], row_bytes(points, width), per_worker=2)
+    job = partial(_find_span, queries, points, width, budget.job_memory)
+    jobs = [partial(job, span, None if own is None else own[span]) for span in spans]
+    return Candidates.join(runner.run(jobs))
+
+
+def restrict(
+    candidates: Candidates, points: Rows, kept: Array, width: int | None, runner: Runner
+) -> Candidates:
+    """`find(points[kept], width)`, searching again only for rows left short of candidates."""
+    n, everything = points.shape[0], len(kept) == points.shape[0]
+    if candidates.indices is None and width is None:
+        return candidates if everything else Candidates(candidates.distances[np.ix_(kept, kept)])
+    remaining = subset(points, kept)
+    if width is None or candidates.indices is None or candidates.indices.shape[1] < width:
+        return find(remaining, width, runner)
+    if everything:
+        return Candidates(candidates.distances[:, :width], candidates.indices[:, :width])
+
+    renumbered = np.full(n, -1, np.int32)
+    renumbered[kept] = np.arange(len(kept))
+    indices = renumbered[candidates.indices[kept]]
+    survivors_first = np.argsort(indices < 0, axis=1, kind="stable")[:, :width]
+    indices = np.take_along_axis(indices, survivors_first, axis=1)
+    distances = np.take_along_axis(candidates.distances[kept], survivors_first, axis=1)
+    short = np.flatnonzero(indices[:, -1] < 0)
+    if len(short):
+        fresh = find_for(subset(remaining, short), remaining, width, runner, own=short)
+        indices[short], distances[short] = fresh.columns, fresh.distances
+    return Candidates(distances, indices)
+
+
+def _find_span(
+    queries: Rows, points: Rows, width: int | None, memory: int, span: slice, own: Array | None
+) -> dict[str, Array]:
+    return find_block(queries[span], points, width, memory, own)

@@ -1,0 +1,193 @@
+"""Exact nearest neighbours: a cheap shortlist, measured again in float64 and checked.
+
+The result is what float64 differences give, with ties broken by row number, whatever the block
+size. A row whose shortlist might have missed a point is searched again, wider and in float64.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from anlle.lle_ops.rows import Array, Rows, computable, gather, gather_size, slices
+from anlle.lle_ops.runner import Block, Runner
+from anlle.lle_ops.search import kernels
+from anlle.lle_ops.search.tiles import Frame, Precision, Shortlist, Side, meet, shortlist_of
+
+# Beyond about this many features a k-d tree visits most of its leaves.
+TREE_FEATURES = 10
+_SPARE = 8
+_SIDE_ROWS = 16_384
+
+# Given queries and a width: the listed points, and a lower bound on the squared distance of the rest.
+Lister = Callable[[Array, int], tuple[Array, Array]]
+
+
+def row_bytes(points: Rows, k: int) -> int:
+    """The memory that searching for one query takes."""
+    return 2 * points.shape[1] * (points.dtype.itemsize + 8) + 64 * (k + _SPARE)
+
+
+def search_block(
+    queries: Array, points: Rows, k: int, memory: int, own: Array | None = None
+) -> dict[str, Array]:
+    """`indices` and `distances`, both (n_queries, k). `own` is each query's row in `points`."""
+    if points.shape[1] <= TREE_FEATURES:
+        first = retry = partial(_list_by_tree, KDTree(points[:], balanced_tree=False))
+        spare = 1
+    else:
+        by_tiles = partial(_list_by_tiles, points, Frame.around(points), memory)
+        first, retry = partial(by_tiles, np.float32), partial(by_tiles, np.float64)
+        spare = _SPARE
+    listed = first(queries, min(k + spare + (own is not None), points.shape[0]))
+    return _settle(queries, points, k, own, listed, retry, memory)
+
+
+def search_all(points: Rows, k: int, runner: Runner) -> list[Block]:
+    """Every point's k nearest others, in blocks."""
+    n, memory = points.shape[0], runner.budget.job_memory
+    if points.shape[1] <= TREE_FEATURES:
+        # Every job builds the tree, so there are few of them.
+        spans = runner.budget.spans(n, row_bytes(points, k), per_worker=1, most=n)
+        return runner.run([partial(_search_span, points, span, k, memory) for span in spans])
+
+    frame, width = Frame.around(points), min(k + _SPARE, n - 1)
+    spans = runner.budget.spans(n, row_bytes(points, k), most=_SIDE_ROWS)
+    alone = runner.run([partial(_meet_self, points, frame, span, width) for span in spans])
+    lists = [(block["bounds"], block["indices"]) for block in alone]
+    for pairs in _rounds(len(spans)):
+        met = runner.run(
+            [
+                partial(_meet_pair, points, frame, (spans[i], *lists[i]), (spans[j], *lists[j]))
+                for i, j in pairs
+            ]
+        )
+        for (i, j), block in zip(pairs, met, strict=True):
+            lists[i] = block["left_bounds"], block["left_indices"]
+            lists[j] = block["right_bounds"], block["right_indices"]
+    return runner.run(
+        [
+            partial(_settle_span, points, frame, span, *listed, k, memory)
+            for span, listed in zip(spans, lists, strict=True)
+        ]
+    )
+
+
+def measure(queries: Array, points: Rows, indices: Array, memory: int) -> tuple[Array, Array]:
+    """Squared distances to the listed points, and those points, each row in rising order."""
+    squared = np.empty(indices.shape)
+    for part in slices(len(queries), gather_size(points, indices.shape[1], memory)):
+        held, positions = gather(points, indices[part])
+        squared[part] = kernels.squared_distances(
+            computable(queries[part]), computable(held), positions
+        )
+    indices = indices.copy()
+    kernels.sort_rows(squared, indices)
+    return squared, indices
+
+
+def _rounds(n_blocks: int) -> Iterator[list[tuple[int, int]]]:
+    """A round-robin tournament: each pair of blocks meets once, each block once per round.
+
+    One product then serves both blocks, and no two jobs of a round touch the same shortlist.
+    """
+    seats = list(range(n_blocks + n_blocks % 2))
+    for _ in range(len(seats) - 1):
+        facing = zip(seats[: len(seats) // 2], reversed(seats), strict=False)
+        yield [(i, j) for i, j in facing if max(i, j) < n_blocks]
+        seats.insert(1, seats.pop())
+
+
+def _meet_self(points: Rows, frame: Frame, span: slice, width: int) -> dict[str, Array]:
+    shortlist = Shortlist.empty(span.stop - span.start, width, np.float32)
+    side = Side.load(points[span], frame, shortlist, span.start)
+    meet(side, side, both_ways=True)
+    return {"bounds": shortlist.bounds, "indices": shortlist.indices}
+
+
+def _meet_pair(points: Rows, frame: Frame, *pair: tuple[slice, Rows, Rows]) -> dict[str, Array]:
+    left, right = (
+        Side.load(points[span], frame, Shortlist(bounds[:].copy(), indices[:].copy()), span.start)
+        for span, bounds, indices in pair
+    )
+    meet(left, right, both_ways=True)
+    return {
+        "left_bounds": left.shortlist.bounds,
+        "left_indices": left.shortlist.indices,
+        "right_bounds": right.shortlist.bounds,
+        "right_indices": right.shortlist.indices,
+    }
+
+
+def _search_span(points: Rows, span: slice, k: int, memory: int) -> dict[str, Array]:
+    return search_block(points[span], points, k, memory, np.arange(span.start, span.stop))
+
+
+def _settle_span(
+    points: Rows, frame: Frame, span: slice, bounds: Rows, indices: Rows, k: int, memory: int
+) -> dict[str, Array]:
+    listed = _unpack(Shortlist(bounds[:], indices[:]), frame, everything=points.shape[0] - 1)
+    retry = partial(_list_by_tiles, points, frame, memory, np.float64)
+    return _settle(points[span], points, k, np.arange(span.start, span.stop), listed, retry, memory)
+
+
+def _list_by_tree(tree: KDTree, queries: Array, width: int) -> tuple[Array, Array]:
+    # Queries that follow one another in space find the tree's nodes in the cache.
+    order = KDTree(queries, leafsize=64, balanced_tree=False, compact_nodes=False).indices
+    distances, found = tree.query(queries[order], np.arange(1, width + 1))
+    indices, beyond = np.empty(found.shape, np.int32), np.empty(len(queries))
+    indices[order], beyond[order] = found, distances[:, -1] ** 2 * (1 - 1e-12)
+    return indices, beyond
+
+
+def _list_by_tiles(
+    points: Rows, frame: Frame, memory: int, precision: Precision, queries: Array, width: int
+) -> tuple[Array, Array]:
+    shortlist = shortlist_of(queries, points, width, frame, precision, memory)
+    return _unpack(shortlist, frame, everything=points.shape[0])
+
+
+def _unpack(shortlist: Shortlist, frame: Frame, everything: int) -> tuple[Array, Array]:
+    order = np.argsort(shortlist.bounds, axis=1)
+    indices = np.take_along_axis(shortlist.indices, order, axis=1)
+    beyond = shortlist.bounds[:, 0].astype(np.float64) / frame.scale / frame.scale
+    if indices.shape[1] == everything:
+        beyond[:] = np.inf
+    # An overflow leaves gaps in a list. Such a list vouches for nothing.
+    beyond[indices[:, -1] < 0] = -np.inf
+    return indices.clip(min=0), beyond
+
+
+def _settle(
+    queries: Array,
+    points: Rows,
+    k: int,
+    own: Array | None,
+    listed: tuple[Array, Array],
+    retry: Lister,
+    memory: int,
+) -> dict[str, Array]:
+    """Keep the k nearest of each list, and list again the rows where one may be missing."""
+    squared, indices = measure(queries, points, listed[0], memory)
+    width = indices.shape[1]
+    if own is not None:
+        itself = indices == own[:, None]
+        if itself.any():
+            squared[itself] = np.inf
+            kernels.sort_rows(squared, indices)
+    found = {"indices": indices[:, :k].copy(), "distances": np.sqrt(squared[:, :k])}
+    doubtful = np.flatnonzero(~(squared[:, k - 1] < listed[1]))
+    wider = min(2 * width + _SPARE, points.shape[0])
+    for part in slices(len(doubtful), memory // row_bytes(points, wider)):
+        rows = doubtful[part]
+        if wider == points.shape[0]:
+            everything = np.tile(np.arange(wider, dtype=np.int32), (len(rows), 1))
+            relisted = everything, np.full(len(rows), np.inf)
+        else:
+            relisted = retry(queries[rows], wider)
+        own_rows = None if own is None else own[rows]
+        again = _settle(queries[rows], points, k, own_rows, relisted, retry, memory)
+        for name, values in again.items():
+            found[name][rows] = values
+    return found

@@ -1,0 +1,104 @@
+"""The compiled inner loops of the search. All release the GIL."""
+
+import numpy as np
+from numba import njit
+
+from anlle.lle_ops.rows import Array
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+def centre_rows(block: Array, centre: Array, scale: float, out: Array, norms: Array) -> None:
+    """Write `(block - centre) * scale` to `out` and its rows' squared norms to `norms`."""
+    for i in range(block.shape[0]):
+        total = 0.0
+        for f in range(block.shape[1]):
+            value = (block[i, f] - centre[f]) * scale
+            out[i, f] = value
+            total += value * value
+        norms[i] = total
+
+
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+def squared_distances(queries: Array, points: Array, indices: Array) -> Array:
+    """‖queries[i] - points[indices[i, j]]‖² from float64 differences, so nothing cancels."""
+    out = np.empty(indices.shape)
+    query = np.empty(queries.shape[1])
+    for i in range(indices.shape[0]):
+        for f in range(len(query)):
+            query[f] = queries[i, f]
+        for j in range(indices.shape[1]):
+            point = points[indices[i, j]]
+            total = 0.0
+            for f in range(len(query)):
+                difference = query[f] - point[f]
+                total += difference * difference
+            out[i, j] = total
+    return out
+
+
+@njit(nogil=True, cache=True)
+def sort_rows(values: Array, indices: Array) -> None:
+    """Sort each row by value, then by index. Rows arrive nearly sorted, hence insertion."""
+    for i in range(values.shape[0]):
+        for j in range(1, values.shape[1]):
+            value, index = values[i, j], indices[i, j]
+            at = j
+            while at and (values[i, at - 1], indices[i, at - 1]) > (value, index):
+                values[i, at], indices[i, at] = values[i, at - 1], indices[i, at - 1]
+                at -= 1
+            values[i, at], indices[i, at] = value, index
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _replace_largest(values: Array, indices: Array, row: int, value: float, index: int) -> None:
+    """Put a value in place of the root of the max-heap `values[row]`."""
+    size = values.shape[1]
+    at = 0
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        if child + 1 < size:
+            child += values[row, child + 1] > values[row, child]
+        if values[row, child] <= value:
+            break
+        values[row, at], indices[row, at] = values[row, child], indices[row, child]
+        at = child
+    values[row, at], indices[row, at] = value, index
+
+
+@njit(nogil=True, cache=True)
+def merge_tile(
+    products: Array,
+    rows: tuple[Array, Array, Array, int],
+    columns: tuple[Array, Array, Array, int],
+    both_ways: bool,
+) -> None:
+    """Offer every `norm_i + norm_j - 2 products[i, j]` to row i's heap, and maybe column j's.
+
+    Each side is (norms, heap values, heap indices, first sample number). Few pairs beat a heap's
+    root, so a vectorised pass flags them and the flags are then skipped eight at a time.
+    """
+    row_norms, row_values, row_indices, first_row = rows
+    column_norms, column_values, column_indices, first_column = columns
+    width = products.shape[1]
+    column_roots = np.full(width, -np.inf, dtype=products.dtype)
+    if both_ways:
+        for j in range(width):
+            column_roots[j] = column_values[j, 0]
+    words = np.zeros((width + 7) // 8, dtype=np.uint64)
+    flags = words.view(np.uint8)
+    for i in range(products.shape[0]):
+        line, norm, root = products[i], row_norms[i], row_values[i, 0]
+        for j in range(width):
+            line[j] = (norm + column_norms[j]) - (line[j] + line[j])
+            flags[j] = (line[j] < root) | (line[j] < column_roots[j])
+        for word in range(len(words)):
+            if not words[word]:
+                continue
+            for j in range(8 * word, 8 * word + 8):
+                if not flags[j]:
+                    continue
+                if line[j] < row_values[i, 0]:
+                    _replace_largest(row_values, row_indices, i, line[j], first_column + j)
+                if line[j] < column_roots[j]:
+                    _replace_largest(column_values, column_indices, j, line[j], first_row + i)
+                    column_roots[j] = column_values[j, 0]

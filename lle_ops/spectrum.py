@@ -1,0 +1,126 @@
+"""The eigenvectors of every component, made unique and related to the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh, qr, svd
+
+from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.eigen.problem import Problem
+from anlle.lle_ops.eigen.solve import smallest_eigenpairs
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.graph import block_of, members
+from anlle.lle_ops.neighborhoods import Neighborhoods, outliers
+from anlle.lle_ops.rows import Array, Rows
+from anlle.lle_ops.runner import Budget
+from anlle.lle_ops.scaling import moments, slopes
+
+_EQUAL = 1e-6
+_MOST_CLOSED = 1_000
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """For c components, n fitted rows and d dimensions.
+
+    A row of `vectors` (n, d) belongs to its component's eigenvectors; a component with fewer than
+    d has zeros after them. `values` and `residuals` are (c, d). `scaling` (c, d, d) restores the
+    data's scale, and `centres` (c, d) are the principal coordinates of the components' means.
+    """
+
+    values: Array
+    vectors: Array
+    residuals: Array
+    component: Array
+    scaling: Array
+    centres: Array
+
+
+def require_dimension(dimension: int, n_samples: int) -> None:
+    if not 1 <= dimension < n_samples:
+        raise InputError(
+            f"The dimension (embedding.dims, n_components) must be between 1 and {n_samples - 1} "
+            f"for {n_samples} distinct samples, not {dimension}."
+        )
+
+
+def find_spectrum(
+    cost: Cost,
+    points: Rows,
+    found: Neighborhoods,
+    dimension: int,
+    budget: Budget,
+    start: Array | None = None,
+) -> tuple[Spectrum, list[str]]:
+    """The spectrum of the core `points`, and the solver that each component took."""
+    component = found.components.component
+    groups = members(component)
+    values, residuals = np.zeros((2, len(groups), dimension))
+    vectors = np.zeros((cost.size, dimension))
+    scaling = np.zeros((len(groups), dimension, dimension))
+    means = np.empty((len(groups), points.shape[1]))
+    edges = found.graph.pattern() if found.is_sheet else None
+    solvers = []
+    for c, rows in enumerate(groups):
+        closed = _closed_groups(found.components.closed[rows])
+        kept, n_null = min(dimension, len(rows) - 1), len(closed) - 1
+        guess = None if start is None else start[rows]
+        pairs, solver = smallest_eigenpairs(
+            Problem(cost.among(rows), max(kept, n_null), closed, guess)
+        )
+        inliers = ~outliers(found.nearest[rows])
+        means[c], products = moments(points, rows[inliers], pairs.vectors[inliers], budget)
+        rotation = _unique_basis(pairs.values, pairs.vectors, products, n_null)[:, :kept]
+        own, products = pairs.vectors @ rotation, rotation.T @ products
+        vectors[rows, :kept] = own
+        values[c, :kept], residuals[c, :kept] = pairs.values[:kept], pairs.residuals[:kept]
+        scaling[c, :kept, :kept] = (
+            products @ products.T
+            if edges is None
+            else slopes(block_of(edges, rows), found.reach[rows], own, found.dimension)
+        )
+        solvers.append(solver)
+    centres = _principal_coordinates(means, dimension)
+    return Spectrum(values, vectors, residuals, component, scaling, centres), solvers
+
+
+def signs(vectors: Array) -> Array:
+    """±1 for each column, to make its largest entry positive; the first, if several tie."""
+    magnitude = np.abs(vectors)
+    largest = (magnitude >= (1 - _EQUAL) * magnitude.max(axis=0)).argmax(axis=0)
+    return np.where(vectors[largest, np.arange(vectors.shape[1])] < 0, -1.0, 1.0)
+
+
+def _closed_groups(labels: Array) -> list[Array]:
+    groups = [rows for rows in members(labels) if len(rows)]
+    if len(groups) > _MOST_CLOSED:
+        raise InputError(
+            f"The neighbour graph has {len(groups):,} closed components, so an embedding would "
+            "only tell them apart. Use more neighbours, or the 'adaptive' rule."
+        )
+    return groups
+
+
+def _unique_basis(values: Array, vectors: Array, products: Array, n_null: int) -> Array:
+    """The rotation that settles what the eigenproblem leaves open, so that all solvers agree."""
+    rotation = np.eye(len(values))
+    starts = np.flatnonzero(np.diff(values) > _EQUAL * values[1:]) + 1
+    for group in np.split(np.arange(len(values)), np.union1d(starts[starts > n_null], [n_null])):
+        if len(group) > 1:
+            # Equal eigenvalues come from a symmetry of the data, so only chance can break the tie.
+            probes = np.random.default_rng(0).standard_normal((len(vectors), len(group)))
+            rotation[np.ix_(group, group)] = qr(vectors[:, group].T @ probes)[0]
+    if n_null > 1:
+        # The null space is ordered by how much of the data's variance each direction carries.
+        moved = rotation[:n_null, :n_null].T @ products[:n_null]
+        variance = moved @ moved.T
+        variance += np.diag(np.linspace(1e-9, 0, n_null)) * np.trace(variance)
+        rotation[:n_null, :n_null] @= eigh(variance)[1][:, ::-1]
+    unique: Array = rotation * signs(vectors @ rotation)
+    return unique
+
+
+def _principal_coordinates(means: Array, dimension: int) -> Array:
+    left, singular, _ = svd(means - means.mean(axis=0), full_matrices=False)
+    scores = (left * singular)[:, :dimension]
+    return np.pad(scores * signs(scores), [(0, 0), (0, dimension - scores.shape[1])])
