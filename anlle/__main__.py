@@ -1,0 +1,3 @@
+from anlle.cli import main
+
+main()

@@ -1,0 +1,154 @@
+"""The command line. Commands import what they need, so that the quick ones stay quick."""
+
+import logging
+import sys
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from anlle import options
+from anlle.configs.loading import load_config, parse_overrides
+from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.store.store import Store, store_path
+from anlle.tasks.run import open_run
+from anlle.tasks.summary import printable, summary_text, text_table
+
+app = typer.Typer(
+    help="Adaptive-neighbour locally linear embedding as a resumable data pipeline.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def run(
+    config: options.ConfigArgument,
+    assignments: options.Overrides = None,
+    direct: Annotated[bool, typer.Option("--direct", help="Run without Prefect.")] = False,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run the flow. Stages that the store has are not computed again."""
+    overrides = parse_overrides(assignments or [])
+    settings, path = load_config(config, overrides), Store(store_path(store)).path
+    if direct:
+        from anlle.tasks.pipeline import run_direct
+        from anlle.tasks.progress import terminal_progress
+
+        with terminal_progress() as progress:
+            record = run_direct(settings, path, progress)
+    else:
+        from anlle.flows.launch import run_flow
+
+        record = run_flow(config, overrides, path)
+    options.show(record.model_dump(mode="json"), lambda: summary_text(record), as_json=as_json)
+
+
+@app.command()
+def plan(
+    config: options.ConfigArgument,
+    assignments: options.Overrides = None,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say which stages are cached, which would run, and why."""
+    from anlle.tasks import planning
+
+    settings = load_config(config, parse_overrides(assignments or []))
+    steps = [asdict(step) for step in planning.plan(settings, store_path(store))]
+    shown = ["name", *(["fold"] if settings.split.n_folds > 1 else []), "status", "reason"]
+    rows = [{key: step[key] for key in shown} for step in steps]
+    options.show(
+        {"name": settings.name, "stages": steps}, lambda: text_table(rows), as_json=as_json
+    )
+
+
+@app.command()
+def serve(
+    configs: Annotated[list[str] | None, typer.Argument(metavar="[CONFIG]...")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="The server's port.")] = None,
+    store: options.Store = None,
+) -> None:
+    """Start a Prefect server on loopback and serve the presets and each CONFIG as deployments."""
+    from anlle.flows import serving
+
+    serving.serve(configs or [], Store(store_path(store)).path, port)
+
+
+@app.command()
+def runs(store: options.Store = None, as_json: options.AsJson = False) -> None:
+    """List the runs, newest first."""
+    records = list(Store(store_path(store)).runs)
+    listed = {"run", "name", "state", "started", "seconds", "n_samples", "metrics", "error"}
+    rows = [
+        {
+            "run": record.run,
+            "name": record.name,
+            "state": record.state,
+            "samples": record.n_samples,
+            "seconds": record.seconds,
+            "best accuracy (%)": max(
+                (100 * value for value in record.metrics.get("accuracy", {}).values()), default=None
+            ),
+        }
+        for record in records
+    ]
+    options.show(
+        [record.model_dump(mode="json", include=listed) for record in records],
+        lambda: text_table(rows, floats=".2f") or f"No runs in {store_path(store)}.",
+        as_json=as_json,
+    )
+
+
+@app.command()
+def inspect(
+    run: options.RunArgument = None,
+    stage: Annotated[str | None, typer.Option(help="Show this stage in detail.")] = None,
+    fold: options.Fold = 1,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show a run's stages, or one stage's arrays and statistics."""
+    from anlle.tasks.inspection import describe_stage
+
+    opened = open_run(store, run, fold=fold)
+    if stage is None:
+        record = opened.record
+        options.show(record.model_dump(mode="json"), lambda: summary_text(record), as_json=as_json)
+        return
+    found = describe_stage(opened, stage)
+    arrays = [{"array": name, **layout} for name, layout in found["arrays"].items()]
+    facts = "\n".join(f"{key}: {value}" for key, value in found.items() if key != "arrays")
+    options.show(found, lambda: f"{facts}\n\n{text_table(arrays)}", as_json=as_json)
+
+
+@app.command()
+def export(
+    output: options.Output,
+    run: options.RunArgument = None,
+    dims: options.Dims = None,
+    fold: options.Fold = 1,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a run's coordinates as .npz, .csv or .parquet."""
+    from anlle.tasks.export import export_run
+
+    opened = open_run(store, run, fold=fold)
+    export_run(opened, output, dims)
+    written = {"run": opened.record.run, "path": str(output), "n_samples": len(opened.ids)}
+    options.show(written, lambda: f"Wrote {len(opened.ids):,} samples to {output}", as_json=as_json)
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    logging.getLogger("anlle").addHandler(handler)
+    try:
+        app()
+    except (AnlleError, OSError) as error:
+        print(f"Error: {printable(error)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

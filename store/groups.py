@@ -1,0 +1,190 @@
+"""Sealed groups: Zarr groups that are written once, with a manifest of every file.
+
+Zarr reads a missing chunk as zeros, so nothing is read here without the manifest's word for it.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from anlle.lle_ops.errors import AnlleError, unknown
+from anlle.lle_ops.rows import Array
+from anlle.lle_ops.samples import HASH
+
+MANIFEST = "manifest.json"
+METADATA = "zarr.json"
+
+
+class DamagedError(AnlleError):
+    """Stored data is missing, or is not what was written."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(path, problem)
+        self.path, self.problem = path, problem
+
+    def __str__(self) -> str:
+        return (
+            f"{self.path} {self.problem}. `anlle run` with the same config and source "
+            "computes it again."
+        )
+
+
+def checksum(content: bytes) -> str:
+    return f"{len(content)}:{zlib.crc32(content):08x}"
+
+
+class Group(Mapping[str, "StoredArray"]):
+    """A sealed group's arrays, by name."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Group, (self.path,)
+
+    def __getitem__(self, name: str) -> "StoredArray":
+        if name not in self:
+            raise unknown("array", name, self)
+        return StoredArray(self, name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.layouts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.layouts)
+
+    def __len__(self) -> int:
+        return len(self.layouts)
+
+    @property
+    def key(self) -> str:
+        return self.path.name
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        attributes: dict[str, Any] = self._metadata["attributes"]
+        return attributes
+
+    @property
+    def layouts(self) -> dict[str, Any]:
+        """Each array's Zarr metadata."""
+        layouts: dict[str, Any] = self._metadata["consolidated_metadata"]["metadata"]
+        return layouts
+
+    @property
+    def hashes(self) -> Array:
+        """The content hash of the sample in each row."""
+        return as_hashes(self["hashes"][:])
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(int(entry.partition(":")[0]) for entry in self.manifest.values())
+
+    @cached_property
+    def manifest(self) -> dict[str, str]:
+        try:
+            document = json.loads((self.path / MANIFEST).read_bytes())
+            files: dict[str, str] = document["files"]
+            if document["checksum"] == checksum(json.dumps(files).encode()):
+                return files
+        except (FileNotFoundError, NotADirectoryError):
+            raise DamagedError(self.path / MANIFEST, "is missing") from None
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise DamagedError(self.path / MANIFEST, "is damaged")
+
+    def read(self, name: str) -> bytes:
+        """One file, exactly as it was written."""
+        expected = self.manifest[name]
+        try:
+            content = (self.path / name).read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            raise DamagedError(self.path / name, "is missing") from None
+        if checksum(content) != expected:
+            raise DamagedError(self.path / name, "is damaged")
+        return content
+
+    def damage(self) -> list[DamagedError]:
+        """Check every file against the manifest."""
+        try:
+            names = list(self.manifest)
+        except DamagedError as error:
+            return [error]
+        found = []
+        for name in names:
+            try:
+                self.read(name)
+            except DamagedError as error:
+                found.append(error)
+        return found
+
+    @cached_property
+    def _metadata(self) -> Any:
+        return json.loads(self.read(METADATA))
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """A lazy array: a reference that reads, and checks, only the chunks that are asked for."""
+
+    group: Group
+    name: str
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.group.layouts[self.name]["shape"])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        name = self.group.layouts[self.name]["data_type"]
+        return np.dtypes.StringDType() if name == "string" else np.dtype(name)
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return tuple(self.group.layouts[self.name]["dimension_names"])
+
+    @property
+    def chunk_rows(self) -> int:
+        grid = self.group.layouts[self.name]["chunk_grid"]
+        return int(grid["configuration"]["chunk_shape"][0])
+
+    def chunk_name(self, number: int) -> str:
+        return f"{self.name}/c/{number}" + "/0" * (len(self.shape) - 1)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, selection: Any, /) -> Array:
+        from anlle.store.zarr_io import read_array
+
+        rows, *rest = selection if isinstance(selection, tuple) else (selection,)
+        if isinstance(rows, slice | int) and (getattr(rows, "step", None) or 1) > 0:
+            values = read_array(self.group, self.name, rows)
+            rows = slice(None) if isinstance(rows, slice) else ...
+        else:
+            values = read_array(self.group, self.name, slice(None))
+        selected: Array = values[(rows, *rest)]
+        return selected
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:], dtype=dtype)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{dim}: {size}" for dim, size in zip(self.dims, self.shape, strict=True))
+        return f"<stored array {self.name} ({sizes}) {self.dtype}>"
+
+
+def as_bytes(hashes: Array) -> Array:
+    """Hashes as they are stored, (n, 16) uint8: Zarr v3 has no fixed-width byte strings."""
+    return np.ascontiguousarray(hashes).view(np.uint8).reshape(len(hashes), HASH.itemsize)
+
+
+def as_hashes(stored: Array) -> Array:
+    return np.ascontiguousarray(stored).view(HASH)[:, 0]

@@ -1,0 +1,137 @@
+"""Run records: the small documents that tie a config to its stages' keys."""
+
+import json
+import os
+import platform
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+import psutil
+from pydantic import BaseModel, Field
+
+from anlle.lle_ops.errors import InputError, unknown
+from anlle.store.files import write_text
+from anlle.store.groups import DamagedError, checksum
+
+Status = Literal["computed", "cached", "resumed", "updated"]
+_ID_FORMAT = "%Y%m%d-%H%M%S-%f"
+
+
+class StageOutcome(BaseModel):
+    name: str
+    fold: int | None = None
+    key: str
+    status: Status
+    seconds: float
+    path: str
+
+
+class Skipped(BaseModel):
+    id: str
+    reason: str
+
+
+class RunRecord(BaseModel):
+    run: str
+    name: str
+    state: Literal["running", "finished", "failed", "interrupted"] = "running"
+    error: str | None = None
+    started: datetime
+    seconds: float = 0
+    n_samples: int = 0
+    config: dict[str, Any]
+    stages: list[StageOutcome] = []
+    metrics: dict[str, Any] = {}
+    skipped: list[Skipped] = []
+    warnings: list[str] = []
+    versions: dict[str, str] = {}
+    host: str = Field(default_factory=platform.node)
+    pid: int = Field(default_factory=os.getpid)
+
+    @property
+    def keys(self) -> dict[tuple[str, int | None], str]:
+        return {(stage.name, stage.fold): stage.key for stage in self.stages}
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A store's records. Ids are UTC start times, so they sort in the order of the runs."""
+
+    path: Path
+
+    def ids(self) -> list[str]:
+        """Newest first."""
+        return sorted((file.stem for file in self.path.glob("[!.]*.json")), reverse=True)
+
+    def new_id(self) -> str:
+        moment = datetime.now(UTC)
+        for newest in self.ids()[:1]:
+            # A clock that was set back must not file this run before an older one.
+            last = datetime.strptime(newest, _ID_FORMAT).replace(tzinfo=UTC)
+            moment = max(moment, last + timedelta(milliseconds=1))
+        return moment.strftime(_ID_FORMAT)[:-3]
+
+    def file(self, run: str) -> Path:
+        return self.path / f"{run}.json"
+
+    def write(self, record: RunRecord) -> None:
+        document = record.model_dump(mode="json")
+        for stage in document["stages"]:
+            # Relative, so that a store can be moved.
+            stage["path"] = Path(stage["path"]).relative_to(self.path.parent).as_posix()
+        document["checksum"] = checksum(json.dumps(document).encode())
+        self.path.mkdir(exist_ok=True)
+        write_text(self.file(record.run), json.dumps(document, indent=1))
+
+    def read(self, run: str) -> RunRecord:
+        try:
+            document = json.loads(self.file(run).read_bytes())
+            if document.pop("checksum") != checksum(json.dumps(document).encode()):
+                raise ValueError
+        except (ValueError, KeyError, FileNotFoundError):
+            raise DamagedError(self.file(run), "is damaged") from None
+        record = RunRecord.model_validate(document)
+        for stage in record.stages:
+            stage.path = str(self.path.parent / stage.path)
+        died = record.host == platform.node() and not psutil.pid_exists(record.pid)
+        if record.state == "running" and died:
+            record.state = "interrupted"
+        return record
+
+    def __iter__(self) -> Iterator[RunRecord]:
+        """The readable records, newest first."""
+        for run in self.ids():
+            try:
+                yield self.read(run)
+            except DamagedError:
+                continue
+
+    def make_latest(self, run: str) -> None:
+        if self._marked() != run:
+            write_text(self.path / "latest", run)
+
+    def latest(self, name: str | None = None) -> RunRecord | None:
+        """The last finished run, of all or of one config name."""
+        if name is None and (marked := self._marked()) in self.ids():
+            return self.read(marked)
+        return next((r for r in self if r.state == "finished" and name in (None, r.name)), None)
+
+    def find(self, reference: str | None) -> RunRecord:
+        """A run by id, by config name or, for None, the latest; unfinished if none finished."""
+        if reference is not None and reference in self.ids():
+            return self.read(reference)
+        record = self.latest(reference) or next(
+            (r for r in self if reference in (None, r.name)), None
+        )
+        if record is not None:
+            return record
+        if reference is None:
+            raise InputError(f"{self.path.parent} holds no run yet. Try `anlle run digits`.")
+        raise unknown("run", reference, [*dict.fromkeys(r.name for r in self), *self.ids()])
+
+    def _marked(self) -> str:
+        pointer = self.path / "latest"
+        return pointer.read_text(errors="replace") if pointer.exists() else ""

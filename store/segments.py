@@ -1,0 +1,171 @@
+"""Samples, or their features, kept by content hash in immutable segments.
+
+Growth adds a segment and rewrites nothing. No stage records where a sample lies, only its hash,
+so segments can be merged or thinned without touching any result.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from anlle.lle_ops.rows import Array, Rows
+from anlle.lle_ops.samples import HASH, distinct, lookup
+from anlle.store.files import folders_in, remove
+from anlle.store.groups import DamagedError, Group, as_bytes, as_hashes
+from anlle.store.keys import digest
+
+SEGMENT_BYTES = 1 << 26
+_AXES = {1: "feature", 2: "height width", 3: "height width channel"}
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """The segments of one family: values of one kind, shape and dtype."""
+
+    path: Path
+
+    def segments(self) -> list[Group]:
+        return [Group(path) for path in folders_in(self.path)]
+
+    def hashes(self) -> Array:
+        """Every hash held, sorted."""
+        held = [segment.hashes for segment in self.segments()]
+        return np.unique(np.concatenate([np.empty(0, HASH), *held]))
+
+    def add(self, hashes: Array, values: Array) -> Group:
+        from anlle.store.zarr_io import write_group
+
+        # In hash order, a run of consecutive samples is a run of rows in every segment.
+        first, _ = distinct(hashes)
+        variables = {
+            "hashes": ("sample byte", as_bytes(hashes[first])),
+            "values": (f"sample {_AXES[values.ndim - 1]}", values[first]),
+        }
+        return write_group(self.path / digest(hashes[first]), variables, {})
+
+    def rows(self, hashes: Rows) -> "ShelfRows":
+        """The values of the samples with these stored (n, 16) hashes, flattened."""
+        return ShelfRows(self, hashes)
+
+    def repair(self) -> list[DamagedError]:
+        """Drop what is damaged, keeping every chunk that is whole. Returns the damage."""
+        found = []
+        for segment in self.segments():
+            if damage := segment.damage():
+                found += damage
+                saved = list(_whole_chunks(segment))
+                kept = self.add(*map(np.concatenate, zip(*saved, strict=True))) if saved else None
+                if kept is None or kept.path != segment.path:
+                    remove(segment.path)
+        return found
+
+
+@dataclass(frozen=True)
+class ShelfRows:
+    """Rows read straight from the segments' chunks, so that a gather costs only what it takes."""
+
+    shelf: Shelf
+    hashes: Rows = field(compare=False)
+    # Names this view in the cache of each process that it travels to.
+    token: str = field(default_factory=lambda: uuid4().hex)
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        return _locate(self).chunks[0].shape[1:]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.hashes.shape[0], math.prod(self.sample_shape))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return _locate(self).chunks[0].dtype
+
+    def __getitem__(self, rows: slice | Array, /) -> Array:
+        try:
+            return _locate(self).read(rows)
+        except (DamagedError, FileNotFoundError):
+            # Readers hold no lock, so the segments may have been merged since they were listed.
+            _locate.cache_clear()
+            return _locate(self).read(rows)
+
+
+@dataclass
+class _Chunk:
+    segment: Group
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    checked: bool = False
+
+    def take(self, rows: Array) -> Array:
+        if not self.checked:
+            self.segment.read(self.name)
+            self.checked = True
+        flat = (self.shape[0], math.prod(self.shape[1:]))
+        stored = self.dtype.newbyteorder("<")
+        return np.asarray(np.memmap(self.segment.path / self.name, stored, "r", shape=flat)[rows])
+
+
+@dataclass(frozen=True)
+class _Locations:
+    chunks: list[_Chunk]
+    chunk_of: Array
+    row_in_chunk: Array
+
+    def read(self, rows: slice | Array) -> Array:
+        chunk_of, row_in_chunk = self.chunk_of[rows], self.row_in_chunk[rows]
+        first = self.chunks[0]
+        values = np.empty((len(chunk_of), math.prod(first.shape[1:])), first.dtype)
+        order = np.argsort(chunk_of, kind="stable")
+        for part in np.split(order, np.flatnonzero(np.diff(chunk_of[order])) + 1):
+            if len(part):
+                values[part] = self.chunks[chunk_of[part[0]]].take(row_in_chunk[part])
+        return values
+
+
+@lru_cache(maxsize=4)
+def _locate(view: ShelfRows) -> _Locations:
+    wanted = as_hashes(view.hashes[:])
+    chunks: list[_Chunk] = []
+    held, chunk_of, row_in_chunk = [np.empty(0, HASH)], [], []
+    damage = DamagedError(view.shelf.path, "lacks some of the samples")
+    for segment in view.shelf.segments():
+        try:
+            hashes, values = segment.hashes, segment["values"]
+        except DamagedError as error:
+            damage = error
+            continue
+        number, row = np.divmod(np.arange(len(hashes), dtype=np.int32), values.chunk_rows)
+        held.append(hashes)
+        chunk_of.append(number + len(chunks))
+        row_in_chunk.append(row)
+        shape = (values.chunk_rows, *values.shape[1:])
+        names = map(values.chunk_name, range(number[-1] + 1))
+        chunks += [_Chunk(segment, name, shape, values.dtype) for name in names]
+    everything = np.concatenate(held)
+    order, _ = distinct(everything)
+    place = lookup(everything[order], wanted)
+    if (place < 0).any():
+        raise damage
+    at = order[place]
+    return _Locations(chunks, np.concatenate(chunk_of)[at], np.concatenate(row_in_chunk)[at])
+
+
+def _whole_chunks(segment: Group) -> Iterator[tuple[Array, Array]]:
+    try:
+        hashes, values = segment.hashes, segment["values"]
+    except DamagedError:
+        return
+    for start in range(0, len(hashes), values.chunk_rows):
+        span = slice(start, start + values.chunk_rows)
+        try:
+            yield hashes[span], values[span]
+        except DamagedError:
+            continue

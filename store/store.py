@@ -1,0 +1,123 @@
+"""The store's layout, format version and lock."""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from anlle.lle_ops.errors import InputError
+from anlle.store.files import DRAFT_PREFIX, remove, write_text
+from anlle.store.groups import METADATA, Group
+from anlle.store.records import Runs
+from anlle.store.segments import Shelf
+
+logger = logging.getLogger(__name__)
+
+FORMAT = 1
+_LOCK = ".lock"
+# Everything that the store holds lies at one of these depths.
+_ITEMS = ("*", "*/*", "stages/*/*", "segments/*/*", "scans/*/*", "blocks/*/*")
+
+
+def store_path(path: str | Path | None = None) -> Path:
+    return Path(path or os.environ.get("ANLLE_STORE") or "anlle-store").expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class Store:
+    path: Path
+
+    def __post_init__(self) -> None:
+        """Refuse a newer format, and a folder that holds something else."""
+        marker = self.path / METADATA
+        if not marker.exists():
+            foreign = (p for p in self.path.glob("[!.]*") if p.name != "lost+found")
+            if self.path.is_file() or (any(foreign) and not marker.exists()):
+                raise InputError(
+                    f"{self.path} is not an anlle store, and not empty. Choose another --store."
+                )
+            return
+        try:
+            version = int(json.loads(marker.read_bytes())["attributes"]["anlle_format"])
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{marker} does not describe an anlle store.") from None
+        if version > FORMAT:
+            raise InputError(
+                f"{self.path} has store format {version}, but this anlle reads up to {FORMAT}. "
+                "Upgrade anlle, or choose another --store."
+            )
+
+    @property
+    def runs(self) -> Runs:
+        return Runs(self.path / "runs")
+
+    def stage(self, name: str, key: str) -> Group:
+        return Group(self.path / "stages" / name / key)
+
+    def blocks(self, name: str, key: str) -> Path:
+        """Where an unfinished stage keeps its finished blocks."""
+        return self.path / "blocks" / name / key
+
+    def shelf(self, family: str) -> Shelf:
+        return Shelf(self.path / "segments" / family)
+
+    def scans(self, source: str) -> Path:
+        """What was last seen of a source, which spares reading it again."""
+        return self.path / "scans" / source
+
+    def link_groups(self, path: Path) -> None:
+        """Make each folder above `path` a Zarr group, so that it is reached from the root."""
+        for folder in path.relative_to(self.path).parents[:-1]:
+            if not (marker := self.path / folder / METADATA).exists():
+                marker.parent.mkdir(parents=True, exist_ok=True)
+                write_text(marker, _group_metadata())
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the only writer. An `InputError` takes back all that was added meanwhile.
+
+        The operating system frees the lock when its process dies. Readers need none.
+        """
+        absent = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / _LOCK, thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            logger.warning("Waiting for another process to finish with %s", self.path)
+            lock.acquire()
+        try:
+            for item in self._items():
+                if item.name.startswith(DRAFT_PREFIX):
+                    remove(item)
+            before = self._items() - {self.path / _LOCK}
+            if not (self.path / METADATA).exists():
+                write_text(self.path / METADATA, _group_metadata(anlle_format=FORMAT))
+            try:
+                yield
+            except InputError:
+                self._take_back(before, absent)
+                raise
+        finally:
+            lock.release()
+
+    def _items(self) -> set[Path]:
+        return {item for pattern in _ITEMS for item in self.path.glob(pattern)}
+
+    def _take_back(self, before: set[Path], absent: list[Path]) -> None:
+        for item in sorted(self._items() - before - {self.path / _LOCK}, reverse=True):
+            remove(item)
+        if not before:
+            (self.path / _LOCK).unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in absent:
+                    folder.rmdir()
+
+
+def _group_metadata(**attributes: int) -> str:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes})

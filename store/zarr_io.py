@@ -1,0 +1,109 @@
+"""All use of the Zarr library: writing a sealed group, and reading its arrays."""
+
+import json
+import math
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.abc.store import ByteRequest
+from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.core.buffer import Buffer, BufferPrototype, default_buffer_prototype
+from zarr.storage import LocalStore, StorePath
+
+from anlle.lle_ops.rows import Array, Rows, slices
+from anlle.store.files import draft_beside, flush, remove
+from anlle.store.groups import MANIFEST, METADATA, Group, checksum
+
+# An array's values, with its dimension names separated by spaces.
+Variables = Mapping[str, tuple[str, Rows]]
+
+_CHUNK_BYTES = 1 << 21
+
+
+def write_group(
+    path: Path, variables: Variables, attrs: Mapping[str, Any], *, durable: bool = True
+) -> Group:
+    """Write a draft, seal it with its manifest, and move it to `path` in one step.
+
+    `durable` flushes it first, so that it survives a power cut.
+    """
+    draft = draft_beside(path)
+    try:
+        draft.mkdir(parents=True)
+        layouts = {name: _write_array(draft, name, *item) for name, item in variables.items()}
+        (draft / METADATA).write_text(group_metadata(attrs, layouts))
+        _seal(draft, durable=durable)
+        remove(path)
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    if durable:
+        flush(path.parent)
+    return Group(path)
+
+
+def group_metadata(attrs: Mapping[str, Any], layouts: Mapping[str, Any]) -> str:
+    """With the arrays' metadata consolidated, readers never list the folder or see the manifest."""
+    inline = {"kind": "inline", "must_understand": False, "metadata": layouts}
+    group = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
+    return json.dumps(group | {"consolidated_metadata": inline}, indent=1, allow_nan=False)
+
+
+def read_array(group: Group, name: str, rows: slice | int) -> Array:
+    array = zarr.Array.from_dict(StorePath(_SealedStore(group), name), group.layouts[name])
+    return np.asarray(array[rows])
+
+
+class _SealedStore(LocalStore):
+    """Hands Zarr a chunk only as the manifest describes it, and never says "no such chunk"."""
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group.path, read_only=True)
+        self._group = group
+
+    async def get(
+        self,
+        key: str,
+        prototype: BufferPrototype | None = None,
+        byte_range: ByteRequest | None = None,
+    ) -> Buffer:
+        return (prototype or default_buffer_prototype()).buffer.from_bytes(self._group.read(key))
+
+
+def _write_array(folder: Path, name: str, dims: str, values: Rows) -> Any:
+    n_rows, *row_shape = values.shape
+    is_text = values.dtype.kind in "TU"
+    row_bytes = max(math.prod(row_shape), 1) * (64 if is_text else values.dtype.itemsize)
+    n_chunks = max(math.ceil(n_rows * row_bytes / _CHUNK_BYTES), 1)
+    chunk_rows = max(math.ceil(n_rows / n_chunks), 1)
+    array = zarr.create_array(
+        folder / name,
+        shape=values.shape,
+        dtype=str if is_text else values.dtype,
+        chunks=(chunk_rows, *(max(size, 1) for size in row_shape)),
+        # Numbers stay uncompressed: they hardly shrink, and single rows can be read in place.
+        compressors=[ZstdCodec(), Crc32cCodec()] if is_text else [Crc32cCodec()],
+        dimension_names=dims.split(),
+        config={"write_empty_chunks": True},
+    )
+    for span in slices(n_rows, chunk_rows):
+        array[span] = values[span]
+    return json.loads((folder / name / METADATA).read_bytes())
+
+
+def _seal(folder: Path, *, durable: bool) -> None:
+    paths = sorted(folder.rglob("*"))
+    files = {
+        path.relative_to(folder).as_posix(): checksum(path.read_bytes())
+        for path in paths
+        if path.is_file()
+    }
+    manifest = {"files": files, "checksum": checksum(json.dumps(files).encode())}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+    if durable:
+        for path in (*paths, folder / MANIFEST, folder):
+            flush(path)

@@ -1,0 +1,50 @@
+"""What a stage's `compute` is given, and what it returns."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.rows import Rows
+from anlle.lle_ops.runner import Runner
+from anlle.store.groups import Group
+from anlle.store.store import Store
+from anlle.tasks.graph import Recipe
+
+
+@dataclass(frozen=True)
+class Context:
+    """`earlier` is the same stage of this name's last run, which a stage may build on."""
+
+    config: Config
+    recipe: Recipe
+    store: Store
+    runner: Runner
+    scan: Group
+    earlier: Group | None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.recipe.settings
+
+    @property
+    def fold(self) -> int:
+        """Counted from zero."""
+        return int(self.settings.get("fold", 1)) - 1
+
+    def input(self, name: str) -> Group:
+        (group,) = self.inputs(name)
+        return group
+
+    def inputs(self, name: str) -> list[Group]:
+        """A stage's result for every fold."""
+        return [self.store.stage(name, key) for key in self.recipe.inputs[name]]
+
+
+@dataclass(frozen=True)
+class Result:
+    """Arrays come with their dimension names. `updated` says that an earlier run was built on."""
+
+    arrays: dict[str, tuple[str, Rows]]
+    attrs: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    updated: bool = False

@@ -1,0 +1,46 @@
+"""Conventions that the stored stages share."""
+
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+from anlle.lle_ops.rows import Rows
+from anlle.store.groups import Group
+from anlle.store.segments import ShelfRows
+from anlle.store.store import Store
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Role(IntEnum):
+    """What a fold does with a sample. Only `project` tells the set aside from the fitted."""
+
+    UNUSED = 0
+    FITTED = 1
+    HELD_OUT = 2
+    SET_ASIDE = 3
+
+
+def points_of(store: Store, stage: Group) -> ShelfRows:
+    """The vectors behind a stage's rows. Rows are always in the order of their content hashes."""
+    return store.shelf(stage.attrs["family"]).rows(stage["hashes"])
+
+
+def sparse_arrays(name: str, matrix: "csr_array", row: str) -> dict[str, tuple[str, Rows]]:
+    return {
+        f"{name}_indptr": (f"{row}_boundary", matrix.indptr),
+        f"{name}_indices": (f"{name}_entry", matrix.indices),
+        f"{name}_data": (f"{name}_entry", matrix.data),
+    }
+
+
+def sparse_in(stage: Group, name: str, n_columns: int) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    data, indices, indptr = (stage[f"{name}_{part}"][:] for part in ("data", "indices", "indptr"))
+    return csr_array((data, indices, indptr), shape=(len(indptr) - 1, n_columns))
+
+
+def mention(content_hash: bytes) -> str:
+    """How a stage that does not read the catalog names a sample. The run puts its id in."""
+    return f"<sample {content_hash.hex():0<32}>"

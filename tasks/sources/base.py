@@ -1,0 +1,68 @@
+"""What a source is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from anlle.lle_ops.rows import Array
+from anlle.lle_ops.runner import Budget
+from anlle.store.records import Skipped
+
+TEXT = np.dtypes.StringDType()
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A source's usable inputs, in source order. An empty label means none.
+
+    `memo` is the source's own: equally long arrays that it gets back on its next scan.
+    """
+
+    ids: Array
+    labels: Array
+    hashes: Array
+    skipped: list[Skipped] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    memo: dict[str, Array] = field(default_factory=dict)
+
+
+class Intake(Protocol):
+    """Where a source hands in its samples, which all have one shape and dtype."""
+
+    @property
+    def budget(self) -> Budget: ...
+
+    @property
+    def memo(self) -> dict[str, Array]:
+        """What the last scan of this source noted; empty on the first."""
+        ...
+
+    def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
+        """Announce the samples' shape and dtype, before `holds` and `add`."""
+
+    def holds(self, hashes: Array) -> Array:
+        """Which of these samples are stored already, and need not be read again."""
+        ...
+
+    def add(self, samples: Array, describe: Callable[[int], str]) -> Array:
+        """Take a batch and return its hashes. `describe` names a row of it in an error."""
+        ...
+
+    def progress(self, done: int, total: int) -> None: ...
+
+
+class Source(Protocol):
+    def fingerprint(self) -> object:
+        """A JSON value, cheap to get, that changes whenever the content may have."""
+        ...
+
+    def scan(self, intake: Intake) -> Scan: ...
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file is written, even if its modification time is then set back."""
+    status = path.stat()
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

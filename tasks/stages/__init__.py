@@ -1,0 +1,1 @@
+"""One module for each stage; `tasks.graph` declares how they connect."""

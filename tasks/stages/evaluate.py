@@ -1,0 +1,123 @@
+"""1-NN predictions and accuracy in each dimension, beside plain 1-NN and PCA."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anlle.lle_ops.evaluation import Pca, confusion, nearest_labelled
+from anlle.lle_ops.rows import Array, Rows, subset
+from anlle.lle_ops.runner import Runner, ThreadRunner
+from anlle.lle_ops.samples import lookup
+from anlle.lle_ops.search.candidates import Candidates
+from anlle.store.groups import Group
+from anlle.tasks.context import Context, Result
+from anlle.tasks.layout import Role, points_of
+from anlle.tasks.stored import candidates_in
+
+# A confusion matrix of more classes than this is larger than it is useful.
+MOST_CONFUSED_CLASSES = 1_000
+
+
+@dataclass(frozen=True)
+class _Fold:
+    """`entries` are to be predicted, and lie in `rows` of the fold's coordinates.
+
+    `known` is each row's training class, or -1. With `leave_one_out`, no row votes for itself.
+    """
+
+    entries: Array
+    rows: Array
+    known: Array
+    leave_one_out: bool
+
+    def predict(self, points: Rows, runner: Runner, near: Candidates | None = None) -> Array:
+        queries, inverse = np.unique(self.rows, return_inverse=True)
+        nearest = nearest_labelled(points, np.flatnonzero(self.known >= 0), queries, runner, near)
+        if not self.leave_one_out:
+            nearest = np.where(self.known[queries] >= 0, queries, nearest)
+        classes: Array = self.known[nearest][inverse]
+        return classes
+
+
+def compute(context: Context) -> Result:
+    catalog, projects = context.input("catalog"), context.inputs("project")
+    labels = catalog["labels"][:]
+    classes = np.unique(labels[labels != ""])
+    truth = np.where(labels == "", -1, np.searchsorted(classes, labels))
+    dims = projects[0].attrs["dims"]
+    ours, pca = np.full((2, len(labels), len(dims)), -1, np.int32)
+    raw = np.full(len(labels), -1, np.int32)
+
+    # Coordinates are small and already on this node; only the raw features go to the workers.
+    budget = context.runner.budget
+    local = ThreadRunner(budget)
+    for number, project in enumerate(projects):
+        fold = _fold(context, number, project, truth)
+        if (fold.known >= 0).sum() < 2 or not len(fold.entries):
+            continue
+        points = points_of(context.store, project)
+        raw[fold.entries] = fold.predict(points, context.runner, _searched(context, project))
+        fitted = subset(points, np.flatnonzero(project["role"][:] != Role.HELD_OUT))
+        scores = Pca.fit(fitted, max(dims), budget).transform(points, budget)
+        for column, d in enumerate(dims):
+            ours[fold.entries, column] = fold.predict(project[f"coordinates_{d}"][:], local)
+            pca[fold.entries, column] = fold.predict(scores[:, :d].copy(), local)
+
+    result = Result(
+        {
+            "classes": ("class", classes),
+            "dims": ("dimension", np.array(dims)),
+            "truth": ("entry", truth),
+            "predicted": ("entry dimension", ours),
+            "predicted_raw": ("entry", raw),
+            "predicted_pca": ("entry dimension", pca),
+        },
+        {"metrics": _metrics(truth, ours, raw, pca, dims)},
+    )
+    if len(classes) <= MOST_CONFUSED_CLASSES:
+        scored = (truth >= 0) & (raw >= 0)
+        counts = [confusion(truth[scored], each[scored], len(classes)) for each in ours.T]
+        result.arrays["confusion"] = ("dimension class predicted_class", np.stack(counts))
+    return result
+
+
+def _fold(context: Context, number: int, project: Group, truth: Array) -> _Fold:
+    catalog, split = context.input("catalog"), context.input("split")
+    row = lookup(project.hashes, catalog.hashes)
+    if "entry_role" in split:
+        role = split["entry_role"][number]
+    else:
+        role = split["role"][number][catalog["sample"][:]]
+    # A sample under several labels votes with the first in sorted order.
+    voters = np.flatnonzero((role == Role.FITTED) & (truth >= 0))
+    known = np.full(len(project["role"]), np.iinfo(np.int32).max)
+    np.minimum.at(known, row[voters], truth[voters])
+    known[known > truth.max()] = -1
+    leave_one_out = split.attrs["settings"]["split.kind"] == "none"
+    entries = np.flatnonzero(leave_one_out | (role == Role.HELD_OUT) | (truth < 0))
+    return _Fold(entries, row[entries], known, leave_one_out)
+
+
+def _searched(context: Context, project: Group) -> Candidates | None:
+    """The stored search, if it ranked the very samples that are evaluated."""
+    distances = context.input("distances")
+    if "indices" in distances and np.array_equal(distances.hashes, project.hashes):
+        return candidates_in(distances)
+    return None
+
+
+def _metrics(truth: Array, ours: Array, raw: Array, pca: Array, dims: list[int]) -> dict[str, Any]:
+    scored = (truth >= 0) & (raw >= 0)
+    if not scored.any():
+        return {"accuracy": {}, "baselines": {}, "n_scored": 0}
+
+    def by_dimension(predicted: Array) -> dict[str, float]:
+        accuracy = (predicted[scored] == truth[scored, None]).mean(axis=0)
+        return dict(zip(map(str, dims), accuracy.tolist(), strict=True))
+
+    return {
+        "accuracy": by_dimension(ours),
+        "baselines": {"raw": float((raw == truth)[scored].mean()), "pca": by_dimension(pca)},
+        "n_scored": int(scored.sum()),
+    }

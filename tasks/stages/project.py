@@ -1,0 +1,45 @@
+"""Coordinates of every sample: the fitted ones, and the others by way of their neighbours."""
+
+from anlle.lle_ops.coordinates import coordinates
+from anlle.lle_ops.placement import place
+from anlle.lle_ops.samples import lookup
+from anlle.store.groups import as_bytes
+from anlle.tasks.context import Context, Result
+from anlle.tasks.layout import Role, points_of, sparse_arrays
+from anlle.tasks.stored import rule_in, spectrum_in
+
+MAP_DIMENSION = 2
+
+
+def compute(context: Context) -> Result:
+    neighbors, weights, eigen = map(context.input, ("neighbors", "weights", "eigen"))
+    role = context.input("split")["role"][context.fold]
+    hashes, role = context.input("ingest").hashes[role != Role.UNUSED], role[role != Role.UNUSED]
+    graph_row = lookup(neighbors.hashes, hashes)
+    outside = graph_row < 0
+    role[outside & (role == Role.FITTED)] = Role.SET_ASIDE
+
+    family, rule = neighbors.attrs["family"], rule_in(neighbors)
+    queries = context.store.shelf(family).rows(as_bytes(hashes[outside]))
+    core = points_of(context.store, neighbors)
+    placed = place(queries, core, rule, weights.attrs["reg"], context.runner)
+    error = weights["error"][:][graph_row]
+    error[outside] = placed.error
+
+    spectrum = spectrum_in(eigen)
+    dims = context.settings.get("embedding.dims", [spectrum.vectors.shape[1]])
+    scale = context.settings.get("embedding.scale", rule.repairs)
+    arrays = {
+        "hashes": ("sample byte", as_bytes(hashes)),
+        "role": ("sample", role),
+        "graph_row": ("sample", graph_row),
+        "error": ("sample", error),
+        "placed_threshold": ("placed", placed.threshold),
+        **sparse_arrays("placed", placed.weights, "placed"),
+    }
+    for d in sorted({*dims, MAP_DIMENSION}):
+        fitted = coordinates(spectrum, d, scale=scale, sheet=eigen.attrs["sheet"])
+        every = fitted[graph_row]
+        every[outside] = placed.weights @ fitted
+        arrays[f"coordinates_{d}"] = (f"sample dimension_{d}", every)
+    return Result(arrays, {"family": family, "dims": dims, "scale": scale})

@@ -1,0 +1,76 @@
+"""Which samples each fold fits, and which it holds out."""
+
+import numpy as np
+
+from anlle.configs.schema import Split
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.rows import Array
+from anlle.lle_ops.samples import require_enough
+from anlle.store.groups import Group, as_bytes
+from anlle.tasks.context import Context, Result
+from anlle.tasks.layout import Role, mention
+
+
+def compute(context: Context) -> Result:
+    split, hashes = context.config.split, context.input("ingest").hashes
+    result = Result({})
+    if split.by_label:
+        catalog = context.input("catalog")
+        entry_role, sample = _by_label(catalog, split), catalog["sample"][:]
+        result.arrays["entry_role"] = ("fold entry", entry_role)
+        tested, fitted = np.zeros((2, split.n_folds, len(hashes)), dtype=bool)
+        for mask, wanted in ((tested, Role.HELD_OUT), (fitted, Role.FITTED)):
+            folds, entries = np.nonzero(entry_role == wanted)
+            mask[folds, sample[entries]] = True
+        role = np.select([fitted, tested], [Role.FITTED, Role.HELD_OUT], Role.UNUSED)
+        if len(both := np.flatnonzero((fitted & tested).any(axis=0))):
+            result.warnings.append(
+                f"{len(both)} identical sample(s) are in both the training and the test set, such "
+                f"as {mention(hashes[both[0]])}, which flatters the accuracy."
+            )
+    else:
+        share = split.fraction if split.kind == "fraction" else 0
+        role = np.where(_lottery(hashes, split.seed) < share, Role.HELD_OUT, Role.FITTED)[None]
+    n_fitted = int((role == Role.FITTED).sum(axis=1).min())
+    require_enough(n_fitted, n_fitted)
+    result.arrays["role"] = ("fold sample", role.astype(np.int8))
+    result.arrays["hashes"] = ("fitted byte", as_bytes(hashes[(role == Role.FITTED).any(axis=0)]))
+    result.attrs["fewest_fitted"] = n_fitted
+    return result
+
+
+def _lottery(hashes: Array, seed: int | None) -> Array:
+    """A number in [0, 1) that a sample keeps, whatever else joins the collection."""
+    mixer = np.random.default_rng(seed or 0).integers(2**64, size=2, dtype=np.uint64) | np.uint64(1)
+    numbers: Array = (hashes.view("<u8").reshape(-1, 2) @ mixer) / 2.0**64
+    return numbers
+
+
+def _by_label(catalog: Group, split: Split) -> Array:
+    """(n_folds, n_entries) roles. Unlabelled inputs are placed, and get a predicted label."""
+    labels = catalog["labels"][:]
+    if (labels == "").all():
+        raise InputError(
+            f"split.kind = {split.kind!r} needs labels, and the source has none. "
+            "Use 'fraction' or 'none'."
+        )
+    classes, code, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    within = np.arange(len(code)) if split.seed is None else _lottery(catalog.hashes, split.seed)
+    rank = np.empty(len(code), dtype=np.int64)
+    rank[np.lexsort((within, code))] = np.arange(len(code)) - np.repeat(
+        sizes.cumsum() - sizes, sizes
+    )
+
+    if split.kind == "folds":
+        tested = rank % split.folds == np.arange(split.folds)[:, None]
+        role = np.where(tested, Role.HELD_OUT, Role.FITTED)
+    else:
+        needed = split.train + (split.test or 1)
+        if len(short := np.flatnonzero((sizes < needed) & (classes != ""))):
+            raise InputError(
+                f"Class {classes[short[0]]!r} has {sizes[short[0]]} samples, but split.train and "
+                f"split.test ask for {needed}. Lower them, or use split.kind = 'fraction'."
+            )
+        end = split.train + (split.test or len(code))
+        role = np.select([rank < split.train, rank < end], [Role.FITTED, Role.HELD_OUT])[None]
+    return np.where(labels == "", Role.HELD_OUT, role).astype(np.int8)
