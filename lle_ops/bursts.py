@@ -7,7 +7,7 @@ member and placing the others afterwards avoids that (after Hadid and Pietikäin
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from anlle.lle_ops.graph import Components, Graph, members
 from anlle.lle_ops.rows import Array
@@ -16,24 +16,37 @@ from anlle.lle_ops.search.candidates import Candidates
 
 _NARROWEST_GAP = 4
 _CHANCE = 1e-8
-_TIGHT = 0.1
+# Rows are of one clump while their distance is within this multiple of the spacing at either.
+_LINK = 2
+# A closed group or a component with more than this share of the rows is part of the data's shape.
+_SMALL_SHARE = 0.1
 
 
 def representatives(candidates: Candidates, graph: Graph, components: Components) -> Array:
     """For each row, the first row of its burst: itself, unless it is to be set aside."""
     n = graph.n_rows
-    rows, mates = _behind_a_gap(candidates)
-    for burst in _closed_bursts(candidates, components):
-        rows, mates = np.append(rows, burst), np.append(mates, np.full(len(burst), burst[0]))
+    clumps = _clumps(candidates, components)
+    ordinary = np.ones(n, dtype=bool)
+    for clump in clumps:
+        ordinary[clump] = False
+    rows, mates = _behind_a_gap(candidates, ordinary)
+    bursts = clumps + _closed_bursts(components)
+    rows = np.concatenate([rows, *bursts])
+    mates = np.concatenate([mates, *(np.full(len(burst), burst[0]) for burst in bursts)])
     if not len(rows):
         return np.arange(n)
-    links = coo_array((np.ones(len(rows)), (rows, mates)), shape=(n, n))
-    _, group = connected_components(links, directed=False)
+    group = _linked(rows, mates, n)
     first: Array = np.unique(group, return_index=True)[1][group]
     return first
 
 
-def _behind_a_gap(candidates: Candidates) -> tuple[Array, Array]:
+def _linked(rows: Array, mates: Array, n: int) -> Array:
+    links = coo_array((np.ones(len(rows)), (rows, mates)), shape=(n, n))
+    group: Array = connected_components(links, directed=False)[1]
+    return group
+
+
+def _behind_a_gap(candidates: Candidates, ordinary: Array) -> tuple[Array, Array]:
     """Pairs within bursts too small to be closed: a row's first m candidates, then a wide gap.
 
     In `dimension` dimensions, even sampling leaves a gap of ratio g after m neighbours with
@@ -41,10 +54,10 @@ def _behind_a_gap(candidates: Candidates) -> tuple[Array, Array]:
     """
     distances = candidates.distances
     width = distances.shape[1]
-    if width < 2 * FLOOR:
+    if width < 2 * FLOOR or not ordinary.any():
         return np.empty(0, np.int64), np.empty(0, np.int64)
-    # Measured beyond the floor, where small bursts cannot distort it.
-    inner, outer = distances[:, FLOOR], distances[:, 2 * FLOOR - 1]
+    # Measured on `ordinary` rows and beyond the floor, so that bursts cannot distort it.
+    inner, outer = distances[ordinary, FLOOR], distances[ordinary, 2 * FLOOR - 1]
     growth = np.median(np.log(outer.clip(min=1e-300)) - np.log(inner.clip(min=1e-300)))
     dimension = max(np.log(2 * FLOOR / (FLOOR + 1)) / max(growth, 1e-3), 1)
     sizes = np.arange(1, FLOOR + 1)
@@ -54,22 +67,51 @@ def _behind_a_gap(candidates: Candidates) -> tuple[Array, Array]:
     return rows, candidates.columns[rows, ranks]
 
 
-def _closed_bursts(candidates: Candidates, components: Components) -> list[Array]:
+def _clumps(candidates: Candidates, components: Components) -> list[Array]:
+    """Groups that stand apart by their density and fit inside one ordinary neighbourhood.
+
+    Such a group need not be closed to do harm: it fills the neighbourhoods of the rows around it.
+    """
+    near, columns = candidates.distances[:, :FLOOR], candidates.columns
+    spacing, n = near[:, -1], len(near)
+    # The upper quartile is still ordinary when most of the rows are in bursts.
+    tight = max(0.15 * np.median(spacing), 0.02 * np.quantile(spacing, 0.75))
+    loose = max(0.6 * np.median(spacing), tight)
+    crowded = np.flatnonzero(spacing < loose)
+    if not len(crowded):
+        return []
+    rows, ranks = np.nonzero(near <= _LINK * spacing[columns[:, :FLOOR]])
+    group = _linked(rows, columns[rows, ranks], n)
+
+    # A clump can outnumber a row's candidates, so its extent is measured along paths.
+    rows, ranks = np.nonzero(group[columns[crowded]] == group[crowded, None])
+    rows = crowded[rows]
+    paths = coo_array((candidates.distances[rows, ranks], (rows, columns[rows, ranks])), (n, n))
+    densest_first = crowded[np.argsort(spacing[crowded], kind="stable")]
+    cores = densest_first[np.unique(group[densest_first], return_index=True)[1]]
+    depth = dijkstra(paths, directed=False, indices=cores, min_only=True, limit=loose)
+
+    # A group that is large, or has a component to itself, may be a compact class: it must be
+    # tighter to count. One that is both costs no coordinate, and keeps its own shape.
+    sizes = np.bincount(group)[group]
+    large = sizes > _SMALL_SHARE * n
+    alone = np.bincount(components.component)[components.component] == sizes
+    inside = depth <= np.where(large | alone, tight, loose)
+    burst = (np.bincount(group, inside)[group] >= 0.9 * sizes) & (sizes > 1) & ~(large & alone)
+    return [rows for rows in members(np.where(burst, group, -1)) if len(rows)]
+
+
+def _closed_bursts(components: Components) -> list[Array]:
     """The closed groups that are bursts, as opposed to classes or separate parts of the data."""
     groups = members(components.closed)
-    if len(groups) == 1:
-        return []
-    spacing = candidates.distances[:, :FLOOR][:, -1]
-    share = np.array([len(group) for group in groups]) / len(spacing)
+    share = np.array([len(group) for group in groups]) / len(components.closed)
     home = components.component[[group[0] for group in groups]]
 
-    own_spacing = np.array([np.median(spacing[group]) for group in groups])
-    tight = (own_spacing < _TIGHT * np.median(spacing)) & (share <= 0.5)
     # A small group that hangs on a larger one costs a coordinate. Many of them are the classes.
-    hanging = share <= 0.1
+    hanging = share <= _SMALL_SHARE
     hanging[np.unique(home, return_index=True)[1]] = False
     hanging &= share[hanging].sum() <= 0.25
     # Data that is mostly crumbs, such as frames of many short clips, is bursts throughout.
     crumbs = share <= 0.02
     crumbs &= share[crumbs].sum() > 0.5
-    return [groups[i] for i in np.flatnonzero(tight | hanging | crumbs)]
+    return [groups[i] for i in np.flatnonzero(hanging | crumbs)]

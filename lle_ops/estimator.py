@@ -142,19 +142,36 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
 
     def _check_parameters(self) -> None:
         check_scalar(self.n_components, "n_components", Integral)
+        if isinstance(self.neighbors, Integral):
+            raise InputError(
+                "neighbors names a rule. For a fixed count, use neighbors='knn' with "
+                f"n_neighbors={self.neighbors}."
+            )
         if self.n_neighbors is not None:
             check_scalar(self.n_neighbors, "n_neighbors", Integral)
             if self.neighbors != "knn":
                 warnings.warn("n_neighbors has no effect unless neighbors='knn'.", stacklevel=3)
         if self.reg is not None and not (isinstance(self.reg, Real) and 0 < self.reg < np.inf):
             raise InputError(f"reg must be a positive number, not {self.reg!r}.")
-        if self.n_jobs == 0:
-            raise InputError("n_jobs must not be 0: use a number of threads, or None for all.")
+        if self.scale not in (None, True, False):
+            raise InputError(f"scale must be True, False or None, not {self.scale!r}.")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise InputError(
+                f"n_jobs must be a number of threads, or None for all, not {self.n_jobs!r}."
+            )
 
     def _validated(self, X: ArrayLike, *, reset: bool) -> Array:
-        # `content_hashes` checks for NaN and infinity, and can name the row.
+        # `content_hashes` checks for NaN and infinity, and can name the row. `fit` has its own
+        # minimum number of samples to report.
         dtypes: list[Any] = [np.float64, np.float32, np.uint8]
-        samples: Array = validate_data(self, X, reset=reset, dtype=dtypes, ensure_all_finite=False)
+        samples: Array = validate_data(
+            self,
+            X,
+            reset=reset,
+            dtype=dtypes,
+            ensure_all_finite=False,
+            ensure_min_samples=0 if reset else 1,
+        )
         return samples
 
     def _runner(self) -> ThreadRunner:

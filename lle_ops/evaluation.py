@@ -44,7 +44,7 @@ def nearest_labelled(
 
 def confusion(truth: Array, predicted: Array, n_classes: int) -> Array:
     """Counts by true class (rows) and predicted class (columns)."""
-    counts = np.bincount(truth * n_classes + predicted, minlength=n_classes**2)
+    counts = np.bincount(truth.astype(np.int64) * n_classes + predicted, minlength=n_classes**2)
     return counts.reshape(n_classes, n_classes)
 
 
@@ -60,7 +60,8 @@ class Pca:
         n, n_features = points.shape
         dimension = min(dimension, n, n_features)
         spans = _spans(points, budget)
-        mean = sum(points[span].sum(axis=0, dtype=np.float64) for span in spans) / np.float64(n)
+        total = sum(points[span].sum(axis=0, dtype=np.float64) for span in spans)
+        mean = np.asarray(total) / n
         if n_features <= min(n, _EXACT_PCA) and 32 * n_features**2 <= budget.memory:
             covariance = np.zeros((n_features, n_features))
             for span in spans:

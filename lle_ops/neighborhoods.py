@@ -9,6 +9,7 @@ import numpy as np
 
 from anlle.lle_ops.bursts import representatives
 from anlle.lle_ops.dimension import NEIGHBORS, SHEET_DIMENSION, intrinsic_dimension
+from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.graph import Components, Graph
 from anlle.lle_ops.registry import RULES
 from anlle.lle_ops.rows import Array, Rows, slices, subset
@@ -20,6 +21,8 @@ from anlle.lle_ops.search.candidates import Candidates, restrict
 # Setting bursts aside can reveal bursts of bursts, but rarely more than once.
 _REPAIR_ROUNDS = 4
 _OUTLIER = 10
+# Squares of smaller distances underflow float64.
+_SMALLEST_DISTANCE = 1e-145
 _BATCH_VALUES = 1 << 19
 
 
@@ -100,6 +103,11 @@ def _apply(
     blocks = [choose_block(rule, candidates[batch], points) for batch in batches]
     graph = Graph.join(blocks)
     threshold, nearest, reach = (joined(blocks, name) for name in ("threshold", "nearest", "reach"))
+    if reach.max() < _SMALLEST_DISTANCE:
+        raise InputError(
+            f"Neighbouring samples differ by less than {_SMALLEST_DISTANCE:g}, which is too little "
+            "to measure. Scale the data up."
+        )
     components = Components.of(graph)
     found = Neighborhoods(rule, core, graph, threshold, nearest, reach, components, dimension)
     return found, candidates

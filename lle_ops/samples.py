@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from hashlib import sha256
+from math import prod
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def content_hashes(samples: Array, describe: Callable[[int], str] = "Row {}".for
     Hashing values rather than stored bytes gives a sample one identity in every dtype. A sample
     that is not finite is refused, under the name that `describe` gives its row.
     """
-    flat = samples.reshape(len(samples), -1)
+    flat = samples.reshape(len(samples), prod(samples.shape[1:]))
     digests: list[bytes] = []
     for batch in slices(len(flat), _BATCH_VALUES // flat.shape[1]):
         # Adding zero turns -0.0 into 0.0.

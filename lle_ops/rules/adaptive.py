@@ -18,11 +18,17 @@ POOLS = (32, 48, 64, 96, 128, 192, 256)
 _POOL_PER_DIMENSION = 24
 # Wide pools pay on small sets only: on large ones they slow the eigensolver for little gain.
 _LARGEST_POOL_UP_TO = {4_000: 256, 16_000: 128, 250_000: 64}
+# On a curve, one chance gap cuts the graph: with k neighbours, at about one sample in 2^k.
+_CURVE_DIMENSION = 1.5
+_CURVE_FLOOR_FROM = {1_000: 24, 200: 16, 0: FLOOR}
+# A gap this many times wider than the nearest FLOOR is no chance: a raised floor stops at it.
+_REAL_GAP = 8
 
 
 @dataclass(frozen=True)
 class Adaptive(Rule):
     pool: int = POOLS[0]
+    floor: int = FLOOR
 
     repairs: ClassVar[bool] = True
 
@@ -38,10 +44,15 @@ class Adaptive(Rule):
         pool = min(wanted, cap, max(half, FLOOR), n_samples - 1)
         # A curved, many-dimensional neighbourhood needs more damping, above all a narrow one.
         reg = 1e-3 if estimate < SHEET_DIMENSION else 3e-3 if cap > 64 else 1e-2
-        return replace(self, pool=pool, reg=reg)
+        floor = FLOOR
+        if estimate < _CURVE_DIMENSION:
+            floor = next(k for n, k in _CURVE_FLOOR_FROM.items() if n_samples >= n)
+        return replace(self, pool=pool, floor=floor, reg=reg)
 
     def choose(self, candidates: Candidates, points: Rows) -> Choice:
         choice = above_mean_similarity(candidates.distances)
-        choice.keep[:, :FLOOR] = True
-        floor = candidates.distances[:, :FLOOR][:, -1]
+        nearest = candidates.distances[:, : self.floor]
+        granted = nearest <= _REAL_GAP * nearest[:, :FLOOR][:, -1:]
+        choice.keep[:, : self.floor] |= granted
+        floor = np.max(nearest, axis=1, where=granted, initial=0)
         return Choice(choice.keep, np.maximum(choice.threshold, floor))

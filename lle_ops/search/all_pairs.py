@@ -25,7 +25,8 @@ def distance_block(queries: Array, points: Rows, memory: int, own: Array | None 
         norms = left_norms[:, None] + right_norms
         squared = norms - 2 * (left @ right.T)
         rows, columns = np.nonzero(squared < _CANCELLED * norms)
-        squared /= frame.scale**2
+        squared /= frame.scale
+        squared /= frame.scale  # Twice, because its square can overflow.
         for part in slices(len(rows), len(queries)):
             i, j = rows[part], columns[part]
             squared[i, j] = kernels.squared_distances(

@@ -20,7 +20,7 @@ TREE_FEATURES = 10
 _SPARE = 8
 _SIDE_ROWS = 16_384
 
-# Given queries and a width: the listed points, and a lower bound on the squared distance of the rest.
+# From queries and a width to the listed points and a lower bound on the others' squared distances.
 Lister = Callable[[Array, int], tuple[Array, Array]]
 
 
