@@ -86,7 +86,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings as `{"neighbors.k": 12, ...}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in nested.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}.")

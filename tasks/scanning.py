@@ -25,6 +25,7 @@ from anlle.tasks.sources.opening import open_source
 MOST_FEATURES = 1 << 22
 # Raise this when a reader changes what it makes of the same bytes.
 _READER_VERSION = 1
+_MEMO = "memo_"
 
 
 @dataclass
@@ -80,7 +81,7 @@ class Scanner:
             "hashes": ("entry byte", as_bytes(scan.hashes)),
         }
         for name, values in scan.memo.items():
-            variables[f"memo_{name}"] = (" ".join(["file", name][: values.ndim]), values)
+            variables[_MEMO + name] = (" ".join(["file", name][: values.ndim]), values)
         self.current = write_group(self.current.path, variables, attrs)
         return self.current, damage + intake.damage
 
@@ -130,8 +131,8 @@ class _Intake:
 
     @cached_property
     def memo(self) -> dict[str, Array]:
-        arrays = self.earlier or {}
-        return {name[5:]: arrays[name][:] for name in arrays if name.startswith("memo_")}
+        arrays = self.earlier.items() if self.earlier else ()
+        return {name.removeprefix(_MEMO): array[:] for name, array in arrays if _MEMO in name}
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
         if math.prod(shape) > MOST_FEATURES:

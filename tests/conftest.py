@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -49,3 +50,20 @@ def real_data(real_data_if_any: Path | None) -> Path:
     if real_data_if_any is None:
         pytest.skip(f"set ANLLE_DATA_DIR to a folder with {' and '.join(REAL_DATA_FILES)}")
     return real_data_if_any
+
+
+@pytest.fixture(scope="session")
+def prefect_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """A full Prefect server. Mark its users `xdist_group("prefect")`, so that they share one."""
+    from anlle.flows.server import local_server
+
+    with local_server(home=tmp_path_factory.mktemp("prefect")) as server:
+        server.wait_until_ready()
+        yield server.url
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    from support.workspace import Workspace
+
+    return Workspace(tmp_path)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.rows import Array, Rows
 from anlle.lle_ops.samples import lookup
 from anlle.tasks.context import Context, Result
 from anlle.tasks.sources.base import TEXT
@@ -18,7 +18,7 @@ def compute(context: Context) -> Result:
         warnings.append(
             f"{len(skipped)} input(s) were skipped, such as {first['id']}: {first['reason']}"
         )
-    arrays = {
+    arrays: dict[str, tuple[str, Rows]] = {
         "ids": ("entry", ids),
         "labels": ("entry", labels),
         "sample": ("entry", sample),

@@ -1,0 +1,28 @@
+"""Run the named cases, or all of them, and print a Markdown table."""
+
+import argparse
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import usps
+
+CASES = {
+    "usps": usps.usps,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    names = parser.parse_args().cases or list(CASES)
+    if unknown := set(names) - set(CASES):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    print("| Work | Measured | Target | |\n| --- | --- | --- | --- |", flush=True)
+    for name in names:
+        with TemporaryDirectory(prefix="anlle-benchmark-") as scratch:
+            for line in CASES[name](Path(scratch)):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Measuring a function or a command in a process of its own."""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak_bytes: int
+    result: Any
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_bytes / 1e9:.2f} GB"
+
+
+@dataclass(frozen=True)
+class Line:
+    """One row of the printed table. `met` is None where there is no target."""
+
+    work: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        verdict = {True: "met", False: "MISSED", None: ""}[self.met]
+        return f"| {self.work} | {self.measured} | {self.target} | {verdict} |"
+
+
+def isolated(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Measured:
+    """Time the function that `prepare` returns. Loading data counts for memory, not for time."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_timed, prepare, *arguments).result()
+
+
+def anlle(store: Path, *arguments: object) -> Measured:
+    """Time a whole command, start-up included, and return its JSON."""
+    command = [sys.executable, "-P", "-m", "anlle", *map(str, arguments)]
+    started = time.perf_counter()
+    with subprocess.Popen([*command, "--store", store, "--json"], stdout=subprocess.PIPE) as child:
+        assert child.stdout is not None
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return Measured(time.perf_counter() - started, usage.ru_maxrss * _RSS_UNIT, json.loads(output))
+
+
+def settings(**values: object) -> list[str]:
+    """`--set` arguments; `neighbors__k=5` stands for `neighbors.k=5`."""
+    return [f"--set={key.replace('__', '.')}={value}" for key, value in values.items()]
+
+
+def _timed(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Measured:
+    work = prepare(*arguments)
+    started = time.perf_counter()
+    result = work()
+    seconds = time.perf_counter() - started
+    return Measured(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT, result)

@@ -1,0 +1,90 @@
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from support.data import digits
+from support.workspace import Workspace
+
+LABELS = ["=1+1", "007", "NA", "-1", "[bold]\x1b[31m", "é 猫"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("commands"))
+    images = digits(120)[0]
+    source = workspace.save(np.vstack([images, images[:6]]), np.append(LABELS * 20, LABELS[::-1]))
+    workspace.run("swiss-roll")
+    workspace.run(source, name="mine", embedding__dims=[3, 5])
+    return workspace
+
+
+def test_run_prints_one_json_document(workspace):
+    document = workspace.anlle("run", "digits", "--direct", "--json").json
+    assert document["n_samples"] == 1797
+    assert {"name", "key", "status", "seconds", "path"} <= document["stages"][0].keys()
+    assert 0.9 < document["metrics"]["accuracy"]["30"] < 1
+    assert document["metrics"]["baselines"].keys() == {"raw", "pca"}
+    assert workspace.anlle("inspect", "--json").json == document
+
+
+def test_a_run_is_found_by_id_by_name_or_as_the_latest(finished):
+    newest, oldest = finished.anlle("runs", "--json").json
+    assert finished.anlle("inspect", "--json").json["run"] == newest["run"]
+    assert finished.anlle("inspect", "swiss-roll", "--json").json["run"] == oldest["run"]
+    assert finished.anlle("inspect", oldest["run"], "--json").json["name"] == "swiss-roll"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["inspect", "swis-roll"], "Did you mean 'swiss-roll'"),
+        (["inspect", "--stage", "wieghts"], "Did you mean 'weights'"),
+        (["inspect", "--fold", "2"], "between 1 and 1"),
+        (["inspect", "--store", "nowhere"], "holds no run"),
+        (["run", "digit", "--direct"], "Did you mean 'digits'"),
+        (["run", "absent.npy"], "does not exist"),
+        (["export", "-o", "out.xlsx"], "must end in"),
+        (["export", "-o", "out.csv", "--dims", "4"], "[2, 3, 5]"),
+    ],
+)
+def test_a_wrong_argument_gets_one_message(finished, arguments, message):
+    result = finished.anlle(*arguments)
+    assert (result.status, len(result.err.splitlines())) == (2, 1)
+    assert message in result.err
+
+
+def test_exports_agree_and_keep_labels_as_text(finished):
+    for suffix in ("npz", "csv", "parquet"):
+        assert finished.anlle("export", "-o", f"out/e.{suffix}").status == 0
+    arrays = np.load(finished.folder / "out/e.npz")
+    table = pd.read_parquet(finished.folder / "out/e.parquet")
+    with (finished.folder / "out/e.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert arrays["embedding"].shape == (126, 5)
+    assert arrays["ids"].tolist() == table["id"].tolist() == [str(i) for i in range(126)]
+    assert arrays["labels"][:6].tolist() == table["label"][:6].tolist() == LABELS
+    assert [row["label"] for row in rows[:6]] == ["'=1+1", *LABELS[1:]]
+    last = arrays["embedding"][:, 4].tolist()
+    assert [float(row["dim_5"]) for row in rows] == table["dim_5"].tolist() == last
+
+
+def test_a_label_cannot_drive_the_terminal(workspace):
+    images = digits(20)[0]
+    source = workspace.save(np.vstack([images, images[0]]), ["a"] * 20 + [LABELS[4]])
+    assert r"20 ([bold]\x1b[31m)" in workspace.anlle("run", source, "--direct").out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["runs"], ["inspect", "--stage", "eigen"], ["export", "-o", "e.npz"], ["plan", "swiss-roll"]],
+)
+def test_reading_commands_load_no_heavy_library(finished, arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "anlle", *arguments]
+    done = subprocess.run(command, cwd=finished.folder, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in loaded
+    assert not loaded & {"prefect", "dask", "sklearn", "numba"}
