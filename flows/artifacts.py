@@ -33,22 +33,28 @@ class ProgressArtifacts:
 
     def __call__(self, label: str, done: int, total: int) -> None:
         self._also(label, done, total)
-        due = label not in self._artifacts or done >= total or self._clock() >= self._next_update
-        if self._given_up or not due:
+        if label not in self._artifacts or self._clock() >= self._next_update:
+            # A step goes on after its last block.
+            self._publish(label, min(99.0, 100 * done / max(total, 1)))
+
+    def complete(self, label: str) -> None:
+        """Fill the step's bar, if it has one."""
+        if label in self._artifacts:
+            self._publish(label, 100.0)
+
+    def _publish(self, label: str, percent: float) -> None:
+        if self._given_up:
             return
         try:
-            self._publish(label, 100 * done / total if total else 100.0)
+            if label in self._artifacts:
+                update_progress_artifact(self._artifacts[label], percent)
+            else:
+                created = create_progress_artifact(percent, description=label)
+                self._artifacts[label] = cast(UUID, created)
         except Exception as error:  # A progress bar is not worth a run.
             self._given_up = True
             get_run_logger().warning("No more progress will be shown: %r", error)
         self._next_update = self._clock() + _SECONDS_BETWEEN_UPDATES
-
-    def _publish(self, label: str, percent: float) -> None:
-        if label in self._artifacts:
-            update_progress_artifact(self._artifacts[label], percent)
-        else:
-            created = create_progress_artifact(percent, description=label)
-            self._artifacts[label] = cast(UUID, created)
 
 
 def publish_accuracy(record: RunRecord) -> None:

@@ -13,7 +13,8 @@ from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import RETRY_DELAYS, failed_in_passing
 from anlle.store.records import RunRecord, StageOutcome
 from anlle.store.store import store_path
-from anlle.tasks.pipeline import Pipeline, Step
+from anlle.tasks.graph import Step
+from anlle.tasks.pipeline import Pipeline
 from anlle.tasks.progress import terminal_progress
 from anlle.tasks.summary import summary_text
 
@@ -33,7 +34,7 @@ def anlle_flow(
     settings = load_config(config, overrides)
     with (
         terminal_progress() as bars,
-        Pipeline(settings, store_path(store), ProgressArtifacts(also=bars)) as pipeline,
+        Pipeline(settings, store_path(store), progress := ProgressArtifacts(also=bars)) as pipeline,
     ):
         done: dict[Step, State[Any]] = {}
         for step in pipeline.steps:
@@ -45,6 +46,7 @@ def anlle_flow(
                 return_state=True,
             )
             done[step].result()  # Raises what the step raised.
+            progress.complete(step.label)
         record = pipeline.finish()
     publish_accuracy(record)
     get_run_logger().info("Results\n%s", summary_text(record))

@@ -28,12 +28,19 @@ def omit_queue_reports() -> None:
 @contextmanager
 def quiet_console() -> Iterator[None]:
     """Keep Prefect's log off the terminal, unless a level was asked for. The server gets it all."""
-    logger, sink = logging.getLogger("prefect"), logging.NullHandler()
-    propagated = logger.propagate
-    logger.propagate = "PREFECT_LOGGING_LEVEL" in os.environ
-    logger.addHandler(sink)
+    from prefect.logging.handlers import PrefectConsoleHandler
+
+    # The command line prints our own warnings, which Prefect's handler would repeat.
+    hidden = ("anlle",) if "PREFECT_LOGGING_LEVEL" in os.environ else ("anlle", "prefect")
+
+    def is_wanted(record: logging.LogRecord) -> bool:
+        return record.name.partition(".")[0] not in hidden
+
+    consoles = [each for each in logging.root.handlers if isinstance(each, PrefectConsoleHandler)]
+    for console in consoles:
+        console.addFilter(is_wanted)
     try:
         yield
     finally:
-        logger.removeHandler(sink)
-        logger.propagate = propagated
+        for console in consoles:
+            console.removeFilter(is_wanted)

@@ -25,8 +25,6 @@ _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIG
 def serve(configs: list[str], store: Path, port: int | None) -> None:
     """Serve the presets and `configs` until interrupted or terminated."""
     named = configs_by_name(configs)
-    if port is not None and not 0 <= port <= 65535:
-        raise InputError(f"--port takes a number up to 65535, not {port}.")
     signpost = Signpost(Path.cwd())
     signpost.check()
 
