@@ -1,0 +1,54 @@
+import logging
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+
+from anlle.flows import artifacts
+from anlle.flows.artifacts import ProgressArtifacts, artifact_key, as_text
+
+NAMES = ["cats", "Cats", "my cats", "my-cats", "猫", "犬", "![x](y) *z*", "`` <b>`", "a\n\n# b"]
+
+
+def test_keys_are_valid_and_tell_names_apart():
+    keys = {artifact_key("accuracy", name) for name in NAMES}
+    assert len(keys) == len(NAMES)
+    assert all(re.fullmatch("[a-z0-9-]+", key) for key in keys)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_name_is_never_markup(name):
+    (paragraph,) = MarkdownIt().parseInline(as_text(name))
+    (span,) = paragraph.children
+    assert (span.type, span.content.split()) == ("code_inline", name.split())
+
+
+def test_progress_is_throttled_for_the_server_only(monkeypatch):
+    sent, drawn = [], []
+    monkeypatch.setattr(artifacts, "create_progress_artifact", lambda p, **_: sent.append(p))
+    monkeypatch.setattr(artifacts, "update_progress_artifact", lambda _, p: sent.append(p))
+    progress = ProgressArtifacts(
+        also=lambda label, done, total: drawn.append(done), clock=lambda: drawn[-1] / 16
+    )
+
+    for done in range(101):
+        progress("weights", done, 100)
+    progress.complete("weights")
+    progress.complete("a cached step")
+
+    assert sent == [0, 32, 64, 96, 100]
+    assert drawn == list(range(101))
+
+
+def test_a_failing_progress_artifact_does_not_fail_the_step(monkeypatch, caplog):
+    def refuse(*_, **__):
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(artifacts, "create_progress_artifact", refuse)
+    monkeypatch.setattr(artifacts, "get_run_logger", logging.getLogger)
+    progress = ProgressArtifacts(also=lambda *_: None)
+
+    progress("weights", 0, 1)
+    progress("weights", 1, 1)
+
+    assert caplog.text.count("No more progress") == 1

@@ -1,0 +1,153 @@
+"""The flow as a real Prefect server sees it."""
+
+import errno
+import json
+import socket
+
+import pytest
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFilter
+from prefect.client.schemas.sorting import FlowRunSort
+
+from anlle.flows import flow
+from anlle.flows.connection import connected
+from anlle.flows.launch import run_flow
+from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.tasks.pipeline import Pipeline
+from anlle.tasks.summary import accuracy_rows, summary_text
+from support.serving import eventually
+
+pytestmark = pytest.mark.xdist_group("prefect")
+
+SMALL_DIGITS = {"split.train": 20, "split.test": 10, "embedding.dims": [2, 5]}
+
+
+class LastRun:
+    """What the server holds about the newest flow run."""
+
+    def __init__(self, client):
+        self.client = client
+        (self.run,) = client.read_flow_runs(sort=FlowRunSort.START_TIME_DESC, limit=1)
+        self.only = {"any_": [self.run.id]}
+
+    def tasks(self, until):
+        """Task runs by name. The server records them a moment after the fact."""
+
+        def recorded():
+            runs = self.client.read_task_runs(flow_run_filter=FlowRunFilter(id=self.only))
+            finished = {run.name: run for run in runs if run.state and run.state.is_final()}
+            return until(finished) and finished
+
+        return eventually(recorded)
+
+    def artifacts(self, kind):
+        wanted = ArtifactFilter(flow_run_id=self.only, type={"any_": [kind]})
+        return self.client.read_artifacts(artifact_filter=wanted)
+
+    def log(self):
+        lines = self.client.read_logs(LogFilter(flow_run_id=self.only))
+        return "\n".join(line.message for line in lines)
+
+
+@pytest.fixture
+def client(prefect_url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PREFECT_API_URL", prefect_url)
+    with connected(prefect_url), get_client(sync_client=True) as client:
+        yield client
+
+
+@pytest.fixture
+def fail_weights(monkeypatch):
+    """Make the weights step raise each of the given errors in turn. Returns those not raised."""
+    monkeypatch.setattr(flow, "ensure", flow.ensure.with_options(retry_delay_seconds=[0.01]))
+    ensure = Pipeline.ensure
+
+    def arrange(*errors):
+        left = list(errors)
+
+        def faulty(pipeline, step):
+            if step.name == "weights" and left:
+                raise left.pop(0)
+            return ensure(pipeline, step)
+
+        monkeypatch.setattr(Pipeline, "ensure", faulty)
+        return left
+
+    return arrange
+
+
+def test_a_run_shows_its_steps_and_results_and_a_second_is_cached(client, tmp_path, capfd):
+    record = run_flow("digits", SMALL_DIGITS, tmp_path / "store")
+
+    first = LastRun(client)
+    tasks = first.tasks(until=lambda tasks: len(tasks) == len(record.stages))
+    assert first.run.state.is_completed()
+    assert {task.state.name for task in tasks.values()} == {"Completed"}
+    assert tasks["neighbors"].id in {need.id for need in tasks["weights"].task_inputs["wait_for"]}
+    assert {bar.data for bar in first.artifacts("progress")} == {100}
+    (table,) = first.artifacts("table")
+    assert (table.key, json.loads(table.data)) == ("accuracy-digits", accuracy_rows(record))
+    assert summary_text(record) in first.log()
+
+    run_flow("digits", SMALL_DIGITS, tmp_path / "store")
+
+    second = LastRun(client)
+    tasks = second.tasks(until=lambda tasks: len(tasks) == len(record.stages))
+    assert {task.state.name for task in tasks.values()} == {"Cached"}
+    assert tasks["neighbors"].id in {need.id for need in tasks["weights"].task_inputs["wait_for"]}
+    assert second.artifacts("progress") == []
+    assert len(second.artifacts("table")) == 1
+    assert capfd.readouterr() == ("", "")
+
+
+def test_passing_faults_are_retried(client, fail_weights, tmp_path):
+    fail_weights(OSError(errno.EIO, "Input/output error"), TimeoutError("slow disk"))
+
+    run_flow("digits", SMALL_DIGITS, tmp_path / "store")
+
+    weights = LastRun(client).tasks(until=lambda tasks: "weights" in tasks)["weights"]
+    assert (weights.state.name, weights.run_count) == ("Completed", 3)
+
+
+@pytest.mark.parametrize("fault", [OSError(errno.EIO, "Input/output error"), TimeoutError("slow")])
+def test_a_fault_that_stays_fails_the_run(client, fail_weights, tmp_path, fault):
+    left = fail_weights(*[fault] * 5)
+
+    with pytest.raises((type(fault), AnlleError), match=fault.args[-1]):
+        run_flow("digits", SMALL_DIGITS, tmp_path / "store")
+
+    assert len(left) == 1
+    assert LastRun(client).run.state.is_failed()
+
+
+def test_wrong_input_fails_at_once_with_its_message_alone(client, fail_weights, tmp_path, capfd):
+    left = fail_weights(InputError("Too few samples."), InputError("Tried again."))
+
+    with pytest.raises(InputError, match="Too few samples"):
+        run_flow("digits", SMALL_DIGITS, tmp_path / "store")
+
+    last = LastRun(client)
+    assert len(left) == 1
+    assert last.run.state.is_failed()
+    assert "Too few samples." in last.run.state.message
+    assert "Traceback" not in last.log()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_configured_server_that_does_not_answer_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/api"
+        monkeypatch.setenv("PREFECT_API_URL", url)
+
+        with pytest.raises(AnlleError, match=f"{url} does not answer"):
+            run_flow("digits", {}, tmp_path / "store")
+
+    assert not (tmp_path / "store").exists()
+
+
+def test_the_server_tells_clients_to_send_no_analytics(client):
+    settings = client.request("GET", "/admin/settings").json()
+    assert settings["server"]["analytics_enabled"] is False

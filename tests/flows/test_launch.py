@@ -1,0 +1,60 @@
+"""`anlle run` with no Prefect server of the user's."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from anlle.flows.signpost import Signpost
+from support.serving import Terminal, eventually, is_running
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    """Where the temporary server keeps its database."""
+    (tmp_path / "scratch").mkdir()
+    return tmp_path / "scratch"
+
+
+@pytest.fixture
+def terminal(tmp_path, scratch):
+    return Terminal(tmp_path, {"TMPDIR": str(scratch)})
+
+
+def test_a_run_is_quiet_and_tidy_despite_a_stale_address(terminal, scratch):
+    Signpost(terminal.folder).point_to("http://127.0.0.1:0/api")
+
+    done = terminal.run("anlle", "run", "swiss-roll", "--set", "source.samples=300", "--json")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert json.loads(done.stdout)["n_samples"] == 300
+    assert not list(scratch.glob("anlle-server-*"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
+def test_an_interrupted_run_leaves_nothing_behind(terminal, scratch, stop):
+    with terminal.start("anlle", "run", "digits") as run:
+        eventually(lambda: list(scratch.glob("anlle-server-*/prefect.db")))
+        started = run.descendants()
+
+        assert run.stop(stop) != 0
+
+    assert started
+    eventually(lambda: not any(map(is_running, started)))
+    assert "Traceback" not in run.output
+    assert not list(scratch.glob("anlle-server-*"))
+
+
+def test_telemetry_is_off_before_prefect_is_imported():
+    names = ("DO_NOT_TRACK", "PREFECT_SERVER_ANALYTICS_ENABLED")
+    script = (
+        f"import os, sys, anlle.flows; print(*map(os.getenv, {names}), 'prefect' in sys.modules)"
+    )
+    unset = {name: value for name, value in os.environ.items() if name not in names}
+
+    printed = subprocess.check_output([sys.executable, "-P", "-c", script], env=unset, text=True)
+
+    assert printed.split() == ["1", "false", "False"]
