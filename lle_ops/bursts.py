@@ -20,6 +20,7 @@ _CHANCE = 1e-8
 _LINK = 2
 # A closed group or a component with more than this share of the rows is part of the data's shape.
 _SMALL_SHARE = 0.1
+_CRUMB_GAP = 10
 
 
 def representatives(candidates: Candidates, graph: Graph, components: Components) -> Array:
@@ -30,7 +31,7 @@ def representatives(candidates: Candidates, graph: Graph, components: Components
     for clump in clumps:
         ordinary[clump] = False
     rows, mates = _behind_a_gap(candidates, ordinary)
-    bursts = clumps + _closed_bursts(components)
+    bursts = clumps + _closed_bursts(candidates, components)
     rows = np.concatenate([rows, *bursts])
     mates = np.concatenate([mates, *(np.full(len(burst), burst[0]) for burst in bursts)])
     if not len(rows):
@@ -101,17 +102,20 @@ def _clumps(candidates: Candidates, components: Components) -> list[Array]:
     return [rows for rows in members(np.where(burst, group, -1)) if len(rows)]
 
 
-def _closed_bursts(components: Components) -> list[Array]:
+def _closed_bursts(candidates: Candidates, components: Components) -> list[Array]:
     """The closed groups that are bursts, as opposed to classes or separate parts of the data."""
     groups = members(components.closed)
     share = np.array([len(group) for group in groups]) / len(components.closed)
-    home = components.component[[group[0] for group in groups]]
+    firsts = [group[0] for group in groups]
+    home = components.component[firsts]
 
     # A small group that hangs on a larger one costs a coordinate. Many of them are the classes.
     hanging = share <= _SMALL_SHARE
     hanging[np.unique(home, return_index=True)[1]] = False
     hanging &= share[hanging].sum() <= 0.25
     # Data that is mostly crumbs, such as frames of many short clips, is bursts throughout.
-    crumbs = share <= 0.02
+    # Many small classes differ from that in being less tight.
+    seen = candidates.distances[firsts]
+    crumbs = (share <= 0.02) & (seen[:, -1] > _CRUMB_GAP * seen[:, :FLOOR][:, -1])
     crumbs &= share[crumbs].sum() > 0.5
     return [groups[i] for i in np.flatnonzero(hanging | crumbs)]

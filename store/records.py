@@ -52,7 +52,7 @@ class RunRecord(BaseModel):
     pid: int = Field(default_factory=os.getpid)
 
     @property
-    def keys(self) -> dict[tuple[str, int | None], str]:
+    def stage_keys(self) -> dict[tuple[str, int | None], str]:
         return {(stage.name, stage.fold): stage.key for stage in self.stages}
 
 

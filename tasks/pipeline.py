@@ -113,7 +113,10 @@ class Pipeline:
     def _repeats(self, previous: RunRecord) -> bool:
         is_collection = self.config.source.dataset is None
         idle = all(stage.status == "cached" for stage in self._record.stages)
-        same = previous.keys == self._record.keys and previous.config == self._record.config
+        same = (
+            previous.stage_keys == self._record.stage_keys
+            and previous.config == self._record.config
+        )
         return is_collection and idle and same
 
     def _compute(self, step: Step, recipe: Recipe, started: float) -> Status:
@@ -139,7 +142,7 @@ class Pipeline:
         return "resumed" if runner.resumed else "updated" if result.updated else "computed"
 
     def _earlier(self, step: Step) -> Group | None:
-        key = self._previous.keys.get((step.name, step.fold)) if self._previous else None
+        key = self._previous.stage_keys.get((step.name, step.fold)) if self._previous else None
         group = self.store.stage(step.name, key) if key else None
         return None if group is None or group.damage() else group
 

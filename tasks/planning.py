@@ -48,7 +48,7 @@ def plan(config: Config, path: Path) -> list[PlannedStep]:
         elif store.blocks(step.name, recipe.key).exists():
             reason = "it was interrupted, and resumes from its finished blocks"
         else:
-            key = previous.keys.get((step.name, step.fold)) if previous else None
+            key = previous.stage_keys.get((step.name, step.fold)) if previous else None
             reason = _what_changed(recipe, store.stage(step.name, key or "none"))
         planned.append(PlannedStep(step.name, step.fold, recipe.key, "would run", reason))
     return planned

@@ -38,7 +38,7 @@ class Run:
 
     def stage(self, name: str) -> Group:
         """A stage's arrays, lazily, and its `attrs`."""
-        keys = self.record.keys
+        keys = self.record.stage_keys
         if key := keys.get((name, None)) or keys.get((name, self.fold)):
             return self.store.stage(name, key)
         if name not in STAGES:

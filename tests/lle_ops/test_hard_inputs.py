@@ -254,3 +254,11 @@ def test_the_paper_rule_refuses_60000_rows_before_any_search(monkeypatch):
     monkeypatch.setattr(estimator, "find", lambda *args: pytest.fail("searched"))
     with pytest.raises(InputError, match=r"60,000 samples.* edges.* GB.*'adaptive'"):
         ANLLE(neighbors="paper").fit(data.gaussian(60_000, 3))
+
+
+def test_many_small_classes_are_components_and_not_bursts():
+    classes = np.repeat(np.arange(60), 30)
+    points = 5 * data.gaussian(60, 20)[classes] + data.gaussian(1800, 20, seed=1)
+    with pytest.warns(UserWarning, match=r"\d\d components") as caught:
+        ANLLE().fit(points)
+    assert not any("near-duplicate" in str(warning.message) for warning in caught)
