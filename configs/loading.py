@@ -133,4 +133,5 @@ def _describe(problem: ErrorDetails) -> str:
     key = ".".join(str(part) for part in problem["loc"][:2]) or "config"
     if problem["type"] == "value_error":
         return f"{key}: {problem['ctx']['error']}"
-    return f"{key}: {problem['msg']}, not {problem['input']!r}."
+    given = "the text " if isinstance(problem["input"], str) else ""
+    return f"{key}: {problem['msg']}, not {given}{problem['input']!r}."

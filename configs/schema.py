@@ -1,5 +1,6 @@
 """Every setting, with its type, range and default."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -23,6 +24,21 @@ Dims = Annotated[
     BeforeValidator(lambda dims: [dims] if isinstance(dims, int) else dims),
     AfterValidator(lambda dims: sorted(set(dims))),
 ]
+
+
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"{advice}, not {text!r}.")
+        return text
+
+    return AfterValidator(check)
+
+
+def _enough_memory(size: ByteSize) -> ByteSize:
+    if size < 16_000_000:
+        raise ValueError(f"give at least 16MB, with its unit, not {size.human_readable(True)}.")
+    return size
 
 
 class Section(BaseModel):
@@ -77,18 +93,42 @@ class Embedding(Section):
 
 
 class Compute(Section):
-    scheduler: Annotated[str, Field(pattern=r"^(threads|processes|(\w+://)?\S+:\d+)$")] = "threads"
-    memory: Annotated[ByteSize, Field(ge=16_000_000)] = ByteSize(2_000_000_000)
+    scheduler: Annotated[
+        str,
+        _matching(
+            r"threads|processes|\S+:\d+", "use threads, processes or a Dask scheduler's address"
+        ),
+    ] = "threads"
+    memory: Annotated[ByteSize, AfterValidator(_enough_memory)] = ByteSize(2_000_000_000)
     workers: Count | None = None
     block_rows: Count | None = None
 
 
 class Config(Section):
     # Prefect refuses these characters in a deployment's name.
-    name: Annotated[str, Field(pattern=r"^[^/%&><]+$")]
+    name: Annotated[str, _matching(r"[^/%&><]+", "use a name without / % & > <")]
     source: Source
     split: Split = Split()
     neighbors: Neighbors = Neighbors()
     weights: Weights = Weights()
     embedding: Embedding = Embedding()
     compute: Compute = Compute()
+
+    def idle_settings(self) -> list[str]:
+        """A warning for each setting that was given, but that the rest of the config ignores."""
+        warnings = []
+        for key, (switch, value) in _ONLY_WITH.items():
+            section, name = key.split(".")
+            own = getattr(self, section)
+            if name in own.model_fields_set and getattr(own, switch) != value:
+                warnings.append(f"{key} has no effect unless {section}.{switch} is {value!r}.")
+        return warnings
+
+
+_ONLY_WITH = {
+    "neighbors.k": ("rule", "knn"),
+    "split.train": ("kind", "per_class"),
+    "split.test": ("kind", "per_class"),
+    "split.folds": ("kind", "folds"),
+    "split.fraction": ("kind", "fraction"),
+}

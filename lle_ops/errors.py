@@ -19,7 +19,8 @@ class ConvergenceError(AnlleError, RuntimeError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest ones that do."""
     names = list(known)
-    if close := get_close_matches(name, names, n=3):
+    folded = {each.casefold(): each for each in names}
+    if close := [folded[each] for each in get_close_matches(name.casefold(), folded, n=3)]:
         return InputError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(map(repr, close))}?")
     examples = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
     return InputError(f"Unknown {kind} {name!r}. Known: {examples or 'none'}.")

@@ -19,6 +19,8 @@ _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)[=+\-@\t\r]")
 
 
 def export_run(run: Run, path: Path, dims: int | None = None) -> None:
+    if str(path.resolve()) == run.record.config["source"]["path"]:
+        raise InputError(f"{path} is the run's source. Export to another file.")
     columns = {
         "id": run.ids,
         "label": run.labels,

@@ -3,7 +3,9 @@
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
-from anlle.lle_ops.rows import Rows
+import numpy as np
+
+from anlle.lle_ops.rows import Array, Rows
 from anlle.store.groups import Group
 from anlle.store.segments import ShelfRows
 from anlle.store.store import Store
@@ -39,6 +41,13 @@ def sparse_in(stage: Group, name: str, n_columns: int) -> "csr_array":
 
     data, indices, indptr = (stage[f"{name}_{part}"][:] for part in ("data", "indices", "indptr"))
     return csr_array((data, indices, indptr), shape=(len(indptr) - 1, n_columns))
+
+
+def class_codes(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes, and each label's place among them or -1 for none."""
+    # Not `searchsorted`, which NumPy 2.4 gets wrong for variable-width strings of over 15 bytes.
+    classes, codes = np.unique(np.append(labels, ""), return_inverse=True)
+    return classes[1:], codes[:-1] - 1
 
 
 def mention(content_hash: bytes) -> str:

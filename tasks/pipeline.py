@@ -159,6 +159,7 @@ class Pipeline:
             name=self.config.name,
             started=datetime.now(UTC),
             config=self.config.model_dump(mode="json"),
+            warnings=self.config.idle_settings(),
             versions={"python": python_version(), **_library_versions()},
         )
         try:

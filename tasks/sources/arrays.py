@@ -77,7 +77,7 @@ def open_npy(path: Path, config: Config) -> Source:
         try:
             mapped = np.lib.format.open_memmap(path, mode="r")
         except ValueError as error:
-            raise InputError(f"Cannot read {path} as an array of numbers: {error}") from None
+            raise InputError(f"{path} is cut short, or no array of numbers: {error}") from None
         return Table(_NpyRows(path, mapped.shape, mapped.dtype))
 
     return ArraySource(str(path), stamp(path), load)
@@ -88,12 +88,16 @@ def open_npz(path: Path, config: Config) -> Source:
         try:
             with np.load(path, allow_pickle=False) as archive:
                 arrays = dict(archive)
-        except (ValueError, BadZipFile) as error:
+        except (ValueError, EOFError, BadZipFile) as error:
             raise InputError(f"Cannot read {path} as arrays of numbers: {error}") from None
         candidates = [name for name, array in arrays.items() if array.ndim > 1]
         if len(candidates) != 1:
             raise InputError(f"{path} must hold one array of samples, not {candidates}.")
         labels = next((arrays[name] for name in arrays if name.lower() in _LABEL_NAMES), None)
+        if labels is not None and len(labels) != len(arrays[candidates[0]]):
+            raise InputError(
+                f"{path} has {len(labels)} labels for {len(arrays[candidates[0]])} samples."
+            )
         return Table(arrays[candidates[0]], labels)
 
     return ArraySource(str(path), stamp(path), load)

@@ -12,7 +12,7 @@ from anlle.lle_ops.samples import lookup
 from anlle.lle_ops.search.candidates import Candidates
 from anlle.store.groups import Group
 from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import Role, points_of
+from anlle.tasks.layout import Role, class_codes, points_of
 from anlle.tasks.stored import candidates_in
 
 # A confusion matrix of more classes than this is larger than it is useful.
@@ -43,8 +43,7 @@ class _Fold:
 def compute(context: Context) -> Result:
     catalog, projects = context.input("catalog"), context.inputs("project")
     labels = catalog["labels"][:]
-    classes = np.unique(labels[labels != ""])
-    truth = np.where(labels == "", -1, np.searchsorted(classes, labels))
+    classes, truth = class_codes(labels)
     dims = projects[0].attrs["dims"]
     ours, pca = np.full((2, len(labels), len(dims)), -1, np.int32)
     raw = np.full(len(labels), -1, np.int32)

@@ -47,6 +47,7 @@ def test_a_run_is_found_by_id_by_name_or_as_the_latest(finished):
         (["inspect", "--store", "nowhere"], "holds no run"),
         (["run", "digit", "--direct"], "Did you mean 'digits'"),
         (["run", "absent.npy"], "does not exist"),
+        (["export", "-o", "data.npz"], "is the run's source"),
         (["export", "-o", "out.xlsx"], "must end in"),
         (["export", "-o", "out.csv", "--dims", "4"], "[2, 3, 5]"),
     ],

@@ -14,7 +14,9 @@ def test_each_preset_loads_under_its_own_name(preset):
     [
         ("neighbours.rule=knn", "Did you mean 'neighbors.rule'"),
         ("neighbors.rule=papr", "neighbors.rule: .*Did you mean 'paper'"),
-        ("neighbors.k=many", "neighbors.k: .*integer, not 'many'"),
+        ("neighbors.k=many", "neighbors.k: .*integer, not the text 'many'"),
+        ("neighbors.rule=KNN", "Did you mean 'knn'"),
+        ("compute.memory=2", "at least 16MB"),
         ("neighbors.k=true", "neighbors.k"),
         ("weights.reg=0", "weights.reg: .*greater than 0"),
         ("weights.reg=nan", "weights.reg"),
@@ -51,3 +53,10 @@ def test_two_folders_of_one_name_get_different_histories(tmp_path):
         names |= {load_config("photos", folder=tmp_path / parent).name}
         names |= {load_config(f"{parent}/photos/", folder=tmp_path).name}
     assert len(names) == 2
+
+
+def test_a_setting_that_has_no_effect_is_pointed_out():
+    assert load_config("digits").idle_settings() == []
+    assert load_config("digits", {"neighbors.k": 5}).idle_settings() == [
+        "neighbors.k has no effect unless neighbors.rule is 'knn'."
+    ]

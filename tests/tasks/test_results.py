@@ -103,3 +103,13 @@ def test_orl_reproduces_the_paper(workspace, real_data):
         [0.9675, 0.9700, 0.9675, 0.9575], abs=0.005
     )
     assert (metrics["baselines"]["raw"], metrics["baselines"]["pca"]["30"]) == (0.9775, 0.9825)
+
+
+@pytest.mark.parametrize("kind", ["none", "folds"])
+def test_long_labels_score_as_short_ones_do(workspace, kind):
+    long = [f"a label of more than fifteen bytes: {label}" for label in LABELS]
+    short, long = (
+        workspace.run(workspace.save(POINTS, labels), split__kind=kind, split__folds=2).metrics
+        for labels in (LABELS, long)
+    )
+    assert long == short
