@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from io import BytesIO
+from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
@@ -10,6 +11,7 @@ from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.arrays import Table
 from anlle.tasks.sources.downloads import Download
+from anlle.tasks.sources.idx import read_idx
 
 USPS = Download(
     "usps_all.mat",
@@ -27,6 +29,29 @@ ORL = Download(
         "https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip",
         "http://www.idiap.ch/software/bob/data/bob/att_faces.zip",
     ),
+)
+FASHION_MNIST = tuple(
+    Download(
+        name,
+        sha256,
+        (f"http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/{name}",),
+        subfolder="fashion-mnist",
+        installed=Path("/usr/share/datasets/fashion-mnist"),  # Debian's dataset-fashion-mnist.
+    )
+    for name, sha256 in {
+        "train-images-idx3-ubyte.gz": (
+            "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888"
+        ),
+        "t10k-images-idx3-ubyte.gz": (
+            "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b"
+        ),
+        "train-labels-idx1-ubyte.gz": (
+            "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9"
+        ),
+        "t10k-labels-idx1-ubyte.gz": (
+            "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34"
+        ),
+    }.items()
 )
 
 
@@ -47,6 +72,16 @@ def orl(source: schema.Source) -> Table:
     with ZipFile(ORL.fetch(source.path)) as archive:
         images = np.stack([np.asarray(Image.open(BytesIO(archive.read(name)))) for name in ids])
     return Table(images, np.array([name.partition("/")[0] for name in ids]), np.array(ids))
+
+
+def fashion_mnist(source: schema.Source) -> Table:
+    """Zalando's Fashion-MNIST (MIT licence): the 60,000 training images, then the 10,000 test."""
+    if source.path is not None and not source.path.is_dir():
+        raise InputError(
+            f"source.path must be the folder of the four IDX files, not {source.path}."
+        )
+    arrays = [read_idx(file.fetch(source.path)) for file in FASHION_MNIST]
+    return Table(np.concatenate(arrays[:2]), np.concatenate(arrays[2:]))
 
 
 def digits(source: schema.Source) -> Table:
@@ -74,6 +109,7 @@ def _require_no_path(source: schema.Source) -> None:
 
 DATASETS: dict[str, Callable[[schema.Source], Table]] = {
     "digits": digits,
+    "fashion-mnist": fashion_mnist,
     "orl": orl,
     "swiss-roll": swiss_roll,
     "usps": usps,
