@@ -16,6 +16,8 @@ from pydantic import (
 
 from anlle.lle_ops.registry import METHODS, RULES
 
+ALL_PAIRS_RULES = ("paper",)
+
 Count = Annotated[int, Field(gt=0, strict=True)]
 Seed = Annotated[int, Field(ge=0, strict=True)]
 Dims = Annotated[
@@ -80,6 +82,16 @@ class Split(Section):
 class Neighbors(Section):
     rule: Annotated[str, AfterValidator(RULES.check)] = "adaptive"
     k: Count | None = None
+    search: Literal["exact", "approximate"] = "exact"
+
+    @model_validator(mode="after")
+    def _search_suits_the_rule(self) -> Self:
+        if self.search == "approximate" and self.rule in ALL_PAIRS_RULES:
+            raise ValueError(
+                f"the {self.rule!r} rule looks at every distance, so its search cannot be "
+                "approximate. Use the 'adaptive' or 'knn' rule, or neighbors.search = 'exact'."
+            )
+        return self
 
 
 class Weights(Section):

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anlle.configs.schema import Config
+from anlle.configs.schema import ALL_PAIRS_RULES, Config
 from anlle.store.keys import stage_key
 
 Settings = dict[str, Any]
-ALL_PAIRS_RULES = ("paper",)
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,8 @@ def _distance_settings(facts: Facts) -> Settings:
     if neighbors.rule in ALL_PAIRS_RULES:
         return {"candidates": "all"}
     k = neighbors.k if neighbors.rule == "knn" and neighbors.k else 0
-    return {"candidates": "nearest", "at_least": max(32, 1 << (k - 1).bit_length())}
+    search = {} if neighbors.search == "exact" else facts.read("neighbors.search")
+    return {"candidates": "nearest", "at_least": max(32, 1 << (k - 1).bit_length()), **search}
 
 
 def _neighbor_settings(facts: Facts) -> Settings:

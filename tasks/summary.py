@@ -68,6 +68,8 @@ def summary_text(record: RunRecord) -> str:
     if record.error:
         parts.append(f"Error: {record.error}")
     parts.append(text_table(stage_rows(record), floats=".2f"))
+    if (recall := record.metrics.get("recall")) is not None:
+        parts.append(f"Recall of the approximate search, on a sample: {recall:.3f}")
     if rows := accuracy_rows(record):
         how = "leave-one-out" if record.config["split"]["kind"] == "none" else "held-out"
         title = f"1-NN accuracy (%) on {record.metrics['n_scored']:,} {how} samples"

@@ -1,11 +1,21 @@
 """Each fitted sample's nearest candidates or, for a rule that looks at all, every distance."""
 
+import logging
+
 from anlle.lle_ops.dimension import probe_dimension
 from anlle.lle_ops.neighborhoods import make_rule
 from anlle.lle_ops.rules.adaptive import Adaptive
+from anlle.lle_ops.search.approximate import WANTED_RECALL, find_approximately, recall
 from anlle.lle_ops.search.candidates import find
+from anlle.lle_ops.search.exact import TREE_FEATURES
+from anlle.lle_ops.search.ivf import require_faiss
 from anlle.lle_ops.spectrum import require_dimension
 from anlle.tasks.context import Context, Result
+
+logger = logging.getLogger(__name__)
+
+# Past this many samples, the quadratic cost of exact search outweighs all other stages.
+MANY_SAMPLES = 200_000
 
 
 def compute(context: Context) -> Result:
@@ -16,9 +26,24 @@ def compute(context: Context) -> Result:
     if context.settings["candidates"] == "nearest":
         pool = Adaptive().tuned(n, lambda: probe_dimension(points, context.runner)).pool
         width = min(max(pool, context.settings["at_least"]), n - 1)
-    found = find(points, width, context.runner)
-
     result = Result({"hashes": ("row byte", split["hashes"])}, {"family": family})
+    if width is not None and context.config.neighbors.search == "approximate":
+        found = find_approximately(points, width, context.runner)
+        result.attrs["recall"] = share = recall(points, found, context.runner)
+        if share < WANTED_RECALL:
+            result.warnings.append(
+                f"The approximate search found only {share:.1%} of the nearest neighbours on a "
+                "sample. Set neighbors.search = 'exact' to find them all."
+            )
+    else:
+        if width is not None and n > MANY_SAMPLES and points.shape[1] > TREE_FEATURES:
+            logger.warning(
+                "Exact search compares all pairs of %s samples, which is slow. "
+                "--set neighbors.search=approximate is much faster, and reports its recall.",
+                f"{n:,}",
+            )
+        found = find(points, width, context.runner)
+
     if found.indices is None:
         result.arrays["distances"] = ("row column", found.distances)
     else:
@@ -32,3 +57,5 @@ def _refuse_early(context: Context, n_fitted: int) -> None:
     neighbors, dims = context.config.neighbors, context.config.embedding.dims
     make_rule(neighbors.rule, k=neighbors.k).tuned(n_fitted, lambda: 1.0)
     require_dimension(max(dims or [1]), n_fitted)
+    if neighbors.search == "approximate":
+        require_faiss()
