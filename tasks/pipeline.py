@@ -42,7 +42,7 @@ class Pipeline:
         self.config, self.store, self.steps = config, Store(store), steps_of(config)
         self._progress = progress
         self._scheduler = Scheduler(config.compute)
-        self._scanner = Scanner(config, self.store, self._scheduler.budget)
+        self._scanner = Scanner(config, self.store, self._scheduler.local_budget)
         self._keys: dict[Step, str] = {}
         self._cleanup = ExitStack()
 
@@ -98,6 +98,8 @@ class Pipeline:
         record.skipped = [Skipped(id=id_, reason=reason) for id_, reason in skipped]
         record.n_samples = len(run.entries)
         record.metrics = run.stage("evaluate").attrs["metrics"]
+        if (recall := run.stage("distances").attrs.get("recall")) is not None:
+            record.metrics = record.metrics | {"recall": recall}
         stages = (Group(Path(stage.path)) for stage in record.stages)
         notes = dict.fromkeys(note for stage in stages for note in stage.attrs["warnings"])
         record.warnings += _with_ids(list(notes), catalog)
@@ -128,6 +130,7 @@ class Pipeline:
         progress(0, 1)
         earlier = self._earlier(step)
         blocks = self.store.blocks(step.name, recipe.key)
+        self._scheduler.begin(blocks)
         runner = CheckpointRunner(
             blocks, earlier.key if earlier else None, self._scheduler, progress
         )

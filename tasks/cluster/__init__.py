@@ -1,0 +1,1 @@
+"""`dask.distributed`, for `tasks.scheduling` alone."""
