@@ -4,10 +4,17 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import usps
+from benchmarks import scale, speed, usps
+from benchmarks.harness import apart
 
 CASES = {
     "usps": usps.usps,
+    "peer": speed.peer,
+    "fashion": speed.fashion,
+    "million": speed.million,
+    "paper": scale.paper,
+    "out-of-core": scale.out_of_core,
+    "approximate": scale.approximate,
 }
 
 
@@ -19,9 +26,13 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     print("| Work | Measured | Target | |\n| --- | --- | --- | --- |", flush=True)
     for name in names:
-        with TemporaryDirectory(prefix="anlle-benchmark-") as scratch:
-            for line in CASES[name](Path(scratch)):
-                print(line, flush=True)
+        apart(_run_case, name)
+
+
+def _run_case(name: str) -> None:
+    with TemporaryDirectory(prefix="anlle-benchmark-") as scratch:
+        for line in CASES[name](Path(scratch)):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -42,8 +42,20 @@ class Line:
 
 def isolated(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Measured:
     """Time the function that `prepare` returns. Loading data counts for memory, not for time."""
+    measured: Measured = apart(_timed, prepare, *arguments)
+    return measured
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call in another process: a child's peak memory starts from its parent's, which stays small."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(_timed, prepare, *arguments).result()
+        return pool.submit(function, *arguments).result()
+
+
+def shares(run: Measured) -> str:
+    """The stages that took a twentieth of a run or more."""
+    parts = {stage["name"]: stage["seconds"] / run.seconds for stage in run.result["stages"]}
+    return ", ".join(f"{name} {share:.0%}" for name, share in parts.items() if share >= 0.05)
 
 
 def anlle(store: Path, *arguments: object) -> Measured:

@@ -24,6 +24,18 @@ class Cost:
         return int(self.factor.shape[0])
 
     @property
+    def shape(self) -> tuple[int, int]:
+        return self.size, self.size
+
+    @property
+    def bandwidth(self) -> int:
+        """How far from the diagonal the entries reach."""
+        starts, rows = self.factor.indptr[:-1], np.arange(self.size)
+        first = np.minimum.reduceat(self.factor.indices, starts)
+        last = np.maximum.reduceat(self.factor.indices, starts)
+        return int(max((rows - first).max(), (last - rows).max()))
+
+    @property
     def is_dense(self) -> bool:
         return bool(self.factor.nnz > _DENSE_SHARE * self.size**2)
 
@@ -56,6 +68,11 @@ class Cost:
 
     def matrix(self) -> csr_array:
         return csr_array(self.dense() if self.is_dense else self.factor.T @ self.factor)
+
+    def reordered(self, order: Array, place: Array) -> "Cost":
+        """Rows and columns in `order`, whose inverse is `place`."""
+        rows = self.factor[order]
+        return Cost(csr_array((rows.data, place[rows.indices], rows.indptr), shape=self.shape))
 
     def among(self, rows: Array) -> "Cost":
         """The cost of one connected component."""

@@ -53,6 +53,10 @@ def slices(total: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, total)) for start in range(0, total, size))
 
 
+def shifted(span: slice, by: int) -> slice:
+    return slice(span.start + by, span.stop + by)
+
+
 def gather(points: Rows, indices: Array) -> tuple[Array, Array]:
     """An array `held` and positions such that `held[positions]` is `points[indices]`."""
     if isinstance(points, np.ndarray):

@@ -59,6 +59,9 @@ class Runner(Protocol):
         """The jobs' results, in order. Jobs are independent, picklable and safe to repeat."""
         ...
 
+    def expect(self, n_jobs: int) -> None:
+        """Say how many jobs the next calls of `run` will bring, for whoever shows progress."""
+
 
 @dataclass(frozen=True)
 class ThreadRunner:
@@ -67,6 +70,9 @@ class ThreadRunner:
     def run(self, jobs: Sequence[Job]) -> list[Block]:
         with single_threaded_blas(), ThreadPoolExecutor(self.budget.workers) as pool:
             return list(pool.map(lambda job: job(), jobs))
+
+    def expect(self, n_jobs: int) -> None:
+        pass
 
 
 def joined(blocks: Sequence[Block], name: str) -> Array:

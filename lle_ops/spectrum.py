@@ -66,7 +66,7 @@ def find_spectrum(
         kept, n_null = min(dimension, len(rows) - 1), len(closed) - 1
         guess = None if start is None else start[rows]
         pairs, solver = smallest_eigenpairs(
-            Problem(cost.among(rows), max(kept, n_null), closed, guess)
+            Problem(cost.among(rows), max(kept, n_null), closed, guess, budget.workers)
         )
         inliers = ~outliers(found.nearest[rows])
         means[c], products = moments(points, rows[inliers], pairs.vectors[inliers], budget)

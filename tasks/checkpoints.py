@@ -24,6 +24,7 @@ class CheckpointRunner:
     progress: Callable[[int, int], None]
     resumed: bool = False
     _issued: int = 0
+    _expected: int = 0
     _done: int = 0
 
     @property
@@ -45,9 +46,12 @@ class CheckpointRunner:
             self.scheduler.run(todo, lambda: self._advance(1))
         return [Group(path) for path in paths]
 
+    def expect(self, n_jobs: int) -> None:
+        self._expected = self._issued + n_jobs
+
     def _advance(self, count: int) -> None:
         self._done += count
-        self.progress(self._done, self._issued)
+        self.progress(self._done, max(self._issued, self._expected))
 
 
 def _run_and_store(job: Job, path: Path) -> None:

@@ -6,6 +6,7 @@ span A's right and left null spaces, and with P and Q projecting those out, M⁺
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
 
 from anlle.lle_ops.eigen.problem import Problem, RouteFailed
 from anlle.lle_ops.rows import Array
+from anlle.lle_ops.runner import single_threaded_blas
 
 _RESTARTS = 100
 # B is nearly singular if the left null vector is this small, relatively, at the grounded row.
@@ -28,6 +30,12 @@ class _Inverse:
 
 
 def solve(problem: Problem) -> Array:
+    # Sparse factors make many small BLAS calls, which threads only slow down.
+    with nullcontext() if problem.cost.is_dense else single_threaded_blas():
+        return _lanczos(problem)
+
+
+def _lanczos(problem: Problem) -> Array:
     n = problem.cost.size
     inverse, right, left = _ground(problem)
 
@@ -47,7 +55,7 @@ def solve(problem: Problem) -> Array:
     operator = LinearOperator((n, n), pseudo_inverse, dtype=float)
     basis_size = min(2 * count + 8, n)
     try:
-        _, vectors = eigsh(operator, count, v0=start, ncv=basis_size, tol=1e-9, maxiter=_RESTARTS)
+        _, vectors = eigsh(operator, count, v0=start, ncv=basis_size, tol=1e-7, maxiter=_RESTARTS)
     except ArpackError as error:
         raise RouteFailed(str(error)) from error
     # Lanczos leaves traces of large eigenvalues, which M would magnify. One more solve damps them.
@@ -84,8 +92,13 @@ def _factorise(matrix: csr_array, *, dense: bool) -> _Inverse:
             lambda x: lu_solve(factors, x, check_finite=False),
         )
     try:
+        # Pivoting off the diagonal, or padding supernodes with zeros, only adds fill-in here.
         lu = splu(
-            matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, options={"SymmetricMode": True}
+            matrix.T,
+            "MMD_AT_PLUS_A",
+            diag_pivot_thresh=1e-3,
+            relax=1,
+            options={"SymmetricMode": True, "Equil": False},
         )
     except (RuntimeError, MemoryError) as error:
         raise RouteFailed(str(error)) from error

@@ -38,6 +38,15 @@ class Problem:
     count: int
     closed: list[Array]
     start: Array | None = None
+    workers: int = 1
+
+    def reordered(self, order: Array) -> "Problem":
+        """The same problem, in which row i is this one's row `order[i]`."""
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        start = None if self.start is None else self.start[order]
+        closed = [place[rows] for rows in self.closed]
+        return Problem(self.cost.reordered(order, place), self.count, closed, start, self.workers)
 
     def pairs_within(self, span: Array) -> Eigenpairs:
         """The best approximations that the columns of `span` allow (Rayleigh-Ritz)."""

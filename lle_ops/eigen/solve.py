@@ -2,42 +2,87 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from anlle.lle_ops.eigen import dense, factored
+from anlle.lle_ops.eigen import dense, factored, iterative
+from anlle.lle_ops.eigen.polynomial import InFactor, InMatrix
 from anlle.lle_ops.eigen.problem import Eigenpairs, Problem, RouteFailed
 from anlle.lle_ops.errors import ConvergenceError
 from anlle.lle_ops.rows import Array
 
 logger = logging.getLogger(__name__)
 
-ROUTES: dict[str, Callable[[Problem], Array]] = {"dense": dense.solve, "factored": factored.solve}
+Route = Callable[[Problem], Array]
+
 _SMALL = 1_200
 _DENSE_LIMIT = 12_000
+# Factors of a graph of bandwidth b end in a dense block of order b/2 or so: gigabytes beyond this.
+_WIDEST_FACTORED = 16_000
+# A sheet's bandwidth grows like √n, and its factors stay sparse however large it is.
+_SHEET_BANDWIDTH = 8
+# Factoring costs about as much as b³ / (_FACTOR_SPEED · nnz) products of the filter.
+_FACTOR_SPEED = 8
+_USUAL_PRODUCTS = 3_000
+_MOST_PRODUCTS = 500_000
 
 
 def smallest_eigenpairs(problem: Problem) -> tuple[Eigenpairs, str]:
     """Eigenpairs whose residuals are within tolerance, and the route that found them."""
-    failures = []
-    for route in _routes(problem):
-        logger.info("Eigensolver: %s route for %d samples", route, problem.cost.size)
+    order = _local_order(problem)
+    ordered, failures = problem if order is None else problem.reordered(order), []
+    for name, route in _routes(ordered).items():
+        logger.info("Eigensolver: %s route for %d samples", name, problem.cost.size)
         try:
-            return _verified(problem, ROUTES[route](problem)), route
+            pairs = _verified(ordered, route(ordered))
         except (RouteFailed, np.linalg.LinAlgError) as failure:
-            logger.info("Eigensolver: %s route failed: %s", route, failure)
-            failures.append(f"{route}: {failure}")
+            logger.info("Eigensolver: %s route failed: %s", name, failure)
+            failures.append(f"{name}: {failure}")
+            continue
+        if order is not None:
+            pairs = replace(pairs, vectors=pairs.vectors[np.argsort(order)])
+        return pairs, name
     raise ConvergenceError(
         f"No eigensolver converged ({'; '.join(failures)}). "
         "A larger regulariser or more neighbours make the problem easier."
     )
 
 
-def _routes(problem: Problem) -> list[str]:
-    n = problem.cost.size
-    if n <= _SMALL or 4 * problem.count > n:
-        return ["dense"]
-    return ["factored", "dense"] if n <= _DENSE_LIMIT else ["factored"]
+def _local_order(problem: Problem) -> Array | None:
+    """Rows in an order that keeps neighbours close, in memory and for the estimate of fill-in."""
+    if problem.cost.size <= _SMALL or problem.cost.is_dense:
+        return None
+    order: Array = reverse_cuthill_mckee(problem.cost.factor, symmetric_mode=False)
+    return order
+
+
+def _routes(problem: Problem) -> dict[str, Route]:
+    """The routes that cannot exhaust memory, the most promising first."""
+    cost = problem.cost
+    n = cost.size
+    if n <= _SMALL or 8 * problem.count > n:
+        return {"dense": dense.solve}
+    last_resort: dict[str, Route] = {"dense": dense.solve} if n <= _DENSE_LIMIT else {}
+    if cost.is_dense:
+        return {"factored": factored.solve} | last_resort
+
+    bandwidth = cost.bandwidth
+    is_sheet = bandwidth <= _SHEET_BANDWIDTH * n**0.5
+    can_factor = is_sheet or bandwidth <= _WIDEST_FACTORED
+    factoring = bandwidth**3 / (_FACTOR_SPEED * cost.factor.nnz)
+    # Where there is a choice, the filter may spend what factoring would, and no more.
+    allowance = min(factoring, _MOST_PRODUCTS) if can_factor else _MOST_PRODUCTS
+    routes: dict[str, Route] = {}
+    if not is_sheet and allowance > _USUAL_PRODUCTS:
+        for name, kind in (("polynomial", InFactor), ("polynomial in M", InMatrix)):
+            routes[name] = partial(iterative.solve, make_filter=kind, products=allowance)
+    if can_factor:
+        routes["factored"] = factored.solve
+    patient = partial(iterative.solve, make_filter=InMatrix, products=_MOST_PRODUCTS)
+    return routes | last_resort | ({"patient polynomial": patient} if can_factor else {})
 
 
 def _verified(problem: Problem, span: Array) -> Eigenpairs:

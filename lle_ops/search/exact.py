@@ -10,15 +10,15 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
-from anlle.lle_ops.rows import Array, Rows, computable, gather, gather_size, slices
-from anlle.lle_ops.runner import Block, Runner
+from anlle.lle_ops.rows import Array, Rows, computable, gather, gather_size, shifted, slices
+from anlle.lle_ops.runner import Block, Runner, joined
 from anlle.lle_ops.search import kernels
 from anlle.lle_ops.search.tiles import Frame, Precision, Shortlist, Side, meet, shortlist_of
 
 # Beyond about this many features a k-d tree visits most of its leaves.
 TREE_FEATURES = 10
 _SPARE = 8
-_SIDE_ROWS = 16_384
+_SPAN_ROWS = 16_384
 
 # From queries and a width to the listed points and a lower bound on the others' squared distances.
 Lister = Callable[[Array, int], tuple[Array, Array]]
@@ -53,24 +53,21 @@ def search_all(points: Rows, k: int, runner: Runner) -> list[Block]:
         return runner.run([partial(_search_span, points, span, k, memory) for span in spans])
 
     frame, width = Frame.around(points), min(k + _SPARE, n - 1)
-    spans = runner.budget.spans(n, row_bytes(points, k), most=_SIDE_ROWS)
-    alone = runner.run([partial(_meet_self, points, frame, span, width) for span in spans])
-    lists = [(block["bounds"], block["indices"]) for block in alone]
+    spans = runner.budget.spans(n, 64 * width, most=_SPAN_ROWS)
+    runner.expect(len(spans) * (len(spans) + 3) // 2)
+    product = partial(_meet_spans, points, frame, width, memory)
+    alone = runner.run([partial(product, (span, None)) for span in spans])
+    lists = [(block["bounds_0"], block["indices_0"]) for block in alone]
     for pairs in _rounds(len(spans)):
         met = runner.run(
-            [
-                partial(_meet_pair, points, frame, (spans[i], *lists[i]), (spans[j], *lists[j]))
-                for i, j in pairs
-            ]
+            [partial(product, *((spans[i], lists[i]) for i in pair)) for pair in pairs]
         )
-        for (i, j), block in zip(pairs, met, strict=True):
-            lists[i] = block["left_bounds"], block["left_indices"]
-            lists[j] = block["right_bounds"], block["right_indices"]
+        for pair, block in zip(pairs, met, strict=True):
+            for side, i in enumerate(pair):
+                lists[i] = block[f"bounds_{side}"], block[f"indices_{side}"]
+    settle = partial(_settle_span, points, frame, k, memory)
     return runner.run(
-        [
-            partial(_settle_span, points, frame, span, *listed, k, memory)
-            for span, listed in zip(spans, lists, strict=True)
-        ]
+        [partial(settle, span, *so_far) for span, so_far in zip(spans, lists, strict=True)]
     )
 
 
@@ -99,24 +96,35 @@ def _rounds(n_blocks: int) -> Iterator[list[tuple[int, int]]]:
         seats.insert(1, seats.pop())
 
 
-def _meet_self(points: Rows, frame: Frame, span: slice, width: int) -> dict[str, Array]:
-    shortlist = Shortlist.empty(span.stop - span.start, width, np.float32)
-    side = Side.load(points[span], frame, shortlist, span.start)
-    meet(side, side, both_ways=True)
-    return {"bounds": shortlist.bounds, "indices": shortlist.indices}
+def _meet_spans(
+    points: Rows,
+    frame: Frame,
+    width: int,
+    memory: int,
+    *sides: tuple[slice, tuple[Rows, Rows] | None],
+) -> dict[str, Array]:
+    """The shortlists of two spans after they have met, or of one after it has met itself."""
+    lists = [
+        Shortlist(so_far[0][:].copy(), so_far[1][:].copy())
+        if so_far
+        else Shortlist.empty(span.stop - span.start, width, np.float32)
+        for span, so_far in sides
+    ]
 
+    def load(side: int, part: slice) -> Side:
+        rows = shifted(part, sides[side][0].start)
+        return Side.load(points[rows], frame, lists[side][part], rows.start)
 
-def _meet_pair(points: Rows, frame: Frame, *pair: tuple[slice, Rows, Rows]) -> dict[str, Array]:
-    left, right = (
-        Side.load(points[span], frame, Shortlist(bounds[:].copy(), indices[:].copy()), span.start)
-        for span, bounds, indices in pair
-    )
-    meet(left, right, both_ways=True)
+    alone, size = len(sides) == 1, memory // (points.shape[1] * (12 + points.dtype.itemsize))
+    for rows in slices(len(lists[0].bounds), size):
+        left = load(0, rows)
+        for columns in slices(len(lists[-1].bounds), size):
+            if not alone or columns.start >= rows.start:
+                meet(left, left if alone and rows == columns else load(-1, columns), both_ways=True)
     return {
-        "left_bounds": left.shortlist.bounds,
-        "left_indices": left.shortlist.indices,
-        "right_bounds": right.shortlist.bounds,
-        "right_indices": right.shortlist.indices,
+        f"{name}_{side}": values
+        for side, shortlist in enumerate(lists)
+        for name, values in vars(shortlist).items()
     }
 
 
@@ -125,11 +133,17 @@ def _search_span(points: Rows, span: slice, k: int, memory: int) -> dict[str, Ar
 
 
 def _settle_span(
-    points: Rows, frame: Frame, span: slice, bounds: Rows, indices: Rows, k: int, memory: int
+    points: Rows, frame: Frame, k: int, memory: int, span: slice, bounds: Rows, indices: Rows
 ) -> dict[str, Array]:
-    listed = _unpack(Shortlist(bounds[:], indices[:]), frame, everything=points.shape[0] - 1)
+    shortlist = Shortlist(bounds[:], indices[:])
     retry = partial(_list_by_tiles, points, frame, memory, np.float64)
-    return _settle(points[span], points, k, np.arange(span.start, span.stop), listed, retry, memory)
+    parts = []
+    for part in slices(span.stop - span.start, memory // row_bytes(points, k)):
+        rows = shifted(part, span.start)
+        listed = _unpack(shortlist[part], frame, everything=points.shape[0] - 1)
+        own = np.arange(rows.start, rows.stop)
+        parts.append(_settle(points[rows], points, k, own, listed, retry, memory))
+    return {name: joined(parts, name) for name in parts[0]}
 
 
 def _list_by_tree(tree: KDTree, queries: Array, width: int) -> tuple[Array, Array]:

@@ -51,6 +51,9 @@ class Shortlist:
         shape = (n_rows, width)
         return cls(np.full(shape, np.inf, precision), np.full(shape, -1, np.int32))
 
+    def __getitem__(self, rows: slice) -> "Shortlist":
+        return Shortlist(self.bounds[rows], self.indices[rows])
+
 
 @dataclass(frozen=True)
 class Side:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,8 +9,9 @@ from scipy.sparse.linalg import ArpackNoConvergence
 
 from anlle import ANLLE
 from anlle.lle_ops.cost import Cost
-from anlle.lle_ops.eigen import factored, solve
-from anlle.lle_ops.eigen.problem import Problem
+from anlle.lle_ops.eigen import dense, factored, iterative, solve
+from anlle.lle_ops.eigen.polynomial import InFactor, InMatrix
+from anlle.lle_ops.eigen.problem import Problem, RouteFailed
 from anlle.lle_ops.errors import ConvergenceError
 from anlle.lle_ops.graph import Components, Graph, members
 from anlle.lle_ops.methods.lle import Lle
@@ -42,11 +45,17 @@ def problem_of(w, count, start=None):
     return Problem(Lle().cost(sparse), count, closed, start)
 
 
-@pytest.fixture(params=["dense", "sparse LU", "dense LU"])
+ROUTES = {
+    "dense": dense.solve,
+    "sparse LU": factored.solve,
+    "dense LU": factored.solve,
+}
+
+
+@pytest.fixture(params=ROUTES)
 def route(request, monkeypatch):
     """Leaves one route, so that no other can cover for it."""
-    name = "dense" if request.param == "dense" else "factored"
-    monkeypatch.setattr(solve, "_routes", lambda problem: [name])
+    monkeypatch.setattr(solve, "_routes", lambda problem: {request.param: ROUTES[request.param]})
     monkeypatch.setattr(Cost, "is_dense", request.param == "dense LU")
 
 
@@ -106,11 +115,11 @@ def star_of_classes():
 @pytest.mark.parametrize("dimension", [2, 5, 8])
 def test_routes_agree_on_a_basis_of_a_null_space_of_any_size(dimension, monkeypatch):
     def fitted(name):
-        monkeypatch.setattr(solve, "_routes", lambda problem: [name])
+        monkeypatch.setattr(solve, "_routes", lambda problem: {name: ROUTES[name]})
         with pytest.warns(UserWarning, match="6 closed components"):
             return ANLLE(dimension, neighbors="knn").fit(star_of_classes())
 
-    dense, sparse = fitted("dense"), fitted("factored")
+    dense, sparse = fitted("dense"), fitted("sparse LU")
     assert_allclose(sparse.embedding_, dense.embedding_, atol=1e-6)
     null = dense.embedding_[:, :5]
     assert_allclose(dense.weights_ @ null, null, atol=1e-9)
@@ -120,10 +129,10 @@ def test_routes_agree_on_a_basis_of_a_null_space_of_any_size(dimension, monkeypa
 
 def test_routes_agree_on_the_basis_of_a_double_eigenvalue(monkeypatch):
     def fitted(name):
-        monkeypatch.setattr(solve, "_routes", lambda problem: [name])
+        monkeypatch.setattr(solve, "_routes", lambda problem: {name: ROUTES[name]})
         return ANLLE(4, neighbors="knn", n_neighbors=4).fit_transform(ring(60))
 
-    assert_allclose(fitted("factored"), fitted("dense"), atol=1e-6)
+    assert_allclose(fitted("sparse LU"), fitted("dense"), atol=1e-6)
 
 
 def gives_up(*args, **kwargs):
@@ -142,9 +151,71 @@ def returns_nan(operator, count, **kwargs):
 def test_a_solver_that_fails_is_replaced_or_reported(lanczos, monkeypatch):
     points = data.digits(200)[0]
     expected = ANLLE().fit_transform(points)
+    monkeypatch.setattr(Cost, "is_dense", False)
     monkeypatch.setattr(factored, "eigsh", lanczos)
     monkeypatch.setattr(solve, "_SMALL", 0)
     assert_allclose(ANLLE().fit_transform(points), expected, atol=1e-6)
     monkeypatch.setattr(solve, "_DENSE_LIMIT", 0)
+    assert_allclose(ANLLE().fit_transform(points), expected, atol=1e-4)
+    monkeypatch.setattr(solve, "_MOST_PRODUCTS", 10)
     with pytest.raises(ConvergenceError, match="No eigensolver converged"):
         ANLLE().fit(points)
+
+
+@pytest.mark.parametrize("make_filter", [InFactor, InMatrix])
+@pytest.mark.parametrize(
+    ("build", "count"),
+    [
+        pytest.param(lambda: knn_weights(data.digits(600)[0], 15), 20, id="digits"),
+        pytest.param(lambda: knn_weights(data.gaussian(500, 30), 10), 2, id="noise"),
+        pytest.param(lambda: bridged_weights(4), 7, id="four closed groups"),
+    ],
+)
+def test_each_filter_finds_the_smallest_eigenpairs(build, count, make_filter, monkeypatch):
+    route = partial(iterative.solve, make_filter=make_filter, products=1e6)
+    monkeypatch.setattr(solve, "_routes", lambda problem: {"only": route})
+    w = build()
+    values, vectors = reference.eigenpairs(w, count + 3)
+    for start in (None, vectors[:, 3:]):
+        pairs, _ = solve.smallest_eigenpairs(problem_of(w, count, start))
+        assert_allclose(pairs.values, values[:count], rtol=1e-6, atol=1e-14)
+        assert subspace_angles(pairs.vectors, vectors[:, :count]).max() < 1e-4
+
+
+def test_the_filter_gives_up_at_its_allowance():
+    problem = problem_of(knn_weights(data.swiss_roll(500)[0], 10), 2)
+    with pytest.raises(RouteFailed, match="too small"):
+        iterative.solve(problem, InFactor, products=2000)
+
+
+def test_a_good_start_saves_steps(caplog):
+    w = knn_weights(data.digits(600)[0], 15)
+
+    def steps(start):
+        caplog.clear()
+        iterative.solve(problem_of(w, 10, start), InFactor, products=1e6)
+        return len(caplog.records)
+
+    with caplog.at_level("INFO", "anlle"):
+        assert steps(reference.eigenpairs(w, 10)[1]) < steps(None)
+
+
+@pytest.mark.parametrize(
+    ("points", "expected"),
+    [(data.swiss_roll(8000)[0], "factored"), (data.gaussian(8000, 30), "polynomial")],
+)
+def test_the_route_is_chosen_by_the_fill_in_and_logged(points, expected, caplog):
+    with caplog.at_level("INFO", "anlle"):
+        ANLLE(neighbors="knn").fit(points)
+    assert [line for line in caplog.messages if "route" in line] == [
+        f"Eigensolver: {expected} route for 8000 samples"
+    ]
+
+
+def test_a_graph_that_would_fill_in_is_never_factored():
+    n = 40_000
+    columns = np.random.default_rng(0).integers(n, size=4 * n)
+    w = csr_array((np.full(4 * n, 0.25), columns, np.arange(0, 4 * n + 1, 4)), shape=(n, n))
+    problem = Problem(Lle().cost(w), 2, [np.arange(n)])
+    ordered = problem.reordered(solve._local_order(problem))
+    assert list(solve._routes(ordered)) == ["polynomial", "polynomial in M"]

@@ -118,6 +118,9 @@ class RemoteRunner:
 
     budget: Budget
 
+    def expect(self, n_jobs):
+        pass
+
     def run(self, jobs):
         copies = [pickle.loads(pickle.dumps(job)) for job in jobs]
         results = [(job(), job())[1] for job in copies]

@@ -1,0 +1,51 @@
+"""The benchmarks' inputs. Fashion-MNIST comes from wherever the `fashion-mnist` preset finds it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from anlle.lle_ops.rows import Array
+
+
+def fashion(n: int = 60_000) -> tuple[Array, Array]:
+    """(n, 28, 28) uint8 images, and their labels."""
+    from anlle.configs.schema import Source
+    from anlle.tasks.sources.datasets import DATASETS
+
+    table = DATASETS["fashion-mnist"](Source(dataset="fashion-mnist"))
+    assert table.labels is not None
+    return table.samples[:n], table.labels[:n]
+
+
+def samples(kind: str, n: int) -> tuple[Array, Array]:
+    """Rows of floats, as scikit-learn's users hold them, and the truth about each."""
+    if kind == "roll":
+        from sklearn.datasets import make_swiss_roll
+
+        points, angle = make_swiss_roll(n, random_state=0)
+        return points, angle
+    images, labels = fashion(n)
+    return images.reshape(n, -1).astype(np.float64), labels
+
+
+def save_fashion(path: Path) -> None:
+    np.save(path, fashion()[0])
+
+
+def save_shifted(path: Path) -> None:
+    """600,000 images: each of Fashion-MNIST's in ten positions."""
+    images = fashion()[0]
+    shifts = [*((y, x) for y in (-1, 0, 1) for x in (-1, 0, 1)), (0, 2)]
+    np.save(path, np.concatenate([np.roll(images, shift, axis=(1, 2)) for shift in shifts]))
+
+
+def save_enlarged(path: Path, n: int) -> None:
+    """Images of 112 x 112 float32 values: 50 kB each."""
+    np.save(path, fashion(n)[0].repeat(4, axis=1).repeat(4, axis=2).astype(np.float32))
+
+
+def save_usps(path: Path) -> None:
+    from anlle.configs.schema import Source
+    from anlle.tasks.sources.datasets import usps
+
+    np.save(path, usps(Source(dataset="usps")).samples[:])

@@ -1,0 +1,131 @@
+"""Polynomial filters that approximate M⁻¹ with sparse products alone.
+
+A polynomial in M needs a degree that grows like 1/σ, for σ the wanted singular values of A. But A's
+eigenvalues lie close to the real axis, so p(A) ≈ A⁻¹ needs only about 1/√σ, and p(A) p(A)ᵀ does
+the same work with a tenth of the products. The polynomial in M remains for an A that is unruly.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, sqrt
+from typing import Protocol
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.eigen import kernels
+from anlle.lle_ops.rows import Array
+
+_ARNOLDI_STEPS = 30
+# Each filter aims to shrink the error by e^-_STRENGTH.
+_STRENGTH = 3.0
+
+
+class Filter(Protocol):
+    def products(self, eigenvalue: float) -> int:
+        """The sparse products that one application takes."""
+        ...
+
+    def apply(self, vectors: Array, eigenvalue: float) -> Array:
+        """Roughly M⁻¹ vectors (up to 16 of them), for components above about `eigenvalue`."""
+        ...
+
+
+@dataclass(frozen=True)
+class _Ellipse:
+    """A region of the complex plane: from `left` to `right` on the real axis, `height` above it."""
+
+    left: float
+    right: float
+    height: float
+
+    @property
+    def degree(self) -> int:
+        centre, half_width = (self.right + self.left) / 2, (self.right - self.left) / 2
+        focus_squared = half_width**2 - self.height**2
+        rate = (centre + sqrt(centre**2 - focus_squared)) / (half_width + self.height)
+        return ceil(_STRENGTH / np.log(rate))
+
+    def solve(self, matrices: Sequence[csr_array], target: Array) -> Array:
+        """Chebyshev iteration (Manteuffel) for the product of `matrices`, the first applied first."""
+        centre = (self.right + self.left) / 2
+        eccentricity = (((self.right - self.left) / 2) ** 2 - self.height**2) / centre**2
+        current, previous, *buffers = (
+            kernels.panel(len(target), target.dtype) for _ in range(2 + len(matrices))
+        )
+        np.divide(target, centre, out=current)
+        momentum, number = 2.0, target.dtype.type
+        for _ in range(self.degree):
+            product = current
+            for matrix, out in zip(matrices, buffers, strict=True):
+                kernels.multiply(matrix.indptr, matrix.indices, matrix.data, product, out)
+                product = out
+            momentum = 1 / (1 - eccentricity * momentum / 4)
+            flat = (each.ravel() for each in (current, previous, target, product))
+            kernels.relax(*flat, number(momentum), number(1 / centre))
+            current, previous = previous, current
+        return current
+
+
+class InFactor:
+    """p(A) p(A)ᵀ, in float32: the iteration around it corrects its errors."""
+
+    def __init__(self, cost: Cost) -> None:
+        self._factor = cost.factor.astype(np.float32)
+        self._transpose = self._factor.T.tocsr()
+        ritz = _ritz_values(cost.factor)
+        self._right = 1.08 * float(ritz.real.max())
+        # Arnoldi is slow to find the top of a flat ellipse, and too low a top is the costly error.
+        self._height = max(1.3 * float(ritz.imag.max()), 0.1 * self._right)
+
+    def products(self, eigenvalue: float) -> int:
+        return 2 * self._ellipse(eigenvalue).degree
+
+    def apply(self, vectors: Array, eigenvalue: float) -> Array:
+        ellipse, target = self._ellipse(eigenvalue), _as_panel(vectors, self._factor)
+        halfway = ellipse.solve([self._transpose], target)
+        return ellipse.solve([self._factor], halfway)[:, : vectors.shape[1]]
+
+    def _ellipse(self, eigenvalue: float) -> _Ellipse:
+        left = float(np.clip(1.5 * sqrt(eigenvalue), 1e-9, self._right / 8))
+        return _Ellipse(left, self._right, self._height)
+
+
+class InMatrix:
+    """p(M): slower, but positive definite and well behaved whatever A is."""
+
+    def __init__(self, cost: Cost) -> None:
+        self._matrices = [cost.factor, cost.factor.T.tocsr()]
+        self._right = 1.05 * float(_ritz_values(cost).real.max())
+
+    def products(self, eigenvalue: float) -> int:
+        return len(self._matrices) * self._ellipse(eigenvalue).degree
+
+    def apply(self, vectors: Array, eigenvalue: float) -> Array:
+        target = _as_panel(vectors, self._matrices[0])
+        return self._ellipse(eigenvalue).solve(self._matrices, target)[:, : vectors.shape[1]]
+
+    def _ellipse(self, eigenvalue: float) -> _Ellipse:
+        return _Ellipse(float(np.clip(4 * eigenvalue, 1e-15, self._right / 8)), self._right, 0)
+
+
+def _as_panel(vectors: Array, like: csr_array) -> Array:
+    padded = kernels.panel(len(vectors), like.dtype)
+    padded[:, : vectors.shape[1]] = vectors
+    return padded
+
+
+def _ritz_values(operator: Cost | csr_array) -> Array:
+    """The outline of the spectrum, from a few steps of Arnoldi's method."""
+    n = operator.shape[0]
+    steps = min(_ARNOLDI_STEPS, n - 2)
+    basis, hessenberg = np.empty((steps + 1, n)), np.zeros((steps + 1, steps))
+    basis[0] = np.random.default_rng(0).choice([-1, 1], n) / sqrt(n)
+    for j in range(steps):
+        vector = operator @ basis[j]
+        hessenberg[: j + 1, j] = basis[: j + 1] @ vector
+        vector -= hessenberg[: j + 1, j] @ basis[: j + 1]
+        hessenberg[j + 1, j] = np.linalg.norm(vector)
+        basis[j + 1] = vector / max(hessenberg[j + 1, j], 1e-12)
+    return np.linalg.eigvals(hessenberg[:-1])
