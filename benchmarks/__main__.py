@@ -1,11 +1,9 @@
 """Run the named cases, or all of them, and print a Markdown table."""
 
 import argparse
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from benchmarks import scale, speed, usps
-from benchmarks.harness import apart
+from benchmarks.harness import apart, run_case
 
 CASES = {
     "usps": usps.usps,
@@ -26,13 +24,7 @@ def main() -> None:
         parser.error(f"no such case: {', '.join(unknown)}")
     print("| Work | Measured | Target | |\n| --- | --- | --- | --- |", flush=True)
     for name in names:
-        apart(_run_case, name)
-
-
-def _run_case(name: str) -> None:
-    with TemporaryDirectory(prefix="anlle-benchmark-") as scratch:
-        for line in CASES[name](Path(scratch)):
-            print(line, flush=True)
+        apart(run_case, CASES[name])
 
 
 if __name__ == "__main__":

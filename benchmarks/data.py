@@ -25,7 +25,12 @@ def samples(kind: str, n: int) -> tuple[Array, Array]:
         points, angle = make_swiss_roll(n, random_state=0)
         return points, angle
     images, labels = fashion(n)
-    return images.reshape(n, -1).astype(np.float64), labels
+    if kind == "fashion":
+        return images.reshape(n, -1).astype(np.float64), labels
+    # Whole numbers leave a few rows with tied k-th neighbours, and each library breaks ties its own
+    # way. A jitter of under one grey level makes the right answer unique, so it can be compared.
+    jitter = np.random.default_rng(0).random((n, images[0].size), np.float32)
+    return (images.reshape(n, -1) + jitter).astype(np.float64), labels
 
 
 def save_fashion(path: Path) -> None:

@@ -6,11 +6,12 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -38,6 +39,12 @@ class Line:
     def __str__(self) -> str:
         verdict = {True: "met", False: "MISSED", None: ""}[self.met]
         return f"| {self.work} | {self.measured} | {self.target} | {verdict} |"
+
+
+def run_case(case: Callable[[Path], Iterator[Line]]) -> None:
+    with TemporaryDirectory(prefix="anlle-benchmark-") as scratch:
+        for line in case(Path(scratch)):
+            print(line, flush=True)
 
 
 def isolated(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Measured:

@@ -10,21 +10,21 @@ from anlle.lle_ops.rows import Array, slices
 from benchmarks import data
 from benchmarks.harness import Line, anlle, apart, isolated, settings, shares
 
-_DIMENSION = {"fashion": 30, "roll": 2}
+_DIMENSION = {"fashion": 30, "untied": 30, "roll": 2}
 
 
 def peer(scratch: Path) -> Iterator[Line]:
     from scipy.linalg import subspace_angles
 
-    for kind, name, n in (("fashion", "Fashion-MNIST", 20_000), ("roll", "Swiss roll", 100_000)):
+    for kind, name, n in (("untied", "Fashion-MNIST", 20_000), ("roll", "Swiss roll", 100_000)):
         ours, theirs = isolated(_ours, kind, n, "knn"), isolated(_scikit_learn, kind, n)
         ratio = theirs.seconds / ours.seconds
         angle = subspace_angles(ours.result, theirs.result).max()
         yield Line(
             f"{name}, N = {n:,}, k = 12, d = {_DIMENSION[kind]}, against scikit-learn",
             f"{ours} against {theirs}: {ratio:.1f} times as fast; largest angle {angle:.0e}",
-            "at least 8 times",
-            ratio >= 8,
+            "at least 8 times, angle below 1e-4",
+            ratio >= 8 and angle < 1e-4,
         )
 
 

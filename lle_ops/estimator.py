@@ -18,9 +18,11 @@ from anlle.lle_ops.neighborhoods import find_neighborhoods, make_rule
 from anlle.lle_ops.placement import place
 from anlle.lle_ops.registry import METHODS
 from anlle.lle_ops.rows import Array, slices, subset
+from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.runner import Budget, ThreadRunner, available_cores
 from anlle.lle_ops.samples import content_hashes, distinct, lookup, require_enough
-from anlle.lle_ops.search.candidates import find
+from anlle.lle_ops.search.approximate import find_approximately
+from anlle.lle_ops.search.candidates import Candidates, find
 from anlle.lle_ops.spectrum import find_spectrum, require_dimension
 from anlle.lle_ops.weights import solve_weights
 
@@ -44,6 +46,8 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         The regulariser, as a share of each local Gram matrix's trace. By default the rule picks.
     scale : bool, optional
         Whether to restore the data's scale. By default only "adaptive" does.
+    search : {"exact", "approximate"}, default="exact"
+        How neighbours are found. "approximate" needs the extra of that name.
     n_jobs : int, optional
         Threads to use. All cores by default; -2 is all but one.
 
@@ -73,6 +77,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         method: str = "lle",
         reg: float | None = None,
         scale: bool | None = None,
+        search: str = "exact",
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -81,6 +86,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         self.method = method
         self.reg = reg
         self.scale = scale
+        self.search = search
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -97,7 +103,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         points, runner = _narrowest(samples)[first], self._runner()
 
         rule = rule.tuned(n, lambda: probe_dimension(points, runner))
-        found = find_neighborhoods(points, find(points, rule.width, runner), rule, runner)
+        found = find_neighborhoods(points, self._candidates(points, rule, runner), rule, runner)
         for message in graph_warnings(found, np.arange(n), lambda row: f"row {first[row]}"):
             warnings.warn(message, stacklevel=2)
         core, reg = subset(points, found.core), self.reg or found.rule.reg
@@ -140,7 +146,19 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             result[new[batch]] = placed.weights @ self._core_coordinates
         return result
 
+    def _candidates(self, points: Array, rule: Rule, runner: ThreadRunner) -> Candidates:
+        if self.search == "exact":
+            return find(points, rule.width, runner)
+        if rule.width is None:
+            raise InputError(
+                f"The {self.neighbors!r} rule looks at every distance, so its search cannot be "
+                "approximate."
+            )
+        return find_approximately(points, rule.width, runner)
+
     def _check_parameters(self) -> None:
+        if self.search not in ("exact", "approximate"):
+            raise InputError(f"search must be 'exact' or 'approximate', not {self.search!r}.")
         check_scalar(self.n_components, "n_components", Integral)
         if isinstance(self.neighbors, Integral):
             raise InputError(

@@ -5,7 +5,7 @@ from typing import Any
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.rows import Rows
-from anlle.lle_ops.runner import Runner
+from anlle.lle_ops.runner import Budget, Runner
 from anlle.store.groups import Group
 from anlle.store.store import Store
 from anlle.tasks.graph import Recipe
@@ -13,12 +13,16 @@ from anlle.tasks.graph import Recipe
 
 @dataclass(frozen=True)
 class Context:
-    """`earlier` is the same stage of this name's last run, which a stage may build on."""
+    """`runner` takes the stage's blocks, and `budget` is for its work in this process.
+
+    `earlier` is the same stage of this name's last run, which a stage may build on.
+    """
 
     config: Config
     recipe: Recipe
     store: Store
     runner: Runner
+    budget: Budget
     scan: Group
     earlier: Group | None
 

@@ -134,7 +134,8 @@ class Pipeline:
         runner = CheckpointRunner(
             blocks, earlier.key if earlier else None, self._scheduler, progress
         )
-        context = Context(self.config, recipe, self.store, runner, self._scanner.current, earlier)
+        budget, scan = self._scheduler.local_budget, self._scanner.current
+        context = Context(self.config, recipe, self.store, runner, budget, scan, earlier)
         result: Result = import_module(f"anlle.tasks.stages.{step.name}").compute(context)
 
         seconds = round(time.perf_counter() - started, 3)

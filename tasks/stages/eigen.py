@@ -16,7 +16,7 @@ def compute(context: Context) -> Result:
     dimension = context.settings.get("dimension", max(min(wanted, n - 1), 2))
     require_dimension(dimension, neighbors.attrs["n_fitted"])
     cost, found = Cost(sparse_in(matrix, "A", n)), neighborhoods_in(neighbors)
-    spectrum, solvers = find_spectrum(cost, points, found, dimension, context.runner.budget)
+    spectrum, solvers = find_spectrum(cost, points, found, dimension, context.budget)
 
     warnings = []
     if "dimension" not in context.settings and dimension < wanted:

@@ -49,7 +49,7 @@ def compute(context: Context) -> Result:
     raw = np.full(len(labels), -1, np.int32)
 
     # Coordinates are small and already on this node; only the raw features go to the workers.
-    budget = context.runner.budget
+    budget = context.budget
     local = ThreadRunner(budget)
     for number, project in enumerate(projects):
         fold = _fold(context, number, project, truth)

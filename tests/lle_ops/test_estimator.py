@@ -161,3 +161,13 @@ def test_a_wrong_parameter_is_named(parameters, message):
 def test_a_neighbour_count_that_would_be_ignored_draws_a_warning():
     with pytest.warns(UserWarning, match="no effect"):
         ANLLE(n_neighbors=5).fit(data.gaussian(30, 5))
+
+
+def test_approximate_search_finds_nearly_the_exact_graph():
+    points = data.rotated(data.gaussian(3000, 5), 40)
+    exact, rough = (
+        ANLLE(neighbors="knn", search=how).fit(points) for how in ("exact", "approximate")
+    )
+    assert (exact.weights_ * rough.weights_).nnz >= 0.95 * exact.weights_.nnz
+    with pytest.raises(ValueError, match="cannot be approximate"):
+        ANLLE(neighbors="paper", search="approximate").fit(points[:50])
