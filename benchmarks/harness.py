@@ -54,7 +54,7 @@ def isolated(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Meas
 
 
 def apart(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call in another process: a child's peak memory starts from its parent's, which stays small."""
+    """Call in another process: a child's peak memory starts from that of its parent."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

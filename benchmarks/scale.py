@@ -25,7 +25,7 @@ def out_of_core(scratch: Path) -> Iterator[Line]:
         for path in (tiny, source)
     )
     yield Line(
-        f"20,000 images of 12,544 floats ({4 * budget / 1e9:.2f} GB) in a budget of {budget / 1e9:.2f} GB",
+        f"20,000 x 12,544 floats ({4 * budget / 1e9:.2f} GB), budget {budget / 1e9:.2f} GB",
         f"{run}, of which start-up {start_up.peak_bytes / 1e9:.2f} GB; {shares(run)}",
         "at most the budget plus start-up",
         run.peak_bytes <= budget + start_up.peak_bytes,

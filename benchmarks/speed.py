@@ -60,7 +60,7 @@ def million(scratch: Path) -> Iterator[Line]:
     unrolled = max(abs(spearmanr(column, angle).statistic) for column in large.result.T)
     yield Line(
         "Swiss roll, N = 1,000,000, against N = 100,000",
-        f"{large} against {small}: {ratio:.1f} times; rank correlation with the angle {unrolled:.3f}",
+        f"{large} against {small}: {ratio:.1f} times; rank correlation {unrolled:.3f}",
         "unrolled, at most 20 times, under 8 GB",
         unrolled >= 0.95 and ratio <= 20 and large.peak_bytes < 8e9,
     )

@@ -5,9 +5,10 @@ so segments can be merged or thinned without touching any result.
 """
 
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -21,6 +22,8 @@ from anlle.store.groups import DamagedError, Group, as_bytes, as_hashes
 from anlle.store.keys import digest
 
 SEGMENT_BYTES = 1 << 26
+# A system call for one row costs about as much as reading this many bytes more.
+_READ_CALL_BYTES = 1 << 14
 _AXES = {1: "feature", 2: "height width", 3: "height width channel"}
 
 
@@ -102,15 +105,23 @@ class _Chunk:
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    checked: bool = False
 
-    def take(self, rows: Array) -> Array:
-        if not self.checked:
-            self.segment.read(self.name)
-            self.checked = True
-        flat = (self.shape[0], math.prod(self.shape[1:]))
-        stored = self.dtype.newbyteorder("<")
-        return np.asarray(np.memmap(self.segment.path / self.name, stored, "r", shape=flat)[rows])
+    @cached_property
+    def file(self) -> str:
+        """Checked on first use."""
+        self.segment.read(self.name)
+        return str(self.segment.path / self.name)
+
+    def copy(self, rows: Array, out: Array, places: Array) -> None:
+        """out[places] = chunk[rows]"""
+        row_bytes = out.strides[0]
+        with open(self.file, "rb", buffering=0) as file:  # noqa: PTH123 - the hottest line of a gather
+            if len(rows) * _READ_CALL_BYTES > self.shape[0] * row_bytes:
+                whole = np.frombuffer(file.read(self.shape[0] * row_bytes), out.dtype)
+                out[places] = whole.reshape(self.shape[0], -1)[rows]
+                return
+            for row, place in zip(rows.tolist(), places.tolist(), strict=True):
+                os.preadv(file.fileno(), [out[place].data], row * row_bytes)
 
 
 @dataclass(frozen=True)
@@ -122,11 +133,13 @@ class _Locations:
     def read(self, rows: slice | Array) -> Array:
         chunk_of, row_in_chunk = self.chunk_of[rows], self.row_in_chunk[rows]
         first = self.chunks[0]
-        values = np.empty((len(chunk_of), math.prod(first.shape[1:])), first.dtype)
+        values = np.empty(
+            (len(chunk_of), math.prod(first.shape[1:])), first.dtype.newbyteorder("<")
+        )
         order = np.argsort(chunk_of, kind="stable")
         for part in np.split(order, np.flatnonzero(np.diff(chunk_of[order])) + 1):
             if len(part):
-                values[part] = self.chunks[chunk_of[part[0]]].take(row_in_chunk[part])
+                self.chunks[chunk_of[part[0]]].copy(row_in_chunk[part], values, part)
         return values
 
 

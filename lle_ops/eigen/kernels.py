@@ -61,14 +61,16 @@ def _weighted_sum(
 def multiply(indptr: Array, indices: Array, data: Array, source: Array, out: Array) -> None:
     """out = matrix @ source, for panels."""
     for i in range(len(out)):
-        _weighted_sum(data, indices, indptr[i], indptr[i + 1], source, out[i])
+        _weighted_sum(data, indices, indptr[i], indptr[i + 1], source, out[i])  # type: ignore[call-arg]
 
 
 @njit(nogil=True, cache=True, fastmath={"contract"})
 def relax(
     current: Array, previous: Array, target: Array, product: Array, momentum: float, step: float
 ) -> None:
-    """One step of Chebyshev iteration on flat arrays, written over `previous`."""
+    """One step of Chebyshev iteration on panels, written over `previous`."""
+    current, previous = current.ravel(), previous.ravel()
+    target, product = target.ravel(), product.ravel()
     for i in range(len(current)):
         ahead = current[i] + step * (target[i] - product[i])
         previous[i] += momentum * (ahead - previous[i])

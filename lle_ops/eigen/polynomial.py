@@ -7,7 +7,7 @@ the same work with a tenth of the products. The polynomial in M remains for an A
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, sqrt
+from math import ceil, log, sqrt
 from typing import Protocol
 
 import numpy as np
@@ -45,10 +45,10 @@ class _Ellipse:
         centre, half_width = (self.right + self.left) / 2, (self.right - self.left) / 2
         focus_squared = half_width**2 - self.height**2
         rate = (centre + sqrt(centre**2 - focus_squared)) / (half_width + self.height)
-        return ceil(_STRENGTH / np.log(rate))
+        return ceil(_STRENGTH / log(rate))
 
     def solve(self, matrices: Sequence[csr_array], target: Array) -> Array:
-        """Chebyshev iteration (Manteuffel) for the product of `matrices`, the first applied first."""
+        """Chebyshev iteration (Manteuffel) for `matrices`, applied in turn."""
         centre = (self.right + self.left) / 2
         eccentricity = (((self.right - self.left) / 2) ** 2 - self.height**2) / centre**2
         current, previous, *buffers = (
@@ -62,8 +62,7 @@ class _Ellipse:
                 kernels.multiply(matrix.indptr, matrix.indices, matrix.data, product, out)
                 product = out
             momentum = 1 / (1 - eccentricity * momentum / 4)
-            flat = (each.ravel() for each in (current, previous, target, product))
-            kernels.relax(*flat, number(momentum), number(1 / centre))
+            kernels.relax(current, previous, target, product, number(momentum), number(1 / centre))
             current, previous = previous, current
         return current
 
