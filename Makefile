@@ -1,6 +1,8 @@
 # Needs Python 3.11 or later and nothing else. Choose one with `make PYTHON=python3.13 ...`.
 PYTHON ?= python3
 VENV ?= .venv
+# `make test EXTRAS=dev,models` also installs torch, and runs the tests that need it.
+EXTRAS ?= dev
 BIN := $(abspath $(VENV))/bin
 # mypy cannot follow the package mapping in pyproject.toml, so it reads this folder of links.
 TYPES := build/types
@@ -11,10 +13,10 @@ SUBPACKAGES := configs flows lle_ops store tasks
 demo: $(VENV)/.installed
 	"$(BIN)/anlle" run digits
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-$(EXTRAS)
 	"$(BIN)/python" -P -m pytest -n 2 --dist loadgroup $(PYTEST_ARGS)
 
-lint: $(VENV)/.installed-dev types
+lint: $(VENV)/.installed-$(EXTRAS) types
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	cd $(TYPES) && "$(BIN)/mypy" --config-file ../../pyproject.toml -p anlle
@@ -35,6 +37,6 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/pip
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-$(VENV)/.installed-dev: pyproject.toml | $(VENV)/bin/pip
-	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+$(VENV)/.installed-$(EXTRAS): pyproject.toml | $(VENV)/bin/pip
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[$(EXTRAS)]"
 	@touch $@ $(VENV)/.installed
