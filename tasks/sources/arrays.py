@@ -2,42 +2,69 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
+from anlle.configs import schema
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array, Rows, slices
 from anlle.lle_ops.samples import HASH
+from anlle.store.keys import digest
 from anlle.tasks.sources.base import TEXT, Intake, Scan, Source, stamp
+from anlle.tasks.sources.columns import label_vector
+from anlle.tasks.sources.idx import labels_beside, read_idx
+from anlle.tasks.sources.labels import labels_stamp, relabelled
+from anlle.tasks.sources.npy import NpyRows, map_npy, read_npz
+from anlle.tasks.sources.variables import Variables
 
-_LABEL_NAMES = ("labels", "label", "y", "target")
+MOST_ROWS = 100_000_000
 
 
 @dataclass(frozen=True)
 class Table:
+    """`chunk_rows` rows are stored together, and so are best read together."""
+
     samples: Rows
     labels: Array | None = None
     ids: Array | None = None
+    warnings: list[str] = field(default_factory=list)
+    chunk_rows: int = 1
 
 
 @dataclass(frozen=True)
 class ArraySource:
+    """With `settings`, `source.labels` takes the place of the table's own labels."""
+
     name: str
     version: object
     load: Callable[[], Table]
+    settings: schema.Source | None = None
 
     def fingerprint(self) -> object:
-        return self.version
+        return [self.version, labels_stamp(self.settings) if self.settings else None]
 
     def scan(self, intake: Intake) -> Scan:
         table = self.load()
         samples = table.samples
+        self._check(samples)
+        n, *shape = samples.shape
+        ids = np.arange(n) if table.ids is None else table.ids
+        labels = np.full(n, "") if table.labels is None else table.labels
+        hashes = np.empty(n, HASH)
+        scan = Scan(ids.astype(TEXT), labels.astype(TEXT), hashes, warnings=table.warnings)
+        # A fault in the labels shows before the samples are read.
+        scan = relabelled(scan, self.settings) if self.settings else scan
+        intake.begin(tuple(shape), samples.dtype)
+        for span in slices(n, _batch_rows(table, intake.budget.memory)):
+            hashes[span] = intake.add(samples[span], partial(self._describe, span.start))
+            intake.progress(span.stop, n)
+        return scan
+
+    def _check(self, samples: Rows) -> None:
         if not 2 <= len(samples.shape) <= 4 or 0 in samples.shape[1:]:
             raise InputError(
                 f"{self.name} has shape {samples.shape}. Expected (samples, features), or "
@@ -45,59 +72,99 @@ class ArraySource:
             )
         if samples.dtype.kind not in "biuf":
             raise InputError(f"{self.name} holds {samples.dtype} values, not real numbers.")
-        n, *shape = samples.shape
-        intake.begin(tuple(shape), samples.dtype)
-        hashes = np.empty(n, HASH)
-        batch_bytes = min(intake.budget.memory // 32, 1 << 24)
-        for span in slices(n, batch_bytes // (math.prod(shape) * samples.dtype.itemsize)):
-            hashes[span] = intake.add(samples[span], partial(self._describe, span.start))
-            intake.progress(span.stop, n)
-        ids = np.arange(n) if table.ids is None else table.ids
-        labels = np.full(n, "") if table.labels is None else table.labels
-        return Scan(ids.astype(TEXT), labels.astype(TEXT), hashes)
+        if samples.shape[0] > MOST_ROWS:
+            raise InputError(
+                f"{self.name} has {samples.shape[0]:,} rows; the limit is {MOST_ROWS:,}."
+            )
 
     def _describe(self, first: int, row: int) -> str:
         return f"Row {first + row} of {self.name}"
 
 
-@dataclass(frozen=True)
-class _NpyRows:
-    """Maps the file anew for each read, so that pages already read do not count as memory."""
-
-    path: Path
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-    def __getitem__(self, rows: slice | Array, /) -> Array:
-        return np.array(np.load(self.path, mmap_mode="r")[rows])
-
-
 def open_npy(path: Path, config: Config) -> Source:
     def load() -> Table:
-        try:
-            mapped = np.lib.format.open_memmap(path, mode="r")
-        except ValueError as error:
-            raise InputError(f"{path} is cut short, or no array of numbers: {error}") from None
-        return Table(_NpyRows(path, mapped.shape, mapped.dtype))
+        mapped = map_npy(path)
+        return Table(NpyRows(path, mapped.shape, mapped.dtype))
 
-    return ArraySource(str(path), stamp(path), load)
+    return ArraySource(str(path), stamp(path), load, config.source)
 
 
 def open_npz(path: Path, config: Config) -> Source:
     def load() -> Table:
-        try:
-            with np.load(path, allow_pickle=False) as archive:
-                arrays = dict(archive)
-        except (ValueError, EOFError, BadZipFile) as error:
-            raise InputError(f"Cannot read {path} as arrays of numbers: {error}") from None
-        candidates = [name for name, array in arrays.items() if array.ndim > 1]
-        if len(candidates) != 1:
-            raise InputError(f"{path} must hold one array of samples, not {candidates}.")
-        labels = next((arrays[name] for name in arrays if name.lower() in _LABEL_NAMES), None)
-        if labels is not None and len(labels) != len(arrays[candidates[0]]):
-            raise InputError(
-                f"{path} has {len(labels)} labels for {len(arrays[candidates[0]])} samples."
-            )
-        return Table(arrays[candidates[0]], labels)
+        variables = Variables(path, read_npz(path, config.compute.memory), config.source)
+        name = variables.samples()
+        return _table(variables, name, variables.arrays[name])
 
-    return ArraySource(str(path), stamp(path), load)
+    return ArraySource(str(path), stamp(path), load, config.source)
+
+
+def open_mat(path: Path, config: Config) -> Source:
+    def load() -> Table:
+        from anlle.tasks.sources import matlab
+
+        arrays = matlab.read_mat(path, config.compute.memory)
+        variables = Variables(path, arrays, config.source)
+        name = variables.samples()
+        # Labels tell which way the samples lie, even when others are to replace them.
+        own = replace(variables, settings=config.source.model_copy(update={"labels": None}))
+        labels = variables.named_labels(name)
+        if labels is None and config.source.label_column is None:
+            labels = own.named_labels(name)
+        if labels is None and matlab.is_by_class(arrays[name].shape):
+            return _by_class(arrays[name], f"{name!r} in {path.name}")
+        return _table(variables, name, matlab.samples_first(arrays[name], arrays.get(labels or "")))
+
+    return ArraySource(str(path), stamp(path), load, config.source)
+
+
+def open_zarr(path: Path, config: Config) -> Source:
+    def load() -> Table:
+        from anlle.tasks.sources.zarr_rows import read_zarr
+
+        arrays = read_zarr(path)
+        variables = Variables(path, arrays, config.source)
+        name = next(iter(arrays)) if len(arrays) == 1 else variables.samples()
+        chunks = arrays[name].array.chunks
+        return replace(_table(variables, name, arrays[name]), chunk_rows=chunks[0] if chunks else 1)
+
+    files = sorted(file for file in path.rglob("*") if file.is_file())
+    version = digest([f"{file.relative_to(path)!a}:{stamp(file)}" for file in files])
+    return ArraySource(str(path), version, load, config.source)
+
+
+def open_idx(path: Path, config: Config) -> Source:
+    beside = labels_beside(path) if config.source.labels in (None, "folders") else None
+
+    def load() -> Table:
+        samples = read_idx(path, config.compute.memory)
+        if samples.ndim == 1:
+            raise InputError(f"{path} holds labels. Name the file of images beside it instead.")
+        if beside is None:
+            return Table(samples)
+        labels = read_idx(beside, config.compute.memory)
+        return Table(samples, label_vector(labels, len(samples), str(beside)))
+
+    return ArraySource(str(path), [stamp(path), beside and stamp(beside)], load, config.source)
+
+
+def _table(variables: Variables, name: str, samples: Rows) -> Table:
+    n = samples.shape[0] if samples.shape else 0
+    labels, warnings = variables.labels(name, n)
+    return Table(samples, labels, variables.ids(n), warnings)
+
+
+def _by_class(values: Array, where: str) -> Table:
+    features, each, classes = values.shape
+    warning = (
+        f"{where} was read as {classes} classes of {each:,} samples with {features:,} features. "
+        "If that is wrong, save it with a row for each sample."
+    )
+    labels = np.repeat(np.arange(1, classes + 1), each)
+    return Table(values.T.reshape(-1, features), labels, warnings=[warning])
+
+
+def _batch_rows(table: Table, memory: int) -> int:
+    row_bytes = math.prod(table.samples.shape[1:]) * table.samples.dtype.itemsize
+    rows = min(memory // 32, 1 << 24) // row_bytes
+    whole_chunks = max(rows // table.chunk_rows, 1) * table.chunk_rows
+    return min(whole_chunks, memory // (4 * row_bytes))

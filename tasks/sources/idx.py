@@ -2,30 +2,54 @@
 
 import gzip
 import math
+import re
 import zlib
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
 
+from anlle.configs.schema import Compute
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
+from anlle.tasks.sources.unpacking import require_room
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_DEFAULT_MEMORY = Compute().memory
 
 
-def read_idx(path: Path) -> Array:
+def read_idx(path: Path, memory: int = _DEFAULT_MEMORY) -> Array:
+    try:
+        with path.open("rb") as file:
+            zipped = file.peek(2).startswith(b"\x1f\x8b")
+            return _parse(gzip.GzipFile(fileobj=file) if zipped else file, path, memory)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged, cut short or unreadable: {error}") from None
+
+
+def labels_beside(path: Path) -> Path | None:
+    """`train-labels-idx1-ubyte` for `train-images-idx3-ubyte`, whichever of them is gzipped."""
+    images = path.name.lower().removesuffix(".gz")
+    wanted = re.sub(r"idx\d", "idx1", images.replace("images", "labels"))
+    if wanted == images:
+        return None
+    files = (file for file in sorted(path.parent.iterdir()) if file.is_file())
+    return next((file for file in files if file.name.lower() in (wanted, f"{wanted}.gz")), None)
+
+
+def _parse(file: BufferedIOBase, path: Path, memory: int) -> Array:
     """Two zero bytes, a type code, the number of axes, their lengths, and big-endian values."""
-    content = path.read_bytes()
-    if content.startswith(b"\x1f\x8b"):
-        try:
-            content = gzip.decompress(content)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{path} is damaged or cut short: {error}") from None
-    if len(content) < 4 or any(content[:2]) or content[2] not in _DTYPES or not content[3]:
+    magic = file.read(4)
+    if len(magic) < 4 or any(magic[:2]) or magic[2] not in _DTYPES or not 0 < magic[3] <= 32:
         raise InputError(f"{path} is not an IDX file.")
-    dtype, start = np.dtype(_DTYPES[content[2]]), 4 + 4 * content[3]
-    shape = [int.from_bytes(content[at : at + 4]) for at in range(4, start, 4)]
-    if len(content) != (expected := start + math.prod(shape) * dtype.itemsize):
-        raise InputError(f"{path} holds {len(content):,} bytes, but its header says {expected:,}.")
-    values = np.frombuffer(content, dtype, offset=start).reshape(shape)
+    dtype, lengths = np.dtype(_DTYPES[magic[2]]), file.read(4 * magic[3])
+    if len(lengths) < 4 * magic[3]:
+        raise InputError(f"{path} is cut short within its header.")
+    shape = np.frombuffer(lengths, ">u4").tolist()
+    require_room(path, expected := math.prod(shape) * dtype.itemsize, memory)
+    content = file.read(expected)
+    if len(content) < expected or file.read(1):
+        amount = "fewer" if len(content) < expected else "more"
+        raise InputError(f"{path} holds {amount} than the {expected:,} bytes that its header says.")
+    values = np.frombuffer(content, dtype).reshape(shape)
     return values.astype(dtype.newbyteorder("="), copy=False)

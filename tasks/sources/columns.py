@@ -1,0 +1,102 @@
+"""Ids and labels: what their columns are called, and how their values become text."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from anlle.configs import schema
+from anlle.lle_ops.errors import InputError, unknown
+from anlle.lle_ops.rows import Array
+from anlle.tasks.sources.base import TEXT
+
+# All in the form that `fold` gives, the likeliest first.
+LABEL_NAMES = ("label", "labels", "class", "target", "targets", "category", "gnd", "y")
+ID_NAMES = (
+    *("id", "ids", "sampleid", "imageid"),
+    *("path", "paths", "filepath", "imagepath", "file", "files", "filename", "filenames"),
+    *("image", "imagename", "name", "sample"),
+)
+INDEX_NAMES = ("index", "idx", "row", "indexlevel0", "unnamed:0", "unnamed:0.1")
+
+
+def fold(name: str) -> str:
+    """The same for `File Name`, `file_name` and NumPy's `# filename`."""
+    return re.sub(r"[\s_#-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def called(names: Sequence[str], usual: Sequence[str]) -> list[int]:
+    """The places of the names that are among `usual`, in the order of `usual`."""
+    folded = [fold(name) for name in names]
+    return [place for wanted in usual for place, name in enumerate(folded) if name == wanted]
+
+
+def column(names: Sequence[str], wanted: str, key: str) -> int:
+    """The place of the column that the setting `key` asks for."""
+    if wanted in names:
+        return names.index(wanted)
+    if places := called(names, [fold(wanted)]):
+        return places[0]
+    raise unknown(key, wanted, names)
+
+
+def label_column(names: Sequence[str], wanted: str | None, where: object) -> int | None:
+    if wanted is not None:
+        return column(names, wanted, "source.label_column")
+    places = called(names, LABEL_NAMES)
+    if len(places) > 1 and fold(names[places[0]]) == fold(names[places[1]]):
+        raise InputError(
+            f"{where} has labels under both {names[places[0]]!r} and {names[places[1]]!r}. "
+            "Rename one, or choose with source.label_column."
+        )
+    return places[0] if places else None
+
+
+def header_words(settings: schema.Source) -> set[str]:
+    """The folded names that give a header away."""
+    given = (name for name in (settings.id_column, settings.label_column) if name)
+    return {*LABEL_NAMES, *ID_NAMES, *INDEX_NAMES, *(fold(n) for n in given if not n.isdigit())}
+
+
+def as_text(value: object) -> str:
+    """Text stays as typed. A stored 3.0 is the class 3, and a missing value is empty."""
+    if isinstance(value, float):
+        return "" if value != value else str(int(value) if value.is_integer() else value)
+    if isinstance(value, bytes):
+        value = value.decode("utf-8", "backslashreplace")
+    return "" if value is None else str(value).rstrip("\0").strip()
+
+
+def as_label(value: object) -> str:
+    """Labels that look the same are one class."""
+    return unicodedata.normalize("NFC", as_text(value)).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def label_vector(values: Array, n_samples: int, where: str) -> Array:
+    """One label for each sample, from a vector, a single row or column, or one-hot rows."""
+    if sum(length > 1 for length in values.shape) <= 1:
+        values = values.ravel()
+    if len(values) != n_samples:
+        raise InputError(f"{where} has {len(values):,} labels for {n_samples:,} samples.")
+    if values.ndim > 1:
+        one_hot = values.ndim == 2 and values.dtype.kind in "biuf" and np.isin(values, (0, 1)).all()
+        if not one_hot or (values.sum(axis=1) > 1).any():
+            raise InputError(
+                f"{where} has shape {values.shape} and is not one-hot. Give each sample one label."
+            )
+        values = np.where(values.any(axis=1), values.argmax(axis=1), np.nan)
+    if values.dtype.kind in "iu":
+        return values.astype(TEXT)
+    return np.array([as_label(value) for value in values.tolist()], TEXT)
+
+
+def id_problem(ids: Sequence[str], place: Callable[[int], str]) -> str | None:
+    """Why these cannot be ids, if one is missing or repeated. `place` names a row."""
+    first: dict[str, int] = {}
+    for row, id_ in enumerate(ids):
+        if not id_:
+            return f"{place(row)} has no id"
+        if first.setdefault(id_, row) != row:
+            return f"{place(first[id_])} and {place(row)} have the same id, {id_!r}"
+    return None
