@@ -13,6 +13,7 @@ from prefect.artifacts import (
     create_table_artifact,
     update_progress_artifact,
 )
+from prefect.client.orchestration import get_client
 
 from anlle.store.records import RunRecord
 from anlle.tasks.progress import Progress
@@ -41,6 +42,12 @@ class ProgressArtifacts:
         """Fill the step's bar, if it has one."""
         if label in self._artifacts:
             self._publish(label, 100.0)
+
+    def withdraw(self) -> None:
+        """Delete the bars: a look through a folder may draw one, and then find nothing new."""
+        with get_client(sync_client=True) as client:
+            for artifact in self._artifacts.values():
+                client.delete_artifact(artifact)
 
     def _publish(self, label: str, percent: float) -> None:
         if self._given_up:

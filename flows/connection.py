@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from prefect.settings import Settings, temporary_settings
 
@@ -13,23 +13,29 @@ def configured_server() -> str | None:
     """The API's address from the environment, a settings file or the profile, if there is one."""
     # Read afresh: `prefect.toml` may have changed since Prefect was imported.
     url = Settings().api.url
-    if not url:
-        return None
+    if url and (error := health_problem(url)):
+        raise AnlleError(
+            f"The Prefect server at {url} does not answer ({reason_for(error)}). Start it, or "
+            "remove its address from PREFECT_API_URL, prefect.toml or your Prefect profile to have "
+            "one started for you. `anlle run --direct` needs no server."
+        )
+    return url or None
+
+
+def health_problem(url: str) -> Exception | None:
     from prefect.client.orchestration import get_client
 
-    with (
-        connected(url),
-        temporary_settings({"client.max_retries": 0, "api.request_timeout": 10}),
-        get_client(sync_client=True) as client,
-    ):
-        if error := client.api_healthcheck():
-            reason = str(error).partition("\n")[0] or type(error).__name__
-            raise AnlleError(
-                f"The Prefect server at {url} does not answer ({reason}). Start it, or remove its "
-                "address from PREFECT_API_URL, prefect.toml or your Prefect profile to have one "
-                "started for you. `anlle run --direct` needs no server."
-            )
-    return url
+    with connected(url), impatient(), get_client(sync_client=True) as client:
+        return client.api_healthcheck()
+
+
+def reason_for(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
+def impatient() -> AbstractContextManager[object]:
+    """Make one short try at each call. Prefect's own retries take over a minute."""
+    return temporary_settings({"client.max_retries": 0, "api.request_timeout": 10})
 
 
 @contextmanager

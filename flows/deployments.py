@@ -1,41 +1,60 @@
 """What `anlle serve` offers: a deployment for each preset and for each of the user's configs."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from anlle.configs.loading import PRESETS, load_config
+from anlle.configs.schedule import Schedule
 from anlle.lle_ops.errors import InputError
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
 
 
-def configs_by_name(configs: Iterable[str]) -> dict[str, str]:
+@dataclass(frozen=True)
+class Offer:
+    """`anlle-flow/<name>`. Each run reads `config` anew, so only a new schedule needs a restart."""
+
+    name: str
+    config: str
+    schedule: Schedule = field(default_factory=Schedule)
+
+    def deployment(self, store: Path) -> "RunnerDeployment":
+        from prefect import schedules
+        from prefect.types.entrypoint import EntrypointType
+
+        from anlle.flows.flow import anlle_flow
+
+        when, timetable = self.schedule, []
+        if when.cron:
+            timetable = [schedules.Cron(when.cron, timezone=when.zone, active=True)]
+        elif when.interval:
+            timetable = [schedules.Interval(when.interval, timezone=when.zone, active=True)]
+        # No concurrency limit: after a crash its slot stays taken for minutes, or for good.
+        return cast(
+            "RunnerDeployment",
+            anlle_flow.to_deployment(
+                self.name,
+                parameters={"config": self.config, "overrides": {}, "store": str(store)},
+                schedules=timetable,
+                # The default is a path from the current folder, which an installed wheel lacks.
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            ),
+        )
+
+
+def offers_for(configs: Iterable[str]) -> list[Offer]:
     """Check `configs`, and list them before the presets. One with a preset's name replaces it."""
-    named: dict[str, str] = {}
+    named: dict[str, Offer] = {}
     for config in configs:
-        name = load_config(config).name
+        settings = load_config(config)
         source = config if config in PRESETS else str(Path(config).expanduser().resolve())
-        if named.setdefault(name, source) != source:
+        first = named.setdefault(settings.name, Offer(settings.name, source, settings.schedule))
+        if first.config != source:
             raise InputError(
-                f"{named[name]} and {source} are both named {name!r}. Give one another `name`."
+                f"{first.config} and {source} are both named {first.name!r}. "
+                "Give one another `name`."
             )
-    return named | {preset: preset for preset in PRESETS if preset not in named}
-
-
-def deployment(name: str, config: str, store: Path) -> "RunnerDeployment":
-    """`anlle-flow/<name>`. Each run reads `config` anew, so an edit needs no restart."""
-    from prefect.types.entrypoint import EntrypointType
-
-    from anlle.flows.flow import anlle_flow
-
-    return cast(
-        "RunnerDeployment",
-        anlle_flow.to_deployment(
-            name,
-            parameters={"config": config, "overrides": {}, "store": str(store)},
-            # The default is a file's path from the current folder, which an installed wheel lacks.
-            entrypoint_type=EntrypointType.MODULE_PATH,
-        ),
-    )
+    return [*named.values(), *(Offer(name, name) for name in PRESETS if name not in named)]

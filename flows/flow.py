@@ -9,6 +9,7 @@ from prefect.utilities.annotations import quote
 
 from anlle.configs.loading import load_config
 from anlle.flows.artifacts import ProgressArtifacts, publish_accuracy
+from anlle.flows.lifeline import end_with_serve
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import RETRY_DELAYS, failed_in_passing
 from anlle.store.records import RunRecord, StageOutcome
@@ -30,6 +31,7 @@ def anlle_flow(
         overrides: Settings to change, such as {"neighbors.k": 12}.
         store: The store's folder.
     """
+    end_with_serve()
     omit_needless_tracebacks()
     settings = load_config(config, overrides)
     with (
@@ -48,8 +50,12 @@ def anlle_flow(
             done[step].result()  # Raises what the step raised.
             progress.complete(step.label)
         record = pipeline.finish()
-    publish_accuracy(record)
-    get_run_logger().info("Results\n%s", summary_text(record))
+    if pipeline.repeated:
+        progress.withdraw()
+        get_run_logger().info("Nothing has changed since run %s", record.run)
+    else:
+        publish_accuracy(record)
+        get_run_logger().info("Results\n%s", summary_text(record))
     return record
 
 

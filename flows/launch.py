@@ -1,13 +1,16 @@
 """Running the flow once, from the command line."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from anlle.configs.loading import load_config
+from anlle.flows.lifeline import exit_soon
 from anlle.flows.logs import quiet_console
 from anlle.flows.server import local_server
 from anlle.flows.signpost import Signpost
+from anlle.lle_ops.errors import AnlleError
 
 if TYPE_CHECKING:
     from anlle.store.records import RunRecord
@@ -36,8 +39,34 @@ def run_flow(config: str, overrides: dict[str, Any], store: Path) -> "RunRecord"
             server.wait_until_ready()
         stack.enter_context(quiet_console())
         stack.enter_context(connected(url))
-        stack.callback(_send_what_is_queued)
+        stack.enter_context(_reporting_to(url))
         return anlle_flow(config, overrides, str(store))
+
+
+@contextmanager
+def _reporting_to(url: str) -> Iterator[None]:
+    """See that the server gets the whole run, or else end the process without a long wait."""
+    import httpx
+    from prefect.settings import temporary_settings
+
+    from anlle.flows.connection import health_problem, reason_for
+
+    lost = None
+    try:
+        # Prefect makes several calls before it gives up a run, and would try each for a minute.
+        with temporary_settings(set_defaults={"client.max_retries": 1, "api.request_timeout": 20}):
+            yield
+    except httpx.HTTPError:
+        if not (lost := health_problem(url)):
+            raise
+        exit_soon()
+        raise AnlleError(
+            f"The Prefect server at {url} stopped answering ({reason_for(lost)}). The store has "
+            "all that was computed: run the command again, or add --direct to need no server."
+        ) from None
+    finally:
+        if not lost:
+            _send_what_is_queued()
 
 
 def _send_what_is_queued() -> None:

@@ -20,9 +20,15 @@ def _drop_traceback(record: logging.LogRecord) -> bool:
     return True
 
 
-def omit_queue_reports() -> None:
-    """Stop the runner from saying every second that a run is waiting its turn."""
+def quiet_runner() -> None:
+    """Stop the runner from saying every second that a run waits, and from tracing a lost socket."""
     logging.getLogger("prefect.runner").addFilter(lambda line: "at capacity" not in str(line.msg))
+    logging.getLogger("prefect.FlowRunCancellingObserver").addFilter(_message_alone)
+
+
+def _message_alone(record: logging.LogRecord) -> bool:
+    record.exc_info = None
+    return True
 
 
 @contextmanager

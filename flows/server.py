@@ -28,6 +28,7 @@ class Server:
 
     url: str
     log: IO[bytes]
+    process: subprocess.Popen[str]
 
     def wait_until_ready(self) -> None:
         address = urlsplit(self.url)
@@ -39,6 +40,14 @@ class Server:
             if connection.getresponse().status == 200:
                 return
         raise AnlleError(f"The Prefect server did not start: {_last_words(self.log)}")
+
+    def check_alive(self) -> None:
+        if (status := self.process.poll()) is not None:
+            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            raise AnlleError(
+                f"The Prefect server {how}; its log is {self.log.name}. "
+                "Start `anlle serve` again: no finished work is lost."
+            )
 
 
 @contextmanager
@@ -64,7 +73,7 @@ def local_server(port: int = ANY_PORT, *, home: Path | None = None) -> Iterator[
             if not (url := process.stdout.readline().strip()):
                 process.wait()
                 raise PortError(f"Cannot listen on port {port}: {_last_words(log)}")
-            yield Server(url, log)
+            yield Server(url, log, process)
         finally:
             process.stdin.close()
             with suppress(subprocess.TimeoutExpired):

@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
 from anlle.flows.signpost import Signpost
+from anlle.store.store import Store
 from support.serving import Terminal, eventually, is_running
 
 
@@ -46,6 +48,23 @@ def test_an_interrupted_run_leaves_nothing_behind(terminal, scratch, stop):
     eventually(lambda: not any(map(is_running, started)))
     assert "Traceback" not in run.output
     assert not list(scratch.glob("anlle-server-*"))
+
+
+def test_a_run_that_loses_its_server_says_so_and_keeps_its_work(terminal, monkeypatch):
+    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")  # Retries only add sleep.
+    store = Store(terminal.folder / "anlle-store")
+    with ExitStack() as lock:
+        lock.enter_context(store.writing())
+        with terminal.start("anlle", "run", "swiss-roll", "--set", "source.samples=300") as run:
+            run.wait_for("Waiting for another process")
+            run.server().kill()
+            lock.close()
+
+            assert run.wait() == 1
+
+    assert "stopped answering" in run.output
+    assert "Traceback" not in run.output
+    assert store.runs.latest().n_samples == 300
 
 
 def test_telemetry_is_off_before_prefect_is_imported():

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from anlle.flows import serving
-from anlle.flows.deployments import configs_by_name
+from anlle.flows.deployments import offers_for
 from anlle.lle_ops.errors import InputError
 from support.serving import Terminal, free_port, is_running
 
@@ -42,7 +42,7 @@ def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
         relative = ["-p", "config=mine.toml", "-p", "store=results"]
         done = second.run("prefect", "deployment", "run", "anlle-flow/mine", "--watch", *relative)
         assert done.returncode == 0, done.stdout + serve.output
-        serve.wait_for("Results")
+        serve.wait_for("- Results")
 
         again = second.run("anlle", "run", "mine.toml", "--store", "results", "--json")
         assert {stage["status"] for stage in json.loads(again.stdout)["stages"]} == {"cached"}
@@ -81,7 +81,7 @@ def test_a_wrong_config_is_refused_before_anything_starts(folder):
 
 def test_every_preset_is_served_unless_a_config_takes_its_name(folder):
     (folder / "usps.toml").write_text(MINE)
-    named = configs_by_name(["usps.toml", "digits"])
+    named = {offer.name: offer.config for offer in offers_for(["usps.toml", "digits"])}
     assert named["usps"] == str(folder / "usps.toml")
     assert (named["digits"], named["collection"]) == ("digits", "collection")
 
@@ -89,4 +89,4 @@ def test_every_preset_is_served_unless_a_config_takes_its_name(folder):
 def test_two_configs_cannot_share_a_name(folder):
     (folder / "other.toml").write_text('name = "mine"\n' + MINE)
     with pytest.raises(InputError, match="both named 'mine'"):
-        configs_by_name(["mine.toml", "other.toml"])
+        offers_for(["mine.toml", "other.toml"])

@@ -56,8 +56,16 @@ class Background:
     def descendants(self) -> list[psutil.Process]:
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def server(self) -> psutil.Process:
+        """The Prefect server that this command started."""
+        children = filter(is_running, self.descendants())
+        return next(each for each in children if "anlle.flows.server_process" in each.cmdline())
+
     def stop(self, signal: int) -> int:
         self.process.send_signal(signal)
+        return self.wait()
+
+    def wait(self) -> int:
         return self.process.wait(PATIENCE_SECONDS)
 
 

@@ -1,0 +1,42 @@
+"""Ending a process whose server or parent has died."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+
+import psutil
+
+_SERVE_PID = "_ANLLE_SERVE_PID"
+_GRACE_SECONDS = 3
+
+
+def exit_soon() -> None:
+    """Exit with status 1 unless the process ends by itself in a moment.
+
+    Prefect would hold it for minutes, offering each queued event to a server that is gone.
+    """
+    timer = threading.Timer(_GRACE_SECONDS, os._exit, [1])
+    timer.daemon = True
+    timer.start()
+
+
+def tie_runs_to_this_process() -> None:
+    os.environ[_SERVE_PID] = str(os.getpid())
+
+
+def end_with_serve() -> None:
+    """In a run that `anlle serve` started, stop when it is gone, and so free the store's lock."""
+    if pid := os.environ.pop(_SERVE_PID, None):
+        threading.Thread(target=_outlive, args=[int(pid)], daemon=True).start()
+
+
+def _outlive(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        serve = psutil.Process(pid)
+        while serve.is_running() and serve.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    exit_soon()
+    # Prefect turns this into an exception, so the pipeline records that it was interrupted.
+    os.kill(os.getpid(), signal.SIGTERM)
