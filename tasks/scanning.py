@@ -26,6 +26,7 @@ MOST_FEATURES = 1 << 22
 # Raise this when a reader changes what it makes of the same bytes.
 _READER_VERSION = 1
 _MEMO = "memo_"
+_CATALOG_SETTINGS = {"labels", "label_column", "id_column", "max_unreadable"}
 
 
 @dataclass
@@ -42,15 +43,19 @@ class Scanner:
 
     @cached_property
     def folder(self) -> Path:
-        return self.store.scans(digest(_READER_VERSION, self.config.source.model_dump(mode="json")))
+        """Shared by configs that differ only in how they label the samples, and so is the memo."""
+        settings = self.config.source.model_dump(mode="json", exclude=_CATALOG_SETTINGS)
+        for_model = self.config.features.model is not None
+        return self.store.scans(digest(_READER_VERSION, settings, for_model))
 
     @cached_property
     def current(self) -> Group:
-        return Group(self.folder / digest(self.source.fingerprint()))
+        settings = self.config.source.model_dump(mode="json", include=_CATALOG_SETTINGS)
+        return Group(self.folder / digest(settings, self.source.fingerprint()))
 
     def is_current(self) -> bool:
         """Whether the source was scanned as it is now, and all its samples are stored."""
-        if self.current.damage():
+        if not self._is_scanned():
             return False
         try:
             held = self.store.shelf(self.current.attrs["family"]).hashes()
@@ -87,7 +92,7 @@ class Scanner:
 
     def preview(self) -> dict[str, Any]:
         """The attributes that `read` would give, with nothing written."""
-        if not self.current.damage():
+        if self._is_scanned():
             return self.current.attrs
         intake = _Intake(self.store, self.budget, self.last(), lambda *_: None, writes=False)
         return _summary(self.source.scan(intake), intake)
@@ -96,6 +101,9 @@ class Scanner:
         for path in folders_in(self.folder):
             if path != self.current.path:
                 remove(path)
+
+    def _is_scanned(self) -> bool:
+        return not self.current.damage() and not self.current.attrs["provisional"]
 
 
 def _summary(scan: Scan, intake: "_Intake") -> dict[str, Any]:
@@ -111,6 +119,7 @@ def _summary(scan: Scan, intake: "_Intake") -> dict[str, Any]:
         ),
         "skipped": skipped,
         "warnings": scan.warnings,
+        "provisional": scan.provisional,
     }
 
 

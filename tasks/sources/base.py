@@ -19,6 +19,7 @@ class Scan:
     """A source's usable inputs, in source order. An empty label means none.
 
     `memo` is the source's own: equally long arrays that it gets back on its next scan.
+    A `provisional` scan met trouble that may pass, and is repeated even if the fingerprint stays.
     """
 
     ids: Array
@@ -27,6 +28,7 @@ class Scan:
     skipped: list[Skipped] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     memo: dict[str, Array] = field(default_factory=dict)
+    provisional: bool = False
 
 
 class Intake(Protocol):
