@@ -25,6 +25,8 @@ _SPARE = 10
 _STEPS = 200
 # Without a tenfold gain in this many steps, the filter does not suit the matrix.
 _PATIENCE = 15
+# Nor may the residuals fail to halve in this many, before the filter is looked into.
+_STALL = 4
 _FIRST_EIGENVALUE = 1e-3
 _DEPENDENT = 1e-12
 _BAND_ROWS = 4096
@@ -51,7 +53,7 @@ class _Iteration:
 
     def run(self, most_products: float) -> Array:
         count, block = self.problem.count, self.block
-        space, spent, history = self._start(), 0, []
+        space, spent, history, worst = self._start(), 0, [], []
         for step in range(_STEPS):
             values, combination = self._rayleigh_ritz(space)
             vectors, residuals = self._vectors_and_residuals(space, combination, values)
@@ -66,6 +68,11 @@ class _Iteration:
                 raise RouteFailed("it stopped making progress")
             # The first wanted eigenvalues may be a null space, which says nothing of the rest.
             scale = max(values[count - 1], values[-1] / 4)
+            worst.append(norms[:count].max())
+            if len(worst) > _STALL and worst[-1] > worst[-_STALL] / 2:
+                self.filter.mend(scale)
+                worst.clear()
+                logger.info("Eigensolver: checked the filter for unruly directions")
             spent += self.filter.products(scale)
             if spent > most_products:
                 raise RouteFailed("the eigenvalues are too small for it")

@@ -182,6 +182,16 @@ def test_each_filter_finds_the_smallest_eigenpairs(build, count, make_filter, mo
         assert subspace_angles(pairs.vectors, vectors[:, :count]).max() < 1e-4
 
 
+def test_the_filter_in_the_factor_survives_an_eigenvalue_below_zero():
+    w = knn_weights(data.digits(600)[0], 15)
+    for row, twin in ((0, 1), (1, 0)):
+        w[row] = 0
+        w[row, twin], w[row, 2] = 1.1, -0.1
+    assert np.linalg.eigvals(np.eye(600) - w).real.min() < -0.05
+    vectors = iterative.solve(problem_of(w, 5), InFactor, products=1e6)
+    assert subspace_angles(vectors, reference.eigenpairs(w, 5)[1]).max() < 1e-4
+
+
 def test_the_filter_gives_up_at_its_allowance():
     problem = problem_of(knn_weights(data.swiss_roll(500)[0], 10), 2)
     with pytest.raises(RouteFailed, match="too small"):
