@@ -3,6 +3,7 @@
 import logging
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -141,6 +142,55 @@ def export(
     export_run(opened, output, dims)
     written = {"run": opened.record.run, "path": str(output), "n_samples": len(opened.ids)}
     options.show(written, lambda: f"Wrote {len(opened.ids):,} samples to {output}", as_json=as_json)
+
+
+@app.command()
+def embed(
+    data: Annotated[Path, typer.Argument(help="An image, or anything that a run reads.")],
+    output: options.Output,
+    run: options.RunOption = None,
+    dims: options.Dims = None,
+    fold: options.Fold = 1,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Place new samples in a run's embedding, with labels, nearest samples and novelty."""
+    from anlle.tasks.export import check_output, write_table
+
+    opened = open_run(store, run, fold=fold)
+    check_output(output, inputs=(data, opened.record.config["source"]["path"]))
+    placed = opened.embed(data, dims)
+    write_table(output, placed.columns, placed.embedding)
+    written = {
+        "run": opened.record.run,
+        "path": str(output),
+        "n_samples": len(placed.ids),
+        "skipped": [each.model_dump() for each in placed.skipped],
+    }
+    lines = [f"Skipped {each.id}: {each.reason}" for each in placed.skipped]
+    lines.append(f"Wrote {len(placed.ids):,} samples to {output}")
+    options.show(written, lambda: "\n".join(lines), as_json=as_json)
+
+
+@app.command()
+def gc(
+    keep: Annotated[
+        int | None,
+        typer.Option(min=1, help="Runs to keep of each name; else its retention.keep, else 5."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Remove older runs, and whatever no kept run needs."""
+    from anlle.tasks.garbage import collect_garbage
+
+    gone = collect_garbage(Store(store_path(store)), keep, dry_run=dry_run)
+    text = (
+        f"{'Would remove' if dry_run else 'Removed'} {len(gone.runs):,} run(s), {gone.stages:,} "
+        f"stage result(s) and {gone.samples:,} stored sample(s): {gone.bytes / 1e6:,.1f} MB"
+    )
+    options.show(asdict(gone) | {"dry_run": dry_run}, lambda: text, as_json=as_json)
 
 
 def main() -> None:

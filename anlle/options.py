@@ -15,6 +15,9 @@ ConfigArgument = Annotated[
 RunArgument = Annotated[
     str | None, typer.Argument(metavar="[RUN]", help="A run id or config name; else the latest.")
 ]
+RunOption = Annotated[
+    str | None, typer.Option("--run", help="A run id or config name; else the latest.")
+]
 Store = Annotated[
     Path | None, typer.Option("--store", help="The store; else ANLLE_STORE, else ./anlle-store.")
 ]

@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import scale, speed, usps
+from benchmarks import features, growth, scale, speed, usps
 from benchmarks.harness import apart, run_case
 
 CASES = {
@@ -13,6 +13,8 @@ CASES = {
     "paper": scale.paper,
     "out-of-core": scale.out_of_core,
     "approximate": scale.approximate,
+    "growth": growth.growth,
+    "features": features.features,
 }
 
 

@@ -37,6 +37,15 @@ def save_fashion(path: Path) -> None:
     np.save(path, fashion()[0])
 
 
+def save_pngs(folder: Path, start: int, stop: int) -> None:
+    from PIL import Image
+
+    images, labels = fashion(stop)
+    for number in range(start, stop):
+        (own := folder / str(labels[number])).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(images[number]).save(own / f"{number}.png")
+
+
 def save_shifted(path: Path) -> None:
     """600,000 images: each of Fashion-MNIST's in ten positions."""
     images = fashion()[0]

@@ -14,7 +14,8 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError, unknown
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
-_PATH_KEYS = ("source.path",)
+_PATH_KEYS = ("source.path", "source.labels", "output.dir")
+_LABEL_WORDS = ("folders", "none")
 
 
 def load_config(
@@ -97,11 +98,17 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Make paths absolute: a deployment's run may start in another folder."""
-    return settings | {
-        key: str((folder / Path(str(settings[key])).expanduser()).resolve())
-        for key in _PATH_KEYS
-        if isinstance(settings.get(key), str | int | Path)
-    }
+    anchored = dict(settings)
+    for key in (*_PATH_KEYS, "features.model"):
+        if not isinstance(value := settings.get(key), str | int | Path):
+            continue
+        path = (folder / Path(str(value)).expanduser()).resolve()
+        if key == "source.labels" and str(value).lower() in _LABEL_WORDS:
+            anchored[key] = str(value).lower()
+        # A model that is no folder is a name on the hub.
+        elif key in _PATH_KEYS or path.is_dir():
+            anchored[key] = str(path)
+    return anchored
 
 
 def _slug(text: str) -> str:

@@ -6,14 +6,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ByteSize,
-    ConfigDict,
     Field,
     model_validator,
 )
 
+from anlle.configs.schedule import Schedule
+from anlle.configs.section import Section
 from anlle.lle_ops.registry import METHODS, RULES
 
 ALL_PAIRS_RULES = ("paper",)
@@ -25,6 +25,10 @@ Dims = Annotated[
     Field(min_length=1),
     BeforeValidator(lambda dims: [dims] if isinstance(dims, int) else dims),
     AfterValidator(lambda dims: sorted(set(dims))),
+]
+Size = Annotated[
+    tuple[Count, Count],
+    BeforeValidator(lambda size: (size, size) if isinstance(size, int) else size),
 ]
 
 
@@ -43,23 +47,28 @@ def _enough_memory(size: ByteSize) -> ByteSize:
     return size
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
-    )
-
-
 class Source(Section):
     path: Path | None = None
     dataset: str | None = None
     samples: Count = 1000
     seed: Seed = 0
+    size: Size | None = None
+    color: Literal["grey", "rgb"] | None = None
+    labels: str | None = None
+    variable: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    max_unreadable: Annotated[float, Field(ge=0, le=1)] = 0.2
 
     @model_validator(mode="after")
     def _names_some_data(self) -> Self:
         if self.path is None and self.dataset is None:
             raise ValueError("set source.path to your data, or source.dataset to a named data set")
         return self
+
+
+class Features(Section):
+    model: str | None = None
 
 
 class Split(Section):
@@ -104,6 +113,21 @@ class Embedding(Section):
     scale: bool | None = None
 
 
+class Update(Section):
+    policy: Literal["exact", "place"] = "exact"
+    refit_share: Annotated[float, Field(gt=0, le=1)] = 0.1
+    refit_drift: Annotated[float, Field(gt=1)] = 1.5
+
+
+class Output(Section):
+    dir: Path | None = None
+    formats: tuple[Literal["csv", "npz", "parquet"], ...] = ("csv", "npz")
+
+
+class Retention(Section):
+    keep: Count | None = None
+
+
 class Compute(Section):
     scheduler: Annotated[
         str,
@@ -118,13 +142,27 @@ class Compute(Section):
 
 class Config(Section):
     # Prefect refuses these characters in a deployment's name.
-    name: Annotated[str, _matching(r"[^/%&><]+", "use a name without / % & > <")]
+    name: Annotated[str, _matching(r"[^/%&><]+", "use a name that is not empty, without / % & > <")]
     source: Source
+    features: Features = Features()
     split: Split = Split()
     neighbors: Neighbors = Neighbors()
     weights: Weights = Weights()
     embedding: Embedding = Embedding()
+    update: Update = Update()
+    schedule: Schedule = Schedule()
+    output: Output = Output()
+    retention: Retention = Retention()
     compute: Compute = Compute()
+
+    @model_validator(mode="after")
+    def _placing_suits_the_split(self) -> Self:
+        if self.update.policy == "place" and self.split.by_label:
+            raise ValueError(
+                "update.policy = 'place' keeps an earlier fit, whose very samples a split by label "
+                "could then test. Set split.kind to 'none' or 'fraction'."
+            )
+        return self
 
     def idle_settings(self) -> list[str]:
         """A warning for each setting that was given, but that the rest of the config ignores."""
@@ -139,6 +177,8 @@ class Config(Section):
 
 _ONLY_WITH = {
     "neighbors.k": ("rule", "knn"),
+    "update.refit_share": ("policy", "place"),
+    "update.refit_drift": ("policy", "place"),
     "split.train": ("kind", "per_class"),
     "split.test": ("kind", "per_class"),
     "split.folds": ("kind", "folds"),

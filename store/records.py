@@ -27,6 +27,12 @@ class StageOutcome(BaseModel):
     status: Status
     seconds: float
     path: str
+    aligned_to: str | None = None
+
+
+class Update(BaseModel):
+    action: Literal["refit", "place"]
+    reason: str
 
 
 class Skipped(BaseModel):
@@ -44,6 +50,8 @@ class RunRecord(BaseModel):
     n_samples: int = 0
     config: dict[str, Any]
     stages: list[StageOutcome] = []
+    changes: dict[str, int] | None = None
+    update: Update | None = None
     metrics: dict[str, Any] = {}
     skipped: list[Skipped] = []
     warnings: list[str] = []

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -22,6 +23,7 @@ from anlle.store.groups import DamagedError, Group, as_bytes, as_hashes
 from anlle.store.keys import digest
 
 SEGMENT_BYTES = 1 << 26
+_MOST_SMALL = 8
 # A system call for one row costs about as much as reading this many bytes more.
 _READ_CALL_BYTES = 1 << 14
 _AXES = {1: "feature", 2: "height width", 3: "height width channel"}
@@ -33,6 +35,10 @@ class Shelf:
 
     path: Path
 
+    @property
+    def incomplete(self) -> DamagedError:
+        return DamagedError(self.path, "lacks some of the samples")
+
     def segments(self) -> list[Group]:
         return [Group(path) for path in folders_in(self.path)]
 
@@ -40,6 +46,12 @@ class Shelf:
         """Every hash held, sorted."""
         held = [segment.hashes for segment in self.segments()]
         return np.unique(np.concatenate([np.empty(0, HASH), *held]))
+
+    def holds(self, hashes: Array) -> Array:
+        return lookup(self.hashes(), hashes) >= 0
+
+    def damage(self) -> list[DamagedError]:
+        return [found for segment in self.segments() for found in segment.damage()]
 
     def add(self, hashes: Array, values: Array) -> Group:
         from anlle.store.zarr_io import write_group
@@ -67,6 +79,45 @@ class Shelf:
                 if kept is None or kept.path != segment.path:
                     remove(segment.path)
         return found
+
+    def compact(self, live: Array, *, dry_run: bool = False) -> tuple[int, int]:
+        """Purge all but the sorted `live` hashes, and merge small segments.
+
+        Returns the rows purged and their bytes. A damaged segment is left for a run to repair.
+        """
+        thinned: list[tuple[Group, Array]] = []
+        small: list[tuple[Group, Array]] = []
+        purged, freed, unseen = 0, 0, np.ones(len(live) + 1, dtype=bool)
+        unseen[-1] = False  # Where `lookup` sends the dead.
+        for segment in self.segments():
+            if segment.damage():
+                continue
+            place = lookup(live, segment.hashes)
+            keep = unseen[place]
+            unseen[place] = False
+            if dead := int((~keep).sum()):
+                thinned.append((segment, keep))
+                purged, freed = purged + dead, freed + segment.n_bytes * dead // len(keep)
+            elif segment.n_bytes < SEGMENT_BYTES // _MOST_SMALL:
+                small.append((segment, keep))
+        if not dry_run:
+            self._merge(thinned + (small if len(small) > _MOST_SMALL else []))
+        return purged, freed
+
+    def _merge(self, parts: list[tuple[Group, Array]]) -> None:
+        """Each new segment is whole before its parts go, so a crash leaves copies at worst."""
+        sizes = np.cumsum([segment.n_bytes * keep.mean() for segment, keep in parts])
+        written = set()
+        for _, numbers in groupby(range(len(parts)), lambda i: sizes[i] // SEGMENT_BYTES):
+            batch = [parts[i] for i in numbers]
+            rows = [(each.hashes[keep], each["values"][keep]) for each, keep in batch if keep.any()]
+            if rows:
+                hashes, values = map(np.concatenate, zip(*rows, strict=True))
+                path = self.path / digest(np.sort(hashes))
+                written.add(self.add(hashes, values).path if Group(path).damage() else path)
+            for segment, _ in batch:
+                if segment.path not in written:
+                    remove(segment.path)
 
 
 @dataclass(frozen=True)
@@ -148,7 +199,7 @@ def _locate(view: ShelfRows) -> _Locations:
     wanted = as_hashes(view.hashes[:])
     chunks: list[_Chunk] = []
     held, chunk_of, row_in_chunk = [np.empty(0, HASH)], [], []
-    damage = DamagedError(view.shelf.path, "lacks some of the samples")
+    damage = view.shelf.incomplete
     for segment in view.shelf.segments():
         try:
             hashes, values = segment.hashes, segment["values"]

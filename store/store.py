@@ -3,15 +3,16 @@
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 from filelock import FileLock, Timeout
 
 from anlle.lle_ops.errors import InputError
-from anlle.store.files import DRAFT_PREFIX, remove, write_text
+from anlle.store.files import DRAFT_PREFIX, folders_in, remove, write_text
 from anlle.store.groups import METADATA, Group
 from anlle.store.records import Runs
 from anlle.store.segments import Shelf
@@ -59,12 +60,20 @@ class Store:
     def stage(self, name: str, key: str) -> Group:
         return Group(self.path / "stages" / name / key)
 
+    def stages(self) -> list[Group]:
+        return [
+            Group(path) for kind in folders_in(self.path / "stages") for path in folders_in(kind)
+        ]
+
     def blocks(self, name: str, key: str) -> Path:
         """Where an unfinished stage keeps its finished blocks."""
         return self.path / "blocks" / name / key
 
     def shelf(self, family: str) -> Shelf:
         return Shelf(self.path / "segments" / family)
+
+    def shelves(self) -> list[Shelf]:
+        return [Shelf(path) for path in folders_in(self.path / "segments")]
 
     def scans(self, source: str) -> Path:
         """What was last seen of a source, which spares reading it again."""
@@ -78,8 +87,9 @@ class Store:
                 write_text(marker, _group_metadata())
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Be the only writer. An `InputError` takes back all that was added meanwhile.
+    def writing(self) -> Iterator[Callable[[], None]]:
+        """Be the only writer. An `InputError` takes back all that was added meanwhile, unless the
+        function that this yields was called first.
 
         The operating system frees the lock when its process dies. Readers need none.
         """
@@ -98,10 +108,12 @@ class Store:
             before = self._items() - {self.path / _LOCK}
             if not (self.path / METADATA).exists():
                 write_text(self.path / METADATA, _group_metadata(anlle_format=FORMAT))
+            committed = Event()
             try:
-                yield
+                yield committed.set
             except InputError:
-                self._take_back(before, absent)
+                if not committed.is_set():
+                    self._take_back(before, absent)
                 raise
         finally:
             lock.release()

@@ -1,5 +1,6 @@
 """What a stage's `compute` is given, and what it returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +16,8 @@ from anlle.tasks.graph import Recipe
 class Context:
     """`runner` takes the stage's blocks, and `budget` is for its work in this process.
 
-    `earlier` is the same stage of this name's last run, which a stage may build on.
+    `earlier` is the same stage of this name's last run, which a stage may build on. `progress`
+    is for work that is not done in blocks.
     """
 
     config: Config
@@ -25,6 +27,8 @@ class Context:
     budget: Budget
     scan: Group
     earlier: Group | None
+    run: str
+    progress: Callable[[int, int], None]
 
     @property
     def settings(self) -> dict[str, Any]:

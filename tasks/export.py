@@ -19,8 +19,8 @@ _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)[=+\-@\t\r]")
 
 
 def export_run(run: Run, path: Path, dims: int | None = None) -> None:
-    if str(path.resolve()) == run.record.config["source"]["path"]:
-        raise InputError(f"{path} is the run's source. Export to another file.")
+    source = run.record.config["source"]
+    check_output(path, inputs=(source["path"], source["labels"]))
     columns = {
         "id": run.ids,
         "label": run.labels,
@@ -30,8 +30,12 @@ def export_run(run: Run, path: Path, dims: int | None = None) -> None:
     write_table(path, columns, run.embedding(dims))
 
 
-def check_output(path: Path, suffixes: tuple[str, ...] | None = None) -> None:
+def check_output(
+    path: Path, suffixes: tuple[str, ...] = (), *, inputs: tuple[str | Path | None, ...] = ()
+) -> None:
     suffixes = suffixes or tuple(_WRITERS)
+    if any(each and Path(each).resolve() == path.resolve() for each in inputs):
+        raise InputError(f"{path} is a source of the data. Write to another file.")
     if path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
     if path.is_dir():

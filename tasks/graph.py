@@ -6,6 +6,7 @@ from typing import Any
 
 from anlle.configs.schema import ALL_PAIRS_RULES, Config
 from anlle.store.keys import stage_key
+from anlle.tasks.features import feature_settings
 
 Settings = dict[str, Any]
 
@@ -86,8 +87,14 @@ STAGES = {
     for stage in (
         Stage("ingest", 1, (), lambda facts: {"content": facts.content["samples"]}),
         Stage("catalog", 1, ("ingest",), lambda facts: {"content": facts.content["catalog"]}),
+        Stage(
+            "features",
+            1,
+            ("ingest",),
+            lambda facts: feature_settings(facts.config, facts.content["shape"]),
+        ),
         Stage("split", 1, _split_inputs, _split_settings),
-        Stage("distances", 1, ("ingest", "split"), _distance_settings),
+        Stage("distances", 1, ("features", "split"), _distance_settings),
         Stage("neighbors", 1, ("ingest", "split", "distances"), _neighbor_settings, per_fold=True),
         Stage("weights", 1, ("neighbors",), lambda facts: facts.read("weights.reg"), per_fold=True),
         Stage(
@@ -101,13 +108,16 @@ STAGES = {
         Stage(
             "project",
             1,
-            ("ingest", "split", "neighbors", "weights", "eigen"),
+            ("ingest", "split", "distances", "neighbors", "weights", "eigen"),
             lambda facts: facts.read("embedding.dims", "embedding.scale"),
             per_fold=True,
         ),
+        Stage("align", 1, ("project",), per_fold=True),
         Stage("evaluate", 1, ("ingest", "catalog", "split", "distances", "project")),
     )
 }
+# The stages that the `place` policy keeps from an earlier run.
+FIT = ("distances", "neighbors", "weights", "matrix", "eigen")
 
 
 def steps_of(config: Config) -> list[Step]:

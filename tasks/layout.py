@@ -13,14 +13,17 @@ from anlle.store.store import Store
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+MAP_DIMENSION = 2
+
 
 class Role(IntEnum):
-    """What a fold does with a sample. Only `project` tells the set aside from the fitted."""
+    """What a fold does with a sample. Only `project` knows the last two from the fitted."""
 
     UNUSED = 0
     FITTED = 1
     HELD_OUT = 2
     SET_ASIDE = 3
+    PLACED = 4
 
 
 def points_of(store: Store, stage: Group) -> ShelfRows:

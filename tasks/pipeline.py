@@ -1,7 +1,6 @@
 """One run of a config against a store, a step at a time. Knows nothing of Prefect."""
 
 import logging
-import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,19 +12,21 @@ from pathlib import Path
 from platform import python_version
 from typing import Any, Self
 
-import numpy as np
-
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.samples import HASH
 from anlle.store.files import remove
 from anlle.store.groups import DamagedError, Group
-from anlle.store.records import RunRecord, Skipped, StageOutcome, Status
+from anlle.store.records import RunRecord, StageOutcome, Status
 from anlle.store.store import Store
 from anlle.tasks.checkpoints import CheckpointRunner
+from anlle.tasks.conclusion import conclude
 from anlle.tasks.context import Context, Result
+from anlle.tasks.garbage import collect
 from anlle.tasks.graph import Facts, Recipe, Step, needs, steps_of
+from anlle.tasks.history import History
+from anlle.tasks.output import OutputFolder
 from anlle.tasks.progress import Progress
+from anlle.tasks.resolving import Resolver
 from anlle.tasks.run import Run
 from anlle.tasks.scanning import Scanner
 from anlle.tasks.scheduling import Scheduler
@@ -43,12 +44,17 @@ class Pipeline:
         self._progress = progress
         self._scheduler = Scheduler(config.compute)
         self._scanner = Scanner(config, self.store, self._scheduler.local_budget)
-        self._keys: dict[Step, str] = {}
+        self._history = History(self.store, config)
+        self._resolver = Resolver(self._history, self._scheduler.local_budget)
+        self._output = config.output.dir and OutputFolder(config.output.dir, config)
+        self.repeated = False
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            stack.enter_context(self.store.writing())
+            self._commit = stack.enter_context(self.store.writing())
+            if self._output:
+                stack.enter_context(self._output.watching())
             stack.enter_context(self._recording())
             stack.enter_context(self._scheduler.cleanup)
             self._cleanup = stack.pop_all()
@@ -66,10 +72,11 @@ class Pipeline:
         mended: list[DamagedError] = []
         if step == self.steps[0]:
             _, mended = self._scanner.read(partial(self._progress, step.label))
-        facts = Facts(self.config, self._scanner.current.attrs)
-        recipe = Recipe.of(step, facts, self._keys)
+        recipe = self._resolver.recipe(step, Facts(self.config, self._scanner.current.attrs))
         group = self.store.stage(step.name, recipe.key)
         damage = group.damage()
+        if step.name == "features" and recipe.settings and not damage:
+            mended = self._mend_shelf(group)
         if mended or (damage and group.path.exists()):
             first = (mended or damage)[0]
             self._record.warnings.append(
@@ -77,7 +84,6 @@ class Pipeline:
             )
         status = self._compute(step, recipe, started) if damage or mended else "cached"
         remove(self.store.blocks(step.name, recipe.key))
-        self._keys[step] = recipe.key
         outcome = StageOutcome(
             name=step.name,
             fold=step.fold,
@@ -85,32 +91,40 @@ class Pipeline:
             status=status,
             seconds=round(time.perf_counter() - started, 3),
             path=str(group.path),
+            aligned_to=recipe.settings.get("aligned_to"),
         )
         self._record.stages.append(outcome)
         return outcome
 
     def finish(self) -> RunRecord:
         """Record the run as the latest. An unchanged collection keeps the record it has."""
-        record, previous = self._record, self._previous
-        run = Run(self.store, record)
-        catalog = run.stage("catalog")
-        skipped = zip(catalog["skipped_ids"][:], catalog["skipped_reasons"][:], strict=True)
-        record.skipped = [Skipped(id=id_, reason=reason) for id_, reason in skipped]
-        record.n_samples = len(run.entries)
-        record.metrics = run.stage("evaluate").attrs["metrics"]
-        if (recall := run.stage("distances").attrs.get("recall")) is not None:
-            record.metrics = record.metrics | {"recall": recall}
-        stages = (Group(Path(stage.path)) for stage in record.stages)
-        notes = dict.fromkeys(note for stage in stages for note in stage.attrs["warnings"])
-        record.warnings += _with_ids(list(notes), catalog)
-        record.state = "finished"
+        record, previous = self._record, self._history.last
+        conclude(Run(self.store, record), self._history.result(Step("catalog")))
+        record.update, record.state = self._resolver.update, "finished"
         if previous and self._repeats(previous):
-            record.run = previous.run
+            record.run, self.repeated = previous.run, True
         else:
             self._save()
         self.store.runs.make_latest(record.run)
+        self._commit()
         self._scanner.forget_older()
+        if self._output:
+            self._output.publish(Run(self.store, record))
+        if self.config.retention.keep and not self.repeated:
+            self._retain()
         return record
+
+    def _retain(self) -> None:
+        name, keep = self.config.name, self.config.retention.keep
+        try:
+            collect(self.store, lambda newest: keep if newest.name == name else None)
+        except DamagedError as error:
+            logger.warning("Older runs were kept, because %s %s.", error.path, error.problem)
+
+    def _mend_shelf(self, stage: Group) -> list[DamagedError]:
+        shelf = self.store.shelf(stage.attrs["family"])
+        damage = shelf.repair()
+        return [] if shelf.holds(stage.hashes).all() else damage or [shelf.incomplete]
 
     def _repeats(self, previous: RunRecord) -> bool:
         is_collection = self.config.source.dataset is None
@@ -128,14 +142,24 @@ class Pipeline:
         logger.info("Computing %s", step.label)
         progress = partial(self._progress, step.label)
         progress(0, 1)
-        earlier = self._earlier(step)
+        earlier = self._history.result(step)
         blocks = self.store.blocks(step.name, recipe.key)
         self._scheduler.begin(blocks)
         runner = CheckpointRunner(
             blocks, earlier.key if earlier else None, self._scheduler, progress
         )
         budget, scan = self._scheduler.local_budget, self._scanner.current
-        context = Context(self.config, recipe, self.store, runner, budget, scan, earlier)
+        context = Context(
+            self.config,
+            recipe,
+            self.store,
+            runner,
+            budget,
+            scan,
+            earlier,
+            self._record.run,
+            progress,
+        )
         result: Result = import_module(f"anlle.tasks.stages.{step.name}").compute(context)
 
         seconds = round(time.perf_counter() - started, 3)
@@ -145,11 +169,6 @@ class Pipeline:
         write_group(path, result.arrays, attrs)
         return "resumed" if runner.resumed else "updated" if result.updated else "computed"
 
-    def _earlier(self, step: Step) -> Group | None:
-        key = self._previous.stage_keys.get((step.name, step.fold)) if self._previous else None
-        group = self.store.stage(step.name, key) if key else None
-        return None if group is None or group.damage() else group
-
     def _save(self) -> None:
         self._record.seconds = round(time.perf_counter() - self._started, 3)
         self.store.runs.write(self._record)
@@ -157,7 +176,6 @@ class Pipeline:
     @contextmanager
     def _recording(self) -> Iterator[None]:
         self._started = time.perf_counter()
-        self._previous = self.store.runs.latest(self.config.name)
         self._record = RunRecord(
             run=self.store.runs.new_id(),
             name=self.config.name,
@@ -189,16 +207,3 @@ def run_direct(config: Config, store: Path, progress: Progress = lambda *_: None
 
 def _library_versions() -> dict[str, str]:
     return {name: metadata.version(name) for name in _LIBRARIES}
-
-
-def _with_ids(notes: list[str], catalog: Group) -> list[str]:
-    """Put an id in place of each `layout.mention`."""
-    if not any("<sample " in note for note in notes):
-        return notes
-    hashes, ids = catalog.hashes, catalog["ids"][:]
-
-    def first_id(match: re.Match[str]) -> str:
-        entries = np.flatnonzero(hashes == np.frombuffer(bytes.fromhex(match[1]), HASH))
-        return str(ids[entries[0]]) if len(entries) else "a removed sample"
-
-    return [re.sub(r"<sample ([0-9a-f]{32})>", first_id, note) for note in notes]

@@ -7,7 +7,9 @@ from typing import Literal
 from anlle.configs.schema import Config
 from anlle.store.groups import DamagedError, Group
 from anlle.store.store import Store
-from anlle.tasks.graph import Facts, Recipe, Step, steps_of
+from anlle.tasks.graph import FIT, Facts, Recipe, steps_of
+from anlle.tasks.history import History
+from anlle.tasks.resolving import Resolver
 from anlle.tasks.scanning import Scanner
 from anlle.tasks.scheduling import Scheduler
 
@@ -23,23 +25,22 @@ class PlannedStep:
 
 def plan(config: Config, path: Path) -> list[PlannedStep]:
     store, steps = Store(path), steps_of(config)
-    scanner = Scanner(config, store, Scheduler(config.compute).budget)
-    previous = store.runs.latest(config.name)
+    budget, history = Scheduler(config.compute).budget, History(store, config)
+    scanner, previous = Scanner(config, store, budget), history.last
     if not scanner.current.path.exists() and previous is None and scanner.last() is None:
         reason = "the source has not been read yet"
         return [PlannedStep(step.name, step.fold, None, "would run", reason) for step in steps]
 
     facts = Facts(config, scanner.preview())
-    keys: dict[Step, str] = {}
+    resolver = Resolver(history, budget)
     planned = []
     for step in steps:
-        recipe = Recipe.of(step, facts, keys)
-        keys[step] = recipe.key
+        recipe = resolver.recipe(step, facts)
         group = store.stage(step.name, recipe.key)
         damage = group.damage()
-        if step == steps[0] and not damage:
-            segments = store.shelf(group.attrs["family"]).segments()
-            damage = [found for segment in segments for found in segment.damage()]
+        has_shelf = step.name == "ingest" or (step.name == "features" and recipe.settings)
+        if has_shelf and not damage:
+            damage = store.shelf(group.attrs["family"]).damage()
         if not damage:
             planned.append(PlannedStep(step.name, step.fold, recipe.key, "cached", ""))
             continue
@@ -50,6 +51,8 @@ def plan(config: Config, path: Path) -> list[PlannedStep]:
         else:
             key = previous.stage_keys.get((step.name, step.fold)) if previous else None
             reason = _what_changed(recipe, store.stage(step.name, key or "none"))
+            if previous and step.name in FIT and config.update.policy == "place":
+                reason += ", unless update.policy keeps the earlier fit"
         planned.append(PlannedStep(step.name, step.fold, recipe.key, "would run", reason))
     return planned
 
@@ -65,7 +68,7 @@ def _what_changed(recipe: Recipe, earlier: Group) -> str:
         if key == "content"
         else f"{key}: {old.get(key, 'unset')} → {new.get(key, 'unset')}"
         for key in sorted(old.keys() | new.keys())
-        if old.get(key) != new.get(key)
+        if old.get(key) != new.get(key) and key != "aligned_to"
     ]
     inputs = [name for name, keys in recipe.inputs.items() if before["inputs"].get(name) != keys]
     if inputs and not changes:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from anlle.store.records import RunRecord
 from anlle.store.store import Store, store_path
 from anlle.tasks.graph import STAGES
 from anlle.tasks.layout import Role
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from anlle.tasks.embedding import Embedded
 
 
 def open_run(store: str | Path | None = None, run: str | None = None, *, fold: int = 1) -> "Run":
@@ -68,7 +74,13 @@ class Run:
 
     def embedding(self, dims: int | None = None) -> Array:
         """(n_samples, dims) coordinates; by default in the largest dimension."""
-        return self.stage("project")[f"coordinates_{self._stored(dims)}"][self._rows]
+        return self.stage("align")[f"coordinates_{self._stored(dims)}"][self._rows]
+
+    def embed(self, data: "str | Path | ArrayLike", dims: int | None = None) -> "Embedded":
+        """Place new samples: a path to anything that a run reads, one image, or an array."""
+        from anlle.tasks.embedding import embed
+
+        return embed(self, data, self._stored(dims))
 
     def predictions(self, dims: int | None = None) -> Array:
         """Predicted labels; empty for training samples, and where nothing is labelled."""
@@ -78,7 +90,7 @@ class Run:
 
     @cached_property
     def roles(self) -> Array:
-        """`fitted`, `held_out` or `set_aside`."""
+        """`fitted`, `held_out`, `set_aside` or `placed`."""
         names = np.array([role.name.lower() for role in Role])
         return np.asarray(names[self.stage("project")["role"][self._rows]])
 

@@ -63,11 +63,29 @@ def stage_rows(record: RunRecord) -> list[Row]:
     return rows
 
 
+def history_lines(record: RunRecord) -> list[str]:
+    """How the run relates to the one before it."""
+    lines = []
+    if record.changes is not None:
+        counts = ", ".join(f"{count:,} {kind}" for kind, count in record.changes.items() if count)
+        lines.append(f"Since the last run: {counts or 'no input changed'}")
+    if record.update:
+        done = {"refit": "Fitted anew", "place": "Kept the earlier fit and placed what is new"}
+        lines.append(f"{done[record.update.action]}: {record.update.reason}")
+    if movement := record.metrics.get("movement"):
+        shares = ", ".join(f"{moved['median']:.1%} at d = {d}" for d, moved in movement.items())
+        lines.append(
+            f"When the map last changed, its median sample moved by {shares} of its radius"
+        )
+    return lines
+
+
 def summary_text(record: RunRecord) -> str:
     parts = [f"Run {record.run} of {record.name}: {record.state}, {record.n_samples:,} samples"]
     if record.error:
         parts.append(f"Error: {record.error}")
     parts.append(text_table(stage_rows(record), floats=".2f"))
+    parts.append("\n".join(history_lines(record)))
     if (recall := record.metrics.get("recall")) is not None:
         parts.append(f"Recall of the approximate search, on a sample: {recall:.3f}")
     if rows := accuracy_rows(record):

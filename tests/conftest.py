@@ -67,3 +67,13 @@ def workspace(tmp_path):
     from support.workspace import Workspace
 
     return Workspace(tmp_path)
+
+
+@pytest.fixture
+def album(tmp_path):
+    """300 labelled images."""
+    from support.album import Album
+
+    album = Album(tmp_path / "album")
+    album.add(range(300))
+    return album

@@ -34,7 +34,7 @@ def require_faiss() -> Any:
     except ImportError:
         raise InputError(
             "Approximate search needs faiss. Install anlle with its `approximate` extra "
-            "(pip install 'anlle[approximate]'), or use exact search."
+            "(pip install '.[approximate]' in a clone), or use exact search."
         ) from None
 
 

@@ -14,7 +14,14 @@ from typing import BinaryIO
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.base import Source, stamp
-from anlle.tasks.sources.files import MOST_FILE_BYTES, File, Report, UnreadableError
+from anlle.tasks.sources.files import (
+    MOST_FILE_BYTES,
+    File,
+    Refused,
+    Report,
+    UnreadableError,
+    oversized,
+)
 from anlle.tasks.sources.images import ImageSource
 from anlle.tasks.sources.naming import as_text, is_hidden, is_image
 
@@ -31,6 +38,16 @@ def open_zip(path: Path, config: Config) -> Source:
 
 def open_tar(path: Path, config: Config) -> Source:
     return ImageSource(path, _Tar(path, stamp(path)), config, packed=True)
+
+
+@dataclass
+class _Member:
+    id: str
+    stamp: str
+    unpack: Callable[[], bytes]
+
+    def read(self) -> bytes:
+        return self.unpack()
 
 
 @dataclass(frozen=True)
@@ -92,12 +109,12 @@ class _Zip(_Archive):
                 if id_ is None:
                     continue
                 if member.flag_bits & _ENCRYPTED_FLAG:
-                    yield File.refused(id_, "it is encrypted; unpack the archive first")
+                    yield Refused(id_, "it is encrypted; unpack the archive first")
                 elif member.file_size > MOST_FILE_BYTES:
-                    yield File.oversized(id_, member.file_size)
+                    yield oversized(id_, member.file_size)
                 else:
                     version = f"{member.file_size}:{member.CRC}:{member.date_time}"
-                    yield File(id_, f"{id_}:{version}", partial(_unzip, archive, member))
+                    yield _Member(id_, f"{id_}:{version}", partial(_unzip, archive, member))
 
 
 def _zip_name(member: zipfile.ZipInfo) -> str:
@@ -129,13 +146,13 @@ class _Tar(_Archive):
                 if member.isdir() or (id_ := self._image_id(member.name)) is None:
                     continue
                 if not member.isfile():
-                    yield File.refused(id_, "it is a link; pack the file itself")
+                    yield Refused(id_, "it is a link; pack the file itself")
                 elif member.size > MOST_FILE_BYTES:
-                    yield File.oversized(id_, member.size)
+                    yield oversized(id_, member.size)
                 else:
                     # A tar has no checksums of contents, and its times are often all alike.
                     version = f"{member.offset}:{self.version}"
-                    yield File(id_, f"{id_}:{version}", partial(self._untar, archive, member))
+                    yield _Member(id_, f"{id_}:{version}", partial(self._untar, archive, member))
             self._require_end(archive.fileobj.read)
 
     def _untar(self, archive: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:

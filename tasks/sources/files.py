@@ -1,8 +1,7 @@
 """What a folder and an archive have in common: image files that are met one after another."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NoReturn, Protocol
+from typing import Protocol
 
 MOST_FILE_BYTES = 1_000_000_000
 
@@ -17,27 +16,29 @@ class UnreadableError(Exception):
         self.may_pass = may_pass
 
 
-@dataclass(slots=True)
-class File:
-    """Equal stamps promise the same id and the same bytes.
-
-    `read` raises `UnreadableError`, and works only until the walk moves on.
-    """
+class File(Protocol):
+    """Equal stamps promise the same id and the same bytes."""
 
     id: str
     stamp: str
-    read: Callable[[], bytes]
 
-    @classmethod
-    def refused(cls, id_: str, reason: str) -> "File":
-        def refuse() -> NoReturn:
-            raise UnreadableError(reason)
+    def read(self) -> bytes:
+        """Raises `UnreadableError`. Works only until the walk moves on."""
+        ...
 
-        return cls(id_, f"{id_}:{reason}", refuse)
 
-    @classmethod
-    def oversized(cls, id_: str, size: int) -> "File":
-        return cls.refused(id_, f"it has {size:,} bytes; the limit is {MOST_FILE_BYTES:,}")
+class Refused:
+    """A file that is known to be of no use without reading it."""
+
+    def __init__(self, id_: str, reason: str) -> None:
+        self.id, self.stamp, self._reason = id_, f"{id_}:{reason}", reason
+
+    def read(self) -> bytes:
+        raise UnreadableError(self._reason)
+
+
+def oversized(id_: str, size: int) -> File:
+    return Refused(id_, f"it has {size:,} bytes; the limit is {MOST_FILE_BYTES:,}")
 
 
 class Files(Protocol):

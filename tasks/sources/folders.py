@@ -6,14 +6,21 @@ import stat
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
 from anlle.store.groups import METADATA
 from anlle.tasks.sources.base import Source
-from anlle.tasks.sources.files import MOST_FILE_BYTES, File, Report, UnreadableError
+from anlle.tasks.sources.files import (
+    MOST_FILE_BYTES,
+    File,
+    Refused,
+    Report,
+    UnreadableError,
+    oversized,
+)
 from anlle.tasks.sources.images import ImageSource
 from anlle.tasks.sources.naming import as_text, is_hidden, is_image
 
@@ -60,7 +67,7 @@ def _files_below(root: Path) -> Iterator[File]:
         except OSError as error:
             if not prefix:
                 raise InputError(f"Cannot list {root}: {error.strerror}.") from None
-            yield File.refused(prefix, f"the folder cannot be listed: {error.strerror}")
+            yield Refused(prefix, f"the folder cannot be listed: {error.strerror}")
             continue
         if METADATA in entries:
             continue
@@ -75,7 +82,7 @@ def _files_below(root: Path) -> Iterator[File]:
                 elif "." not in name:
                     entry.stat()  # Fails for a link to a folder on a disk that is not there.
             except OSError as error:
-                yield File.refused(id_, f"it cannot be opened: {error.strerror}")
+                yield Refused(id_, f"it cannot be opened: {error.strerror}")
 
 
 def _identity(folder: str | Path) -> tuple[int, int]:
@@ -85,23 +92,28 @@ def _identity(folder: str | Path) -> tuple[int, int]:
 
 def _file(id_: str, path: str, status: os.stat_result) -> File:
     if not stat.S_ISREG(status.st_mode):
-        return File.refused(id_, "it is not a regular file")
+        return Refused(id_, "it is not a regular file")
     if status.st_size > MOST_FILE_BYTES:
-        return File.oversized(id_, status.st_size)
-    version = _version(status)
-    return File(id_, f"{id_}:{version}", partial(_read, path, version))
+        return oversized(id_, status.st_size)
+    return _DiskFile(id_, _stamp(id_, status), path)
 
 
-def _version(status: os.stat_result) -> str:
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+def _stamp(id_: str, status: os.stat_result) -> str:
+    return f"{id_}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
-def _read(path: str, version: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs as much as the read
-            content = file.readall()
-            if _version(os.fstat(file.fileno())) == version:
-                return content
-    except OSError as error:
-        raise UnreadableError(f"it cannot be opened: {error.strerror}", may_pass=True) from None
-    raise UnreadableError("it changed while the folder was being read", may_pass=True)
+@dataclass(slots=True)
+class _DiskFile:
+    id: str
+    stamp: str
+    path: str
+
+    def read(self) -> bytes:
+        try:
+            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123 - once for each file
+                content = file.readall()
+                if _stamp(self.id, os.fstat(file.fileno())) == self.stamp:
+                    return content
+        except OSError as error:
+            raise UnreadableError(f"it cannot be opened: {error.strerror}", may_pass=True) from None
+        raise UnreadableError("it changed while the folder was being read", may_pass=True)

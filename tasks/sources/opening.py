@@ -32,7 +32,9 @@ def open_source(config: Config) -> Source:
     if dataset is not None:
         if dataset not in DATASETS:
             raise unknown("source.dataset", dataset, DATASETS)
-        return ArraySource(dataset, dataset, partial(DATASETS[dataset], config.source))
+        return ArraySource(
+            dataset, dataset, partial(DATASETS[dataset], config.source), config.source
+        )
     if path is None or not path.exists():
         raise InputError(f"The source {path} does not exist.")
     source: Source = resolve_name(f"{__package__}.{_reader_of(path)}")(path, config)

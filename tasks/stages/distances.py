@@ -1,16 +1,21 @@
 """Each fitted sample's nearest candidates or, for a rule that looks at all, every distance."""
 
 import logging
+from dataclasses import replace
 
 from anlle.lle_ops.dimension import probe_dimension
 from anlle.lle_ops.neighborhoods import make_rule
+from anlle.lle_ops.rows import Rows
 from anlle.lle_ops.rules.adaptive import Adaptive
+from anlle.lle_ops.samples import FEWEST_SAMPLES, lookup
+from anlle.lle_ops.search import growth
 from anlle.lle_ops.search.approximate import WANTED_RECALL, find_approximately, recall
-from anlle.lle_ops.search.candidates import find
+from anlle.lle_ops.search.candidates import Candidates, find
 from anlle.lle_ops.search.exact import TREE_FEATURES
 from anlle.lle_ops.search.ivf import require_faiss
 from anlle.lle_ops.spectrum import require_dimension
 from anlle.tasks.context import Context, Result
+from anlle.tasks.stored import candidates_in
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +24,7 @@ MANY_SAMPLES = 200_000
 
 
 def compute(context: Context) -> Result:
-    split, family = context.input("split"), context.input("ingest").attrs["family"]
+    split, family = context.input("split"), context.input("features").attrs["family"]
     points = context.store.shelf(family).rows(split["hashes"])
     _refuse_early(context, split.attrs["fewest_fitted"])
     n, width = points.shape[0], None
@@ -35,6 +40,8 @@ def compute(context: Context) -> Result:
                 f"The approximate search found only {share:.1%} of the nearest neighbours on a "
                 "sample. Set neighbors.search = 'exact' to find them all."
             )
+    elif (updated := _updated(context, points, width)) is not None:
+        found, result = updated, replace(result, updated=True)
     else:
         if width is not None and n > MANY_SAMPLES and points.shape[1] > TREE_FEATURES:
             logger.warning(
@@ -50,6 +57,19 @@ def compute(context: Context) -> Result:
         result.arrays["distances"] = ("row rank", found.distances)
         result.arrays["indices"] = ("row rank", found.indices)
     return result
+
+
+def _updated(context: Context, points: Rows, width: int | None) -> Candidates | None:
+    """The earlier run's candidates brought up to date, if they are of the same kind."""
+    earlier, family = context.earlier, context.input("features").attrs["family"]
+    if earlier is None or "recall" in earlier.attrs or ("indices" in earlier) == (width is None):
+        return None
+    if (earlier.attrs["family"], earlier.attrs["version"]) != (family, context.recipe.version):
+        return None
+    now_at = lookup(context.input("split").hashes, earlier.hashes)
+    if (now_at >= 0).sum() < FEWEST_SAMPLES:
+        return None
+    return growth.update(candidates_in(earlier), now_at, points, width, context.runner)
 
 
 def _refuse_early(context: Context, n_fitted: int) -> None:

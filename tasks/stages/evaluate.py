@@ -1,6 +1,6 @@
 """1-NN predictions and accuracy in each dimension, beside plain 1-NN and PCA."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,12 @@ import numpy as np
 from anlle.lle_ops.evaluation import Pca, confusion, nearest_labelled
 from anlle.lle_ops.rows import Array, Rows, subset
 from anlle.lle_ops.runner import Runner, ThreadRunner
-from anlle.lle_ops.samples import lookup
+from anlle.lle_ops.samples import distinct, lookup
 from anlle.lle_ops.search.candidates import Candidates
 from anlle.store.groups import Group
+from anlle.store.keys import digest
 from anlle.tasks.context import Context, Result
+from anlle.tasks.graph import STAGES
 from anlle.tasks.layout import Role, class_codes, points_of
 from anlle.tasks.stored import candidates_in
 
@@ -42,37 +44,55 @@ class _Fold:
 
 def compute(context: Context) -> Result:
     catalog, projects = context.input("catalog"), context.inputs("project")
-    labels = catalog["labels"][:]
-    classes, truth = class_codes(labels)
-    dims = projects[0].attrs["dims"]
-    ours, pca = np.full((2, len(labels), len(dims)), -1, np.int32)
-    raw = np.full(len(labels), -1, np.int32)
+    classes, truth = class_codes(catalog["labels"][:])
+    dims, samples = projects[0].attrs["dims"], context.input("ingest").hashes
+    ours, pca = np.full((2, len(truth), len(dims)), -1, np.int32)
+    raw = np.full(len(truth), -1, np.int32)
+    votes = np.full((len(projects), len(samples)), -1, np.int32)
+    predictions = {"predicted": ours, "predicted_raw": raw, "predicted_pca": pca}
+    result = Result({})
 
     # Coordinates are small and already on this node; only the raw features go to the workers.
     budget = context.budget
     local = ThreadRunner(budget)
     for number, project in enumerate(projects):
         fold = _fold(context, number, project, truth)
+        votes[number, lookup(samples, project.hashes)] = fold.known
         if (fold.known >= 0).sum() < 2 or not len(fold.entries):
             continue
         points = points_of(context.store, project)
+        fitted = np.flatnonzero(np.isin(project["role"][:], (Role.FITTED, Role.SET_ASIDE)))
+        result.attrs["basis"] = _basis(project, fitted, fold, classes)
+        earlier = context.earlier
+        if len(projects) == 1 and earlier and earlier.attrs.get("basis") == result.attrs["basis"]:
+            fold, result = (
+                _recall(earlier, catalog, fold, predictions),
+                replace(result, updated=True),
+            )
+            axes = Pca(earlier["pca_mean"][:], earlier["pca_axes"][:])
+        else:
+            axes = Pca.fit(subset(points, fitted), max(dims), budget)
+        if len(projects) == 1:
+            result.arrays["pca_mean"] = ("feature", axes.mean)
+            result.arrays["pca_axes"] = ("feature axis", axes.axes)
+        if not len(fold.entries):
+            continue
         raw[fold.entries] = fold.predict(points, context.runner, _searched(context, project))
-        fitted = subset(points, np.flatnonzero(project["role"][:] != Role.HELD_OUT))
-        scores = Pca.fit(fitted, max(dims), budget).transform(points, budget)
+        scores = axes.transform(points, budget)
         for column, d in enumerate(dims):
             ours[fold.entries, column] = fold.predict(project[f"coordinates_{d}"][:], local)
             pca[fold.entries, column] = fold.predict(scores[:, :d].copy(), local)
 
-    result = Result(
-        {
-            "classes": ("class", classes),
-            "dims": ("dimension", np.array(dims)),
-            "truth": ("entry", truth),
-            "predicted": ("entry dimension", ours),
-            "predicted_raw": ("entry", raw),
-            "predicted_pca": ("entry dimension", pca),
-        },
-        {"metrics": _metrics(truth, ours, raw, pca, dims)},
+    result.attrs["metrics"] = _metrics(truth, ours, raw, pca, dims)
+    result.arrays.update(
+        classes=("class", classes),
+        dims=("dimension", np.array(dims)),
+        hashes=("entry byte", catalog["hashes"]),
+        truth=("entry", truth),
+        vote=("fold sample", votes),
+        predicted=("entry dimension", ours),
+        predicted_raw=("entry", raw),
+        predicted_pca=("entry dimension", pca),
     )
     if len(classes) <= MOST_CONFUSED_CLASSES:
         scored = (truth >= 0) & (raw >= 0)
@@ -84,18 +104,32 @@ def compute(context: Context) -> Result:
 def _fold(context: Context, number: int, project: Group, truth: Array) -> _Fold:
     catalog, split = context.input("catalog"), context.input("split")
     row = lookup(project.hashes, catalog.hashes)
-    if "entry_role" in split:
-        role = split["entry_role"][number]
-    else:
-        role = split["role"][number][catalog["sample"][:]]
+    role = split["entry_role"][number] if "entry_role" in split else project["role"][:][row]
     # A sample under several labels votes with the first in sorted order.
-    voters = np.flatnonzero((role == Role.FITTED) & (truth >= 0))
+    voters = np.flatnonzero(np.isin(role, (Role.FITTED, Role.SET_ASIDE)) & (truth >= 0))
     known = np.full(len(project["role"]), np.iinfo(np.int32).max)
     np.minimum.at(known, row[voters], truth[voters])
     known[known > truth.max()] = -1
     leave_one_out = split.attrs["settings"]["split.kind"] == "none"
     entries = np.flatnonzero(leave_one_out | (role == Role.HELD_OUT) | (truth < 0))
     return _Fold(entries, row[entries], known, leave_one_out)
+
+
+def _basis(project: Group, fitted: Array, fold: _Fold, classes: Array) -> str:
+    """All that a sample's predictions depend on. Renames and placed samples leave it as it is."""
+    fit = project.attrs["inputs"]["eigen"], project.attrs["version"], project.attrs["settings"]
+    voting = project.hashes[fitted], fold.known[fitted], classes.tolist(), fold.leave_one_out
+    return digest(STAGES["evaluate"].version, *fit, *voting)
+
+
+def _recall(earlier: Group, catalog: Group, fold: _Fold, predictions: dict[str, Array]) -> _Fold:
+    """Fill in the `predictions` that were made before, and return what is left to do."""
+    made = np.flatnonzero(earlier["predicted_raw"][:] >= 0)
+    made = made[distinct(earlier.hashes[made])[0]]
+    at = lookup(earlier.hashes[made], catalog.hashes[fold.entries])
+    for name, values in predictions.items():
+        values[fold.entries[at >= 0]] = earlier[name][:][made[at[at >= 0]]]
+    return replace(fold, entries=fold.entries[at < 0], rows=fold.rows[at < 0])
 
 
 def _searched(context: Context, project: Group) -> Candidates | None:

@@ -5,10 +5,8 @@ from anlle.lle_ops.placement import place
 from anlle.lle_ops.samples import lookup
 from anlle.store.groups import as_bytes
 from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import Role, points_of, sparse_arrays
+from anlle.tasks.layout import MAP_DIMENSION, Role, points_of, sparse_arrays
 from anlle.tasks.stored import rule_in, spectrum_in
-
-MAP_DIMENSION = 2
 
 
 def compute(context: Context) -> Result:
@@ -17,6 +15,9 @@ def compute(context: Context) -> Result:
     hashes, role = context.input("ingest").hashes[role != Role.UNUSED], role[role != Role.UNUSED]
     graph_row = lookup(neighbors.hashes, hashes)
     outside = graph_row < 0
+    role[(lookup(context.input("distances").hashes, hashes) < 0) & (role == Role.FITTED)] = (
+        Role.PLACED
+    )
     role[outside & (role == Role.FITTED)] = Role.SET_ASIDE
 
     family, rule = neighbors.attrs["family"], rule_in(neighbors)

@@ -14,7 +14,7 @@ from PIL import Image
 from anlle.configs.loading import load_config
 from anlle.lle_ops.runner import Budget
 from anlle.lle_ops.samples import content_hashes
-from anlle.tasks.sources import folders
+from anlle.tasks.sources.folders import _DiskFile
 from anlle.tasks.sources.opening import open_source
 
 
@@ -85,7 +85,7 @@ class Reader:
 
         overrides = {key.replace("__", "."): value for key, value in settings.items()}
         with (
-            patch.object(folders, "_read", wraps=folders._read) as opening,
+            patch.object(_DiskFile, "read", autospec=True, side_effect=_DiskFile.read) as opening,
             patch.object(Picture, "pixels", autospec=True, side_effect=Picture.pixels) as decoding,
         ):
             self.scan = open_source(load_config(str(path), overrides)).scan(self)
