@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from anlle import options
+from anlle import options, studying
 from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import Store, store_path
@@ -191,6 +191,9 @@ def gc(
         f"stage result(s) and {gone.samples:,} stored sample(s): {gone.bytes / 1e6:,.1f} MB"
     )
     options.show(asdict(gone) | {"dry_run": dry_run}, lambda: text, as_json=as_json)
+
+
+app.command()(studying.study)
 
 
 def main() -> None:

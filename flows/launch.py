@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from anlle.configs.loading import load_config
@@ -21,6 +22,12 @@ def run_flow(config: str, overrides: dict[str, Any], store: Path) -> "RunRecord"
     # The imports are slow, so each waits its turn: wrong settings are refused before any of them,
     # and the pipeline loads while the server starts.
     load_config(config, overrides)
+    record: RunRecord = launch("anlle.flows.flow:anlle_flow", config, overrides, str(store))
+    return record
+
+
+def launch(flow_name: str, *parameters: object) -> Any:
+    """Call the flow `module:name` with a server to report to."""
     signpost = Signpost(Path.cwd())
     signpost.remove_if_stale()
     signpost.check()
@@ -33,14 +40,14 @@ def run_flow(config: str, overrides: dict[str, Any], store: Path) -> "RunRecord"
             server = stack.enter_context(local_server())
             url = server.url
 
-        from anlle.flows.flow import anlle_flow
+        flow = resolve_name(flow_name)
 
         if server:
             server.wait_until_ready()
         stack.enter_context(quiet_console())
         stack.enter_context(connected(url))
         stack.enter_context(_reporting_to(url))
-        return anlle_flow(config, overrides, str(store))
+        return flow(*parameters)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.surfaces import SURFACES, Surface, sample_surface
 from anlle.tasks.sources.arrays import Table
 from anlle.tasks.sources.downloads import Download
 from anlle.tasks.sources.idx import read_idx
@@ -92,11 +93,16 @@ def digits(source: schema.Source) -> Table:
     return Table(loaded.images.astype(np.uint8), loaded.target)
 
 
-def swiss_roll(source: schema.Source) -> Table:
-    from sklearn.datasets import make_swiss_roll
+def surface_of(source: schema.Source) -> Surface:
+    assert source.dataset is not None
+    return sample_surface(
+        source.dataset, source.samples, seed=source.seed, noise=source.noise, height=source.height
+    )
 
+
+def surface(source: schema.Source) -> Table:
     _require_no_path(source)
-    return Table(make_swiss_roll(source.samples, random_state=source.seed)[0])
+    return Table(surface_of(source).points)
 
 
 def _require_no_path(source: schema.Source) -> None:
@@ -111,6 +117,6 @@ DATASETS: dict[str, Callable[[schema.Source], Table]] = {
     "digits": digits,
     "fashion-mnist": fashion_mnist,
     "orl": orl,
-    "swiss-roll": swiss_roll,
     "usps": usps,
+    **dict.fromkeys(SURFACES, surface),
 }

@@ -1,0 +1,72 @@
+"""A study as a flow: one Prefect task for each trial."""
+
+from base64 import b64encode
+from functools import partial
+from pathlib import Path
+
+from prefect import State, flow, get_run_logger, task
+from prefect.artifacts import create_image_artifact, create_table_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed
+from prefect.utilities.annotations import quote
+
+from anlle.flows.artifacts import artifact_key, as_text
+from anlle.flows.logs import omit_needless_tracebacks
+from anlle.flows.retries import RETRY_DELAYS, failed_in_passing
+from anlle.store.store import store_path
+from anlle.tasks.progress import Progress, terminal_progress
+from anlle.tasks.studies.opening import open_study
+from anlle.tasks.studies.results import Results, checked_folder, write_results
+from anlle.tasks.studies.running import numbered, run_trial
+from anlle.tasks.studies.study import Outcome, Trial
+from anlle.tasks.summary import printable
+
+
+@flow(name="anlle-study", persist_result=False)
+def study_flow(study: str, output: str | None = None, store: str | None = None) -> Results:
+    """Run a study's trials, computing only what the store does not hold yet.
+
+    Args:
+        study: A study's name, or a TOML file with a [grid] table.
+        output: The folder for the table and the figures.
+        store: The store's folder.
+    """
+    omit_needless_tracebacks()
+    opened, path = open_study(study), store_path(store)
+    folder, outcomes = checked_folder(opened, output, path), []
+    with terminal_progress() as progress:
+        for number, trial in enumerate(opened.trials, start=1):
+            # Not a string, whose braces Prefect would take for a template.
+            named = attempt.with_options(task_run_name=partial(printable, trial.label or "trial"))
+            arguments = quote(trial), path, quote(numbered(progress, opened, number))
+            outcomes.append(named(*arguments, return_state=True).result())
+    results = write_results(opened, outcomes, folder)
+    _publish(results)
+    get_run_logger().info("Results\n%s", printable(results.text()))
+    return results
+
+
+@task(
+    name="trial",
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=len(RETRY_DELAYS),
+    retry_delay_seconds=RETRY_DELAYS,
+    retry_condition_fn=failed_in_passing,
+)
+def attempt(trial: Trial, store: Path, progress: Progress) -> State[Outcome]:
+    outcome = run_trial(trial, store, progress)
+    name = "Refused" if outcome.error else "Cached" if outcome.cached else "Completed"
+    return Completed(name=name, message=outcome.error, data=outcome)
+
+
+def _publish(results: Results) -> None:
+    table = [
+        {key: as_text(cell) if isinstance(cell, str) else cell for key, cell in row.items()}
+        for row in results.summary
+    ]
+    description = f"Study {as_text(results.name)}. {results.caption}"
+    create_table_artifact(table, key=artifact_key("study", results.name), description=description)
+    for path in map(Path, results.figures):
+        encoded = b64encode(path.read_bytes()).decode()
+        create_image_artifact(f"data:image/png;base64,{encoded}", description=as_text(path.stem))

@@ -1,0 +1,1 @@
+"""Studies: many configs run on one store, and gathered into a table and figures."""

@@ -1,0 +1,103 @@
+"""A study's folder, and what the command says of it."""
+
+import csv
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from anlle.lle_ops.errors import InputError
+from anlle.store.files import replacing
+from anlle.tasks.export import as_spreadsheet_text, check_output
+from anlle.tasks.studies.study import Outcome, Row, Study, squared_up
+from anlle.tasks.summary import text_table
+
+TABLE = "results.csv"
+_MOST_ERRORS_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Results:
+    """`cached` trials computed nothing. `errors` counts those without a result, by the reason."""
+
+    name: str
+    trials: int
+    cached: int
+    errors: dict[str, int]
+    caption: str
+    summary: list[Row]
+    rows: list[Row]
+    table: str
+    figures: list[str]
+
+    def text(self) -> str:
+        errors = list(self.errors.items())[:_MOST_ERRORS_SHOWN]
+        parts = [
+            f"Study {self.name}: {self.trials} trials, {self.cached} of them cached",
+            f"{self.caption}\n{text_table(self.summary, floats='.3f')}",
+            "\n".join(f"No result for {count} trial(s): {reason}" for reason, count in errors),
+            "\n".join(f"Wrote {path}" for path in (self.table, *self.figures)),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+
+def checked_folder(study: Study, output: str | Path | None, store: Path) -> Path:
+    """Where the results will go. What would stop them is said now, not after the work."""
+    folder = Path(output or f"{study.name}-study").expanduser().resolve()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"Cannot write to {folder}: {existing} is no writable folder. Change -o.")
+    if folder.is_relative_to(store):
+        raise InputError(f"{folder} is part of the store. Choose another folder with -o.")
+    sources = set()
+    for trial in study.trials:
+        with suppress(InputError):  # The trial's row will say so.
+            sources.add(trial.config().source)
+    for source in sources:
+        check_output(folder / TABLE, inputs=(source.path, source.labels))
+        if source.dataset is None and source.path and folder.is_relative_to(source.path):
+            raise InputError(
+                f"{folder} lies in the source {source.path}, so its figures would be read as "
+                "samples. Choose another folder with -o."
+            )
+    return folder
+
+
+def write_results(study: Study, outcomes: Sequence[Outcome], folder: Path) -> Results:
+    errors = Counter(outcome.error for outcome in outcomes if outcome.error)
+    if errors.total() == len(outcomes):
+        raise InputError(f"No trial gave a result. {errors.most_common(1)[0][0]}")
+    findings = study.conclude(outcomes)
+    rows = squared_up(findings.rows)
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(folder / TABLE) as draft:
+        _write_csv(draft, rows)
+    figures = {folder / f"{stem}.png": figure for stem, figure in findings.figures.items()}
+    for path, figure in figures.items():
+        with replacing(path) as draft:
+            figure.savefig(draft)
+    return Results(
+        name=study.name,
+        trials=len(outcomes),
+        cached=sum(outcome.cached for outcome in outcomes),
+        errors=dict(errors.most_common()),
+        caption=findings.caption,
+        summary=squared_up(findings.summary),
+        rows=rows,
+        table=str(folder / TABLE),
+        figures=list(map(str, figures)),
+    )
+
+
+def _write_csv(path: Path, rows: Sequence[Row]) -> None:
+    def cell(value: object) -> object:
+        if isinstance(value, float):
+            return f"{value:.8g}"
+        return as_spreadsheet_text(value) if isinstance(value, str) else value
+
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(rows[0])
+        writer.writerows(map(cell, row.values()) for row in rows)

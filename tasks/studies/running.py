@@ -1,0 +1,69 @@
+"""Running a study's trials against a store."""
+
+from pathlib import Path
+
+from anlle.configs.schema import Config, Output
+from anlle.lle_ops.errors import ConvergenceError, InputError
+from anlle.tasks.conclusion import conclude
+from anlle.tasks.pipeline import Pipeline
+from anlle.tasks.progress import Progress
+from anlle.tasks.run import Run
+from anlle.tasks.studies import baselines, scores
+from anlle.tasks.studies.study import Outcome, Study, Trial
+
+# No config can have a name with a slash, so no run is a trial's predecessor.
+_NAME = "study/trial"
+
+
+class _Unrecorded(Pipeline):
+    """Shares its stages with every run, but is none: `runs`, `latest` and `gc` never see it."""
+
+    def __init__(self, config: Config, store: Path, progress: Progress) -> None:
+        apart = config.model_copy(update={"name": _NAME, "output": Output()})
+        super().__init__(apart, store, progress)
+
+    @property
+    def run(self) -> Run:
+        return Run(self.store, self._record)
+
+    def _save(self) -> None:
+        pass
+
+
+def run_trial(trial: Trial, store: Path, progress: Progress = lambda *_: None) -> Outcome:
+    """Settings that are refused become the outcome's error. Unreadable data ends the study."""
+    reading = False
+    try:
+        # Scored under the store's lock: no run refers to these stages, so `gc` may take them.
+        with _Unrecorded(trial.config(), store, progress) as pipeline:
+            for step in pipeline.steps:
+                if trial.baseline is None or step.name in baselines.INPUTS:
+                    reading = step == pipeline.steps[0]
+                    pipeline.ensure(step)
+            return _scored(trial, pipeline.config, pipeline.run)
+    except (InputError, ConvergenceError) as error:
+        if reading:
+            raise
+        return Outcome(trial, error=str(error))
+
+
+def _scored(trial: Trial, config: Config, run: Run) -> Outcome:
+    if trial.baseline is None:
+        conclude(run, None)
+        return scores.of_run(trial, config, run)
+    result, cached = baselines.ensure(trial.baseline, config, run)
+    return scores.of_baseline(trial, config, run, result, cached=cached)
+
+
+def numbered(progress: Progress, study: Study, number: int) -> Progress:
+    """Progress whose labels say how far the study is."""
+    prefix = f"Trial {number} of {len(study.trials)}"
+    progress(prefix, 0, 1)
+    return lambda label, done, total: progress(f"{prefix}: {label}", done, total)
+
+
+def run_trials(study: Study, store: Path, progress: Progress = lambda *_: None) -> list[Outcome]:
+    return [
+        run_trial(trial, store, numbered(progress, study, number))
+        for number, trial in enumerate(study.trials, start=1)
+    ]
