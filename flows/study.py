@@ -3,6 +3,7 @@
 from base64 import b64encode
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from prefect import State, flow, get_run_logger, task
 from prefect.artifacts import create_image_artifact, create_table_artifact
@@ -33,13 +34,15 @@ def study_flow(study: str, output: str | None = None, store: str | None = None) 
     """
     omit_needless_tracebacks()
     opened, path = open_study(study), store_path(store)
-    folder, outcomes = checked_folder(opened, output, path), []
+    folder = checked_folder(opened, output, path)
+    outcomes: list[Outcome] = []
     with terminal_progress() as progress:
         for number, trial in enumerate(opened.trials, start=1):
             # Not a string, whose braces Prefect would take for a template.
             named = attempt.with_options(task_run_name=partial(printable, trial.label or "trial"))
             arguments = quote(trial), path, quote(numbered(progress, opened, number))
-            outcomes.append(named(*arguments, return_state=True).result())
+            state: State[Any] = named(*arguments, return_state=True)
+            outcomes.append(state.result())
     results = write_results(opened, outcomes, folder)
     _publish(results)
     get_run_logger().info("Results\n%s", printable(results.text()))

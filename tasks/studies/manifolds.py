@@ -119,4 +119,4 @@ def _draw_surface(figure: Figure, place: Axes, surface: Surface) -> None:
 def _draw_map(axes: Axes, title: str, coordinates: Array | None, surface: Surface) -> None:
     axes.set_title(title, fontsize="medium")
     if coordinates is not None:
-        axes.scatter(*coordinates.T[:2], c=surface.truth[:, 0], s=3, cmap="turbo")
+        axes.scatter(coordinates[:, 0], coordinates[:, 1], c=surface.truth[:, 0], s=3, cmap="turbo")

@@ -134,7 +134,7 @@ class _Line:
 
 
 def _conclude(experiment: Experiment, outcomes: Sequence[Outcome]) -> Findings:
-    rows = [
+    rows: list[Row] = [
         row | {"published": experiment.published.get(row["method"], {}).get(row.get("dims", 0))}
         for row in rows_of(outcomes)
     ]
