@@ -14,11 +14,11 @@ from pydantic import (
 
 from anlle.configs.schedule import Schedule
 from anlle.configs.section import Section
-from anlle.lle_ops.registry import METHODS, RULES
-
-ALL_PAIRS_RULES = ("paper",)
+from anlle.lle_ops.combinations import IMAGE_METRICS, require_meaningful
+from anlle.lle_ops.registry import METHODS, METRICS, RULES
 
 Count = Annotated[int, Field(gt=0, strict=True)]
+Positive = Annotated[float, Field(gt=0, strict=True)]
 Seed = Annotated[int, Field(ge=0, strict=True)]
 Dims = Annotated[
     list[Count],
@@ -41,6 +41,12 @@ def _matching(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _strength(value: object) -> object:
+    if value != "auto" and not (isinstance(value, int | float) and 0 <= value <= 1e6):
+        raise ValueError(f"give a strength from 0 up, such as 0.3, or 'auto', not {value!r}.")
+    return value
+
+
 def _enough_memory(size: ByteSize) -> ByteSize:
     if size < 16_000_000:
         raise ValueError(f"give at least 16MB, with its unit, not {size.human_readable(True)}.")
@@ -52,6 +58,8 @@ class Source(Section):
     dataset: str | None = None
     samples: Count = 1000
     seed: Seed = 0
+    noise: Annotated[float, Field(ge=0, strict=True)] = 0.0
+    height: Annotated[float, Field(gt=0, strict=True)] = 21.0
     size: Size | None = None
     color: Literal["grey", "rgb"] | None = None
     labels: str | None = None
@@ -69,6 +77,16 @@ class Source(Section):
 
 class Features(Section):
     model: str | None = None
+    metric: Annotated[str, AfterValidator(METRICS.check)] = "euclidean"
+
+    @model_validator(mode="after")
+    def _metric_suits_the_features(self) -> Self:
+        if self.model is not None and self.metric in IMAGE_METRICS:
+            raise ValueError(
+                f"the {self.metric!r} metric compares pixels, and a model's features are none. "
+                "Use 'cosine' or 'euclidean'."
+            )
+        return self
 
 
 class Split(Section):
@@ -91,20 +109,14 @@ class Split(Section):
 class Neighbors(Section):
     rule: Annotated[str, AfterValidator(RULES.check)] = "adaptive"
     k: Count | None = None
+    radius: Positive | None = None
+    t: Positive | None = None
+    supervision: Annotated[float | Literal["auto"], BeforeValidator(_strength)] = 0.0
     search: Literal["exact", "approximate"] = "exact"
-
-    @model_validator(mode="after")
-    def _search_suits_the_rule(self) -> Self:
-        if self.search == "approximate" and self.rule in ALL_PAIRS_RULES:
-            raise ValueError(
-                f"the {self.rule!r} rule looks at every distance, so its search cannot be "
-                "approximate. Use the 'adaptive' or 'knn' rule, or neighbors.search = 'exact'."
-            )
-        return self
 
 
 class Weights(Section):
-    reg: Annotated[float, Field(gt=0, strict=True)] | None = None
+    reg: Positive | None = None
 
 
 class Embedding(Section):
@@ -164,6 +176,17 @@ class Config(Section):
             )
         return self
 
+    @model_validator(mode="after")
+    def _has_a_meaning(self) -> Self:
+        require_meaningful(
+            rule=self.neighbors.rule,
+            method=self.embedding.method,
+            search=self.neighbors.search,
+            supervised=bool(self.neighbors.supervision),
+            dimension=max([2, *(self.embedding.dims or [])]),
+        )
+        return self
+
     def idle_settings(self) -> list[str]:
         """A warning for each setting that was given, but that the rest of the config ignores."""
         warnings = []
@@ -176,7 +199,10 @@ class Config(Section):
 
 
 _ONLY_WITH = {
+    "source.height": ("dataset", "swiss-roll"),
     "neighbors.k": ("rule", "knn"),
+    "neighbors.radius": ("rule", "epsilon"),
+    "neighbors.t": ("rule", "sample-dependent"),
     "update.refit_share": ("policy", "place"),
     "update.refit_drift": ("policy", "place"),
     "split.train": ("kind", "per_class"),

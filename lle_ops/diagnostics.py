@@ -3,12 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from anlle.lle_ops.dimension import SHEET_DIMENSION
 from anlle.lle_ops.graph import members
 from anlle.lle_ops.neighborhoods import Neighborhoods, outliers
 from anlle.lle_ops.rows import Array
 
 _EXAMPLES = 3
+_SPIKE_SAMPLES, _SPIKE_SHARE = 5, 0.8
+_FUNCTION_SAMPLE, _UNEXPLAINED = 2_000, 0.03
 
 
 def graph_warnings(found: Neighborhoods, fitted: Array, name: Callable[[int], str]) -> list[str]:
@@ -20,7 +24,8 @@ def graph_warnings(found: Neighborhoods, fitted: Array, name: Callable[[int], st
 
     def groups(rows: list[Array]) -> str:
         shown = [
-            f"{len(group)} samples with {name(int(found.core[group[0]]))}" for group in rows[:5]
+            f"{len(group)} distinct samples, such as {name(int(found.core[group[0]]))}"
+            for group in rows[:5]
         ]
         return "; ".join(shown) + ("; ..." if len(rows) > 5 else "")
 
@@ -45,12 +50,44 @@ def graph_warnings(found: Neighborhoods, fitted: Array, name: Callable[[int], st
             "is embedded for itself and laid out beside the others: distances between components "
             "mean nothing."
         )
-    if len(closed) > len(components):
+    if len(closed) > len(components) and not found.supervision:
         warnings.append(
             f"The neighbour graph has {len(closed)} closed components, which choose neighbours "
             f"only among themselves ({groups(closed)}). Up to {len(closed) - len(components)} "
             "coordinate(s) merely tell them apart; more neighbours would link them."
         )
+    return warnings
+
+
+def coordinate_warnings(
+    vectors: Array, found: Neighborhoods, name: Callable[[int], str]
+) -> list[str]:
+    """Wasted eigenvectors. Those of supervision and of small components are local by design."""
+    rows = np.flatnonzero(found.components.component == 0)
+    if len(rows) < 20 * _SPIKE_SAMPLES or found.supervision:
+        return []
+    energy, warnings = vectors[rows] ** 2, []
+    peaks = np.partition(energy, -_SPIKE_SAMPLES, axis=0)[-_SPIKE_SAMPLES:].sum(axis=0)
+    if len(spikes := np.flatnonzero(peaks > _SPIKE_SHARE * energy.sum(axis=0))):
+        culprit = name(int(found.core[rows[energy[:, spikes[0]].argmax()]]))
+        warnings.append(
+            f"{len(spikes)} coordinate(s) are a spike on {_SPIKE_SAMPLES} samples or fewer, such "
+            f"as number {spikes[0] + 1} on {culprit}. Look for near-duplicates or outliers there, "
+            "or use more neighbours."
+        )
+    closed = found.components.closed[rows]
+    if len(np.unique(closed[closed >= 0])) > 1:
+        return warnings  # Indicators come first, and have a warning of their own.
+    # Past the intrinsic dimension every coordinate is a function of the others.
+    sample = vectors[rows[:_FUNCTION_SAMPLE]]
+    for column in range(1, min(round(found.dimension), SHEET_DIMENSION, vectors.shape[1])):
+        near = KDTree(sample[:, :column]).query(sample[:, :column], 6)[1][:, 1:]
+        values = sample[:, column]
+        if np.var(values - values[near].mean(axis=1)) < _UNEXPLAINED * np.var(values):
+            warnings.append(
+                f"Coordinate {column + 1} is merely a function of the earlier ones, so a direction "
+                "of the data is missing. Try more dimensions, or the 'ltsa' method."
+            )
     return warnings
 
 

@@ -1,6 +1,8 @@
 """The scikit-learn transformer."""
 
 import warnings
+from functools import partial
+from math import isqrt, prod
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -10,23 +12,27 @@ from scipy.sparse import csr_array, vstack
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_scalar, validate_data
 
-from anlle.lle_ops.coordinates import coordinates
-from anlle.lle_ops.diagnostics import graph_warnings
+from anlle.lle_ops.combinations import IMAGE_METRICS, fewest_neighbors, require_meaningful
+from anlle.lle_ops.diagnostics import coordinate_warnings, graph_warnings
 from anlle.lle_ops.dimension import probe_dimension
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.evaluation import class_of_each
+from anlle.lle_ops.model import Model
 from anlle.lle_ops.neighborhoods import find_neighborhoods, make_rule
-from anlle.lle_ops.placement import place
-from anlle.lle_ops.registry import METHODS
-from anlle.lle_ops.rows import Array, slices, subset
+from anlle.lle_ops.quality import Yardstick
+from anlle.lle_ops.registry import METHODS, METRICS
+from anlle.lle_ops.rows import Array, slices
 from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.runner import Budget, ThreadRunner, available_cores
 from anlle.lle_ops.samples import content_hashes, distinct, lookup, require_enough
 from anlle.lle_ops.search.approximate import find_approximately
-from anlle.lle_ops.search.candidates import Candidates, find
-from anlle.lle_ops.spectrum import find_spectrum, require_dimension
-from anlle.lle_ops.weights import solve_weights
+from anlle.lle_ops.search.candidates import find
+from anlle.lle_ops.spectrum import require_dimension
+from anlle.lle_ops.strength import choose_strength
+from anlle.lle_ops.supervision import Supervision
 
 _TRANSFORM_EDGES = 1 << 24
+_METRIC_VALUES = 1 << 18
 
 
 class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -37,11 +43,20 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     n_components : int, default=2
         The dimension of the embedding.
     neighbors : str, default="adaptive"
-        The neighbour rule: "adaptive", "paper" or "knn".
+        The neighbour rule: "adaptive", "paper", "knn", "nle", "sample-dependent" or "epsilon".
     n_neighbors : int, optional
         k for `neighbors="knn"`; 12 if not given.
+    radius : float, optional
+        The reach of `neighbors="epsilon"`.
+    supervision : float or "auto", default=0
+        How much farther samples of different labels count, as a share of the largest distance.
+        "auto" chooses by cross-validation. In `y`, -1, NaN, None and "" mean no label.
+    metric : str, default="euclidean"
+        Also "cosine" and, for images, "imed" or "gradients".
+    image_shape : tuple of int, optional
+        What a row is reshaped to for a metric of images; a square if not given.
     method : str, default="lle"
-        The embedding method.
+        Also "ltsa", "hessian", "modified", "laplacian" or "npe".
     reg : float, optional
         The regulariser, as a share of each local Gram matrix's trace. By default the rule picks.
     scale : bool, optional
@@ -59,6 +74,9 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     weights_ : scipy.sparse.csr_array of shape (n_samples, n_samples)
         Row i reconstructs sample i. Of identical samples, only the first serves as a neighbour.
     neighbor_counts_ : ndarray of shape (n_samples,)
+    intrinsic_dimension_ : float
+    supervision_ : float
+        The strength that was used.
 
     Examples
     --------
@@ -74,6 +92,10 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         *,
         neighbors: str = "adaptive",
         n_neighbors: int | None = None,
+        radius: float | None = None,
+        supervision: float | str = 0,
+        metric: str = "euclidean",
+        image_shape: tuple[int, ...] | None = None,
         method: str = "lle",
         reg: float | None = None,
         scale: bool | None = None,
@@ -83,6 +105,10 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         self.n_components = n_components
         self.neighbors = neighbors
         self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.supervision = supervision
+        self.metric = metric
+        self.image_shape = image_shape
         self.method = method
         self.reg = reg
         self.scale = scale
@@ -90,44 +116,52 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Embed `X`, of shape (n_samples, n_features)."""
+        """Embed `X`, of shape (n_samples, n_features). Only `supervision` reads the labels `y`."""
         self._check_parameters()
-        rule = make_rule(self.neighbors, k=self.n_neighbors)
-        method = METHODS.load(self.method)()
+        fewest = fewest_neighbors(self.method, self.n_components)
+        rule = make_rule(self.neighbors, k=self.n_neighbors, radius=self.radius, fewest=fewest)
         samples = self._validated(X, reset=True)
         hashes = content_hashes(samples)
         first, place_of = distinct(hashes)
         n = len(first)
         require_enough(len(samples), n)
         require_dimension(self.n_components, n)
-        points, runner = _narrowest(samples)[first], self._runner()
+        points, runner = self._features(_narrowest(samples)[first]), self._runner()
 
         rule = rule.tuned(n, lambda: probe_dimension(points, runner))
-        found = find_neighborhoods(points, self._candidates(points, rule, runner), rule, runner)
-        for message in graph_warnings(found, np.arange(n), lambda row: f"row {first[row]}"):
-            warnings.warn(message, stacklevel=2)
-        core, reg = subset(points, found.core), self.reg or found.rule.reg
-        weights = found.graph.matrix(solve_weights(core, found.graph, reg, runner).values)
-        cost = method.cost(weights)
-        spectrum, _ = find_spectrum(cost, core, found, self.n_components, runner.budget)
-        scale = rule.repairs if self.scale is None else self.scale
-        fitted = coordinates(spectrum, self.n_components, scale=scale, sheet=found.is_sheet)
+        supervision = self._supervision(y, place_of, points, rule)
+        if self.search == "exact" or rule.width is None:
+            candidates = find(points, rule.width, runner)
+        else:
+            candidates = find_approximately(points, rule.width, runner)
+        found = find_neighborhoods(points, candidates, rule, runner, supervision=supervision)
+        del candidates
+        name = partial(_row_name, first)
+        _warn(graph_warnings(found, np.arange(n), name))
+        method = METHODS.load(self.method)()
+        self._model = model = Model.fit(
+            points, found, method, self.n_components, runner, reg=self.reg, scale=self.scale
+        )
+        _warn(coordinate_warnings(model.spectrum.vectors, found, name))
 
         aside = np.setdiff1d(np.arange(n), found.core, assume_unique=True)
-        placed = place(points[aside], core, found.rule, reg, runner).weights
+        placed, placed_weights = model.place(points[aside], runner)
         order = np.argsort(np.concatenate([found.core, aside]))
-        self._rule, self._reg, self._core, self._core_coordinates = found.rule, reg, core, fitted
-        self._hashes, self._coordinates = hashes[first], np.vstack([fitted, placed @ fitted])[order]
+        self._hashes, self._coordinates = (
+            hashes[first],
+            np.vstack([model.coordinates, placed])[order],
+        )
         self._n_features_out = self.n_components
 
         self.embedding_ = self._coordinates[place_of]
-        self.eigenvalues_ = spectrum.values[0]
-        by_input = vstack([weights, placed], format="csr")[order[place_of]]
+        self.eigenvalues_ = model.spectrum.values[0]
+        by_input = vstack([model.weights, placed_weights], format="csr")[order[place_of]]
         self.weights_ = csr_array(
             (by_input.data, first[found.core].astype(np.int32)[by_input.indices], by_input.indptr),
             shape=(len(samples), len(samples)),
         )
         self.neighbor_counts_ = np.diff(self.weights_.indptr)
+        self.intrinsic_dimension_, self.supervision_ = found.dimension, found.supervision
         return self
 
     def fit_transform(self, X: ArrayLike, y: ArrayLike | None = None) -> Array:
@@ -140,26 +174,65 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         samples = self._validated(X, reset=False)
         known = lookup(self._hashes, content_hashes(samples))
         result: Array = self._coordinates[known]
-        new = np.flatnonzero(known < 0)
-        for batch in slices(len(new), _TRANSFORM_EDGES // (self._rule.width or len(self._hashes))):
-            placed = place(samples[new[batch]], self._core, self._rule, self._reg, self._runner())
-            result[new[batch]] = placed.weights @ self._core_coordinates
+        new, width = np.flatnonzero(known < 0), self._model.rule.width or len(self._hashes)
+        for batch in slices(len(new), _TRANSFORM_EDGES // width):
+            queries = self._features(samples[new[batch]])
+            result[new[batch]] = self._model.place(queries, self._runner())[0]
         return result
 
-    def _candidates(self, points: Array, rule: Rule, runner: ThreadRunner) -> Candidates:
-        if self.search == "exact":
-            return find(points, rule.width, runner)
-        if rule.width is None:
-            raise InputError(
-                f"The {self.neighbors!r} rule looks at every distance, so its search cannot be "
-                "approximate."
+    def quality(self) -> dict[str, float]:
+        """Trustworthiness, continuity and neighbour recall, among up to 1,000 fitted samples."""
+        check_is_fitted(self)
+        return Yardstick.of(self._model.core, self._runner().budget).measure(
+            self._model.coordinates
+        )
+
+    def _features(self, samples: Array) -> Array:
+        if self.metric == "euclidean":
+            return samples
+        shape = samples.shape[1:]
+        if self.metric in IMAGE_METRICS:
+            shape = tuple(self.image_shape or (isqrt(shape[0]),) * 2)
+            if prod(shape) != samples.shape[1] or len(shape) not in (2, 3):
+                raise InputError(
+                    f"The {self.metric!r} metric needs an image_shape, (height, width) or (height, "
+                    f"width, channels), that holds the {samples.shape[1]} features."
+                )
+        metric, images = METRICS.load(self.metric), samples.reshape(-1, *shape)
+        batches = slices(len(images), _METRIC_VALUES // samples.shape[1])
+        return np.concatenate([metric(images[batch]) for batch in batches])
+
+    def _supervision(
+        self, y: ArrayLike | None, place_of: Array, points: Array, rule: Rule
+    ) -> Supervision | None:
+        if not self.supervision:
+            return None
+        if y is None:
+            raise InputError("Supervision requires y to be passed, but the target y is None.")
+        classes = class_of_each(_class_codes(y, len(place_of)), place_of, len(points))
+        if self.supervision == "auto":
+            return Supervision(
+                classes, choose_strength(points, classes, rule, self._runner().budget)
             )
-        return find_approximately(points, rule.width, runner)
+        return Supervision(classes, float(self.supervision))
 
     def _check_parameters(self) -> None:
         if self.search not in ("exact", "approximate"):
             raise InputError(f"search must be 'exact' or 'approximate', not {self.search!r}.")
         check_scalar(self.n_components, "n_components", Integral)
+        METHODS.check(self.method)
+        METRICS.check(self.metric)
+        if self.supervision != "auto":
+            check_scalar(self.supervision, "supervision", Real, min_val=0, max_val=1e6)
+        if self.radius is not None:
+            check_scalar(self.radius, "radius", Real, min_val=0, include_boundaries="neither")
+        require_meaningful(
+            rule=self.neighbors,
+            method=self.method,
+            search=self.search,
+            supervised=bool(self.supervision),
+            dimension=self.n_components,
+        )
         if isinstance(self.neighbors, Integral):
             raise InputError(
                 "neighbors names a rule. For a fixed count, use neighbors='knn' with "
@@ -196,6 +269,24 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         n_jobs = self.n_jobs or -1
         workers = n_jobs if n_jobs > 0 else max(available_cores() + 1 + n_jobs, 1)
         return ThreadRunner(Budget(workers=workers))
+
+
+def _row_name(first: Array, point: int) -> str:
+    return f"row {first[point]}"
+
+
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        warnings.warn(message, stacklevel=3)
+
+
+def _class_codes(y: ArrayLike, n_samples: int) -> Array:
+    import pandas as pd
+
+    labels = pd.Series(np.asarray(y, dtype=object).ravel())
+    if len(labels) != n_samples:
+        raise InputError(f"y has {len(labels)} labels for {n_samples} samples.")
+    return np.asarray(pd.factorize(labels.mask(labels.isin([-1, ""])), sort=True)[0])
 
 
 def _narrowest(samples: Array) -> Array:

@@ -42,6 +42,14 @@ def nearest_labelled(
     return nearest
 
 
+def class_of_each(classes: Array, rows: Array, n_rows: int) -> Array:
+    """Each row's class, or -1, from its inputs'. Under several labels it takes the first."""
+    none = np.iinfo(np.int32).max
+    known = np.full(n_rows, none, np.int32)
+    np.minimum.at(known, rows[classes >= 0], classes[classes >= 0])
+    return np.where(known == none, -1, known)
+
+
 def confusion(truth: Array, predicted: Array, n_classes: int) -> Array:
     """Counts by true class (rows) and predicted class (columns)."""
     counts = np.bincount(truth.astype(np.int64) * n_classes + predicted, minlength=n_classes**2)

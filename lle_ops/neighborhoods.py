@@ -1,7 +1,7 @@
 """From candidates to the graph that is fitted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
@@ -17,10 +17,13 @@ from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.runner import Runner, joined
 from anlle.lle_ops.samples import FEWEST_SAMPLES
 from anlle.lle_ops.search.candidates import Candidates, restrict
+from anlle.lle_ops.supervision import Supervision
 
 # Setting bursts aside can reveal bursts of bursts, but rarely more than once.
 _REPAIR_ROUNDS = 4
 _OUTLIER = 10
+# Among fewer, a neighbourhood is most of the data, and a low dimension says nothing of its shape.
+_FEWEST_ON_A_SHEET = 64
 # Squares of smaller distances underflow float64.
 _SMALLEST_DISTANCE = 1e-145
 _BATCH_VALUES = 1 << 19
@@ -31,7 +34,8 @@ class Neighborhoods:
     """`core` lists the points that are fitted; every other array has one entry for each.
 
     `threshold`, `nearest` and `reach` are distances: where the rule stopped, to the nearest
-    neighbour, and the RMS over all neighbours. `dimension` is the intrinsic one.
+    neighbour, and the RMS over all neighbours. `dimension` is the intrinsic one. `supervision` is
+    the labels' strength; it stretches `threshold` alone.
     """
 
     rule: Rule
@@ -42,10 +46,12 @@ class Neighborhoods:
     reach: Array
     components: Components
     dimension: float
+    supervision: float = 0
 
     @property
     def is_sheet(self) -> bool:
-        return self.dimension < SHEET_DIMENSION
+        is_traceable = len(self.core) >= _FEWEST_ON_A_SHEET and not self.supervision
+        return is_traceable and self.dimension < SHEET_DIMENSION
 
 
 def make_rule(name: str, **settings: Any) -> Rule:
@@ -68,7 +74,12 @@ def choose_block(rule: Rule, candidates: Candidates, points: Rows) -> dict[str, 
 
 
 def find_neighborhoods(
-    points: Rows, known: Candidates, rule: Rule, runner: Runner, among: Array | None = None
+    points: Rows,
+    known: Candidates,
+    rule: Rule,
+    runner: Runner,
+    among: Array | None = None,
+    supervision: Supervision | None = None,
 ) -> Neighborhoods:
     """Apply `rule` to the points `among` (all by default), given candidates for all of them."""
     core = np.arange(points.shape[0]) if among is None else among
@@ -82,13 +93,38 @@ def find_neighborhoods(
         if not FEWEST_SAMPLES <= len(kept) < len(core):
             break
         core = kept
-    return found
+    if supervision is None or not supervision.strength:
+        return found
+    return _supervised(found, candidates, subset(points, core), supervision.among(core), runner)
+
+
+def _supervised(
+    found: Neighborhoods, plain: Candidates, core: Rows, supervision: Supervision, runner: Runner
+) -> Neighborhoods:
+    """The same rows with their neighbours chosen again, by label as well."""
+    blocks = _choose(found.rule, supervision.candidates(plain, core, runner), core)
+    graph = Graph.join(blocks)
+    # Classes that come apart are what was asked for: one eigenproblem keeps their indicators.
+    components = replace(Components.of(graph), component=np.zeros(graph.n_rows, np.int32))
+    return replace(
+        found,
+        graph=graph,
+        threshold=joined(blocks, "threshold"),
+        components=components,
+        supervision=supervision.strength,
+    )
 
 
 def outliers(nearest: Array) -> Array:
     """Which samples lie far from everything, given each one's distance to its nearest."""
     far: Array = nearest > _OUTLIER * np.quantile(nearest, 0.9)
     return far
+
+
+def _choose(rule: Rule, candidates: Candidates, points: Rows) -> list[dict[str, Array]]:
+    n, width = candidates.distances.shape
+    batches = slices(n, _BATCH_VALUES // width)
+    return [choose_block(rule, candidates[batch], points) for batch in batches]
 
 
 def _apply(
@@ -99,8 +135,7 @@ def _apply(
     dimension = intrinsic_dimension(candidates_of(probe))
     rule = rule.tuned(n, lambda: dimension)
     candidates = candidates_of(rule.width)
-    batches = slices(n, _BATCH_VALUES // candidates.distances.shape[1])
-    blocks = [choose_block(rule, candidates[batch], points) for batch in batches]
+    blocks = _choose(rule, candidates, points)
     graph = Graph.join(blocks)
     threshold, nearest, reach = (joined(blocks, name) for name in ("threshold", "nearest", "reach"))
     if reach.max() < _SMALLEST_DISTANCE:

@@ -9,10 +9,13 @@ from scipy.sparse import csr_array
 from anlle.lle_ops import weights
 from anlle.lle_ops.graph import Graph
 from anlle.lle_ops.neighborhoods import choose_block
-from anlle.lle_ops.rows import Array, Rows
+from anlle.lle_ops.rows import Array, Rows, slices
 from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.runner import Runner, joined
 from anlle.lle_ops.search import candidates
+from anlle.lle_ops.spectrum import Spectrum
+
+_BATCH_VALUES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,22 @@ def place(queries: Rows, points: Rows, rule: Rule, reg: float, runner: Runner) -
     blocks = runner.run([partial(job, span) for span in budget.spans(n_queries, row_bytes)])
     matrix = Graph.join(blocks).matrix(joined(blocks, "weights"), n_points)
     return Placement(matrix, joined(blocks, "threshold"), joined(blocks, "error"))
+
+
+def extend(spectrum: Spectrum, fitted: Array, queries: Rows, weights: csr_array) -> Array:
+    """The queries' coordinates, given the `fitted` ones: by their weights, or by a linear map."""
+    if spectrum.projection is None or spectrum.origin is None:
+        return np.asarray(weights @ fitted)
+    # Scaling and alignment are affine, so the fitted rows show what they did to the eigenvectors.
+    dimension, centre = fitted.shape[1], fitted.mean(axis=0)
+    mixture = np.linalg.lstsq(spectrum.vectors[:, :dimension], fitted - centre)[0]
+    projection, placed = (
+        spectrum.projection[:, :dimension] @ mixture,
+        np.empty((weights.shape[0], dimension)),
+    )
+    for span in slices(len(placed), _BATCH_VALUES // len(projection)):
+        placed[span] = (queries[span] - spectrum.origin) @ projection + centre
+    return placed
 
 
 def _place_span(

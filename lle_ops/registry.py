@@ -1,4 +1,4 @@
-"""The tables of rules and methods. Entries load on use, so checking a name imports nothing."""
+"""The tables of rules, methods and metrics. Entries load on use, not when a name is checked."""
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -25,14 +25,32 @@ RULES = Registry(
     "neighbour rule",
     {
         "adaptive": "anlle.lle_ops.rules.adaptive:Adaptive",
+        "epsilon": "anlle.lle_ops.rules.epsilon:Epsilon",
         "knn": "anlle.lle_ops.rules.knn:Knn",
+        "nle": "anlle.lle_ops.rules.nle:Nle",
         "paper": "anlle.lle_ops.rules.paper:Paper",
+        "sample-dependent": "anlle.lle_ops.rules.sample_dependent:SampleDependent",
     },
 )
 
 METHODS = Registry(
     "embedding method",
     {
+        "hessian": "anlle.lle_ops.methods.hessian:Hessian",
+        "laplacian": "anlle.lle_ops.methods.laplacian:Laplacian",
         "lle": "anlle.lle_ops.methods.lle:Lle",
+        "ltsa": "anlle.lle_ops.methods.ltsa:Ltsa",
+        "modified": "anlle.lle_ops.methods.modified:Modified",
+        "npe": "anlle.lle_ops.methods.npe:Npe",
+    },
+)
+
+METRICS = Registry(
+    "metric",
+    {
+        "cosine": "anlle.lle_ops.metrics.cosine:cosine",
+        "euclidean": "anlle.lle_ops.metrics.euclidean:euclidean",
+        "gradients": "anlle.lle_ops.metrics.gradients:gradients",
+        "imed": "anlle.lle_ops.metrics.imed:imed",
     },
 )

@@ -80,3 +80,8 @@ def computable(block: Array) -> Array:
     if block.dtype not in (np.uint8, np.float32, np.float64):
         return block.astype(np.float64, order="C")
     return np.require(block, requirements=["C", "W"])
+
+
+def as_floats(values: Array, *, like: Array) -> Array:
+    """`values` in float32 where that keeps the precision of the data that they were made from."""
+    return values.astype(np.result_type(like.dtype, np.float32), copy=False)

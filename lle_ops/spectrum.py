@@ -1,11 +1,13 @@
 """The eigenvectors of every component, made unique and related to the data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import eigh, qr, svd
+from scipy.sparse.csgraph import connected_components
 
-from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.cost import Assembled, Cost
+from anlle.lle_ops.eigen.linear import linear_eigenpairs
 from anlle.lle_ops.eigen.problem import Problem
 from anlle.lle_ops.eigen.solve import smallest_eigenpairs
 from anlle.lle_ops.errors import InputError
@@ -26,6 +28,7 @@ class Spectrum:
     A row of `vectors` (n, d) belongs to its component's eigenvectors; a component with fewer than
     d has zeros after them. `values` and `residuals` are (c, d). `scaling` (c, d, d) restores the
     data's scale, and `centres` (c, d) are the principal coordinates of the components' means.
+    A linear method also has `vectors` = (X - `origin`) · `projection`.
     """
 
     values: Array
@@ -34,6 +37,8 @@ class Spectrum:
     component: Array
     scaling: Array
     centres: Array
+    origin: Array | None = None
+    projection: Array | None = None
 
 
 def require_dimension(dimension: int, n_samples: int) -> None:
@@ -51,9 +56,12 @@ def find_spectrum(
     dimension: int,
     budget: Budget,
     start: Array | None = None,
+    *,
+    linear: bool = False,
 ) -> tuple[Spectrum, list[str]]:
     """The spectrum of the core `points`, and the solver that each component took."""
-    component = found.components.component
+    component = np.zeros(cost.size, np.int32) if linear else found.components.component
+    origin = projection = None
     groups = members(component)
     values, residuals = np.zeros((2, len(groups), dimension))
     vectors = np.zeros((cost.size, dimension))
@@ -62,12 +70,16 @@ def find_spectrum(
     edges = found.graph.pattern() if found.is_sheet else None
     solvers = []
     for c, rows in enumerate(groups):
-        closed = _closed_groups(found.components.closed[rows])
-        kept, n_null = min(dimension, len(rows) - 1), len(closed) - 1
-        guess = None if start is None else start[rows]
-        pairs, solver = smallest_eigenpairs(
-            Problem(cost.among(rows), max(kept, n_null), closed, guess, budget.workers)
-        )
+        part, kept = cost.among(rows), min(dimension, len(rows) - 1)
+        if linear:
+            pairs, origin, projection = linear_eigenpairs(part, points, kept, budget)
+            kept, n_null, solver = len(pairs.values), 0, "linear"
+        else:
+            closed = _closed_groups(part, found.components.closed[rows])
+            n_null, guess = len(closed) - 1, None if start is None else start[rows]
+            problem = Problem(part, max(kept, n_null), closed, guess, budget.workers)
+            pairs, solver = smallest_eigenpairs(problem)
+            pairs = replace(pairs, vectors=part.as_coordinates(pairs.vectors))
         inliers = ~outliers(found.nearest[rows])
         means[c], products = moments(points, rows[inliers], pairs.vectors[inliers], budget)
         rotation = _unique_basis(pairs.values, pairs.vectors, products, n_null)[:, :kept]
@@ -79,9 +91,12 @@ def find_spectrum(
             if edges is None
             else slopes(block_of(edges, rows), found.reach[rows], own, found.dimension)
         )
+        if projection is not None:
+            projection = np.pad(projection @ rotation, [(0, 0), (0, dimension - kept)])
         solvers.append(solver)
     centres = _principal_coordinates(means, dimension)
-    return Spectrum(values, vectors, residuals, component, scaling, centres), solvers
+    spectrum = Spectrum(values, vectors, residuals, component, scaling, centres, origin, projection)
+    return spectrum, solvers
 
 
 def signs(vectors: Array) -> Array:
@@ -91,7 +106,10 @@ def signs(vectors: Array) -> Array:
     return np.where(vectors[largest, np.arange(vectors.shape[1])] < 0, -1.0, 1.0)
 
 
-def _closed_groups(labels: Array) -> list[Array]:
+def _closed_groups(cost: Cost, labels: Array) -> list[Array]:
+    """The sets of rows that each give M a null vector. A symmetric cost has no one-way edges."""
+    if isinstance(cost, Assembled):
+        labels = connected_components(cost.entries, directed=False)[1]
     groups = [rows for rows in members(labels) if len(rows)]
     if len(groups) > _MOST_CLOSED:
         raise InputError(

@@ -11,6 +11,15 @@ from anlle.store.records import Skipped
 from anlle.tasks.changes import changes_between
 from anlle.tasks.run import Run
 
+# Which stage measured each.
+_METRICS = {
+    "recall": "distances",
+    "intrinsic_dimension": "neighbors",
+    "supervision": "neighbors",
+    "movement": "align",
+    "quality": "quality",
+}
+
 
 def conclude(run: Run, earlier_catalog: Group | None) -> None:
     record, catalog = run.record, run.stage("catalog")
@@ -20,8 +29,8 @@ def conclude(run: Run, earlier_catalog: Group | None) -> None:
     if earlier_catalog is not None:
         record.changes = changes_between(earlier_catalog, catalog).counts
     record.metrics = dict(run.stage("evaluate").attrs["metrics"])
-    for stage, name in (("distances", "recall"), ("align", "movement")):
-        if (value := run.stage(stage).attrs.get(name)) not in (None, {}):
+    for name, stage in _METRICS.items():
+        if value := run.stage(stage).attrs.get(name):
             record.metrics[name] = value
     stages = (Group(Path(stage.path)) for stage in record.stages)
     notes = dict.fromkeys(note for stage in stages for note in stage.attrs["warnings"])

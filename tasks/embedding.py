@@ -12,7 +12,7 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.alignment import Motion
 from anlle.lle_ops.coordinates import coordinates
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.placement import place
+from anlle.lle_ops.placement import extend, place
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.runner import Budget, ThreadRunner, joined
 from anlle.lle_ops.samples import content_hashes, lookup
@@ -65,6 +65,7 @@ def embed(run: "Run", data: str | Path | ArrayLike, dims: int) -> Embedded:
     placer = _Placer(run, config, dims, Budget(int(config.compute.memory)))
     intake = _Passing(tuple(shape), placer, placer.runner.budget)
     scan = _source(data, config, shape).scan(intake)
+    _require_same_columns(scan.columns, run.stage("catalog").attrs["columns"])
     intake.flush()
     if not len(scan.ids):
         reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
@@ -83,6 +84,18 @@ def embed(run: "Run", data: str | Path | ArrayLike, dims: int) -> Embedded:
         novelty=values["distances"][:, 0] / np.median(run.stage("neighbors")["nearest"][:]),
         skipped=scan.skipped,
     )
+
+
+def _require_same_columns(given: list[str], known: list[str]) -> None:
+    """A table without a header has only its order to go by."""
+    if any(all(name.isdigit() for name in names) for names in (given, known)):
+        return
+    for number, (one, other) in enumerate(zip(given, known, strict=False), start=1):
+        if one.casefold() != other.casefold():
+            raise InputError(
+                f"Feature {number} of the new table is {one!r}, but the run's is {other!r}. Give "
+                "the table the run's feature columns, in the same order."
+            )
 
 
 def _source(data: str | Path | ArrayLike, config: Config, shape: list[int]) -> Source:
@@ -105,7 +118,8 @@ class _Placer:
         # From the eigenvectors, since a kept fit may lean on samples that are gone.
         scale, sheet = project.attrs["scale"], eigen.attrs["sheet"]
         motion = Motion(align[f"rotation_{dims}"][:], align[f"shift_{dims}"][:])
-        self.fitted = motion(coordinates(spectrum_in(eigen), dims, scale=scale, sheet=sheet))
+        self.spectrum = spectrum_in(eigen, dims)
+        self.fitted = motion(coordinates(self.spectrum, dims, scale=scale, sheet=sheet))
         rows = lookup(self.hashes, run.stage("catalog").hashes[run.entries])
         self.ids = run.ids[np.unique(rows, return_index=True)[1]]
 
@@ -116,7 +130,7 @@ class _Placer:
         embedding, new = self.coordinates[known], np.flatnonzero(known < 0)
         core, reg = points_of(run.store, neighbors), run.stage("weights").attrs["reg"]
         placed = place(queries[new], core, rule_in(neighbors), reg, self.runner)
-        embedding[new] = placed.weights @ self.fitted
+        embedding[new] = extend(self.spectrum, self.fitted, queries[new], placed.weights)
         everything = points_of(run.store, run.stage("project"))
         near = find_for(queries, everything, N_NEAREST, self.runner)
         return {
@@ -153,7 +167,8 @@ class _Passing:
         flat = 1 in (len(shape), len(self.shape)) and np.prod(shape) == np.prod(self.shape)
         if shape != self.shape and not flat:
             raise InputError(
-                f"The new samples have shape {shape}, but the run's have {self.shape}."
+                f"The new samples are {_kind(shape)}, but the run's are {_kind(self.shape)}. "
+                "If you meant another run, name it with --run."
             )
 
     def holds(self, hashes: Array) -> Array:
@@ -174,3 +189,7 @@ class _Passing:
         if self._waiting:
             self.results.append(self.place(*map(np.concatenate, zip(*self._waiting, strict=True))))
             self._waiting.clear()
+
+
+def _kind(shape: tuple[int, ...]) -> str:
+    return f"rows of {shape[0]} numbers" if len(shape) == 1 else f"images, read as {shape}"

@@ -1,33 +1,43 @@
-"""The map from samples to the vectors that are embedded: their pixels, or what a model sees."""
+"""The map from samples to the vectors that are embedded: pixels or a model's, under a metric."""
 
 from collections.abc import Mapping, Sequence
-from math import prod
 from typing import Any
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.registry import METRICS
 from anlle.lle_ops.rows import Array
 from anlle.store.keys import digest
 from anlle.tasks.model_files import ModelFiles
 
 # Raise this when `vision` makes other vectors of the same images and weights.
 _PREPROCESSING = 1
+# And this when a metric does.
+_METRICS = 1
 _MODEL_KEYS = ("features.model", "revision", "preprocessing")
 
 
 def feature_settings(config: Config, shape: Sequence[int] | None = None) -> dict[str, Any]:
     """What decides a sample's vector. Given the samples' `shape`, a table is refused at once."""
+    metric = config.features.metric
+    own = {} if metric == "euclidean" else {"features.metric": metric, "metric_version": _METRICS}
     if config.features.model is None:
-        return {}
+        return own
     if shape is not None:
         _require_images(shape)
-    return _settings_of(ModelFiles.find(config.features.model))
+    return _settings_of(ModelFiles.find(config.features.model)) | own
 
 
 def features_of(samples: Array, config: Config, settings: Mapping[str, Any]) -> Array:
     """(n, n_features) for samples in their stored shape, by the map that `settings` describe."""
-    if "features.model" not in settings:
-        return samples.reshape(len(samples), prod(samples.shape[1:]))
+    if "features.model" in settings:
+        samples = encoded(samples, config, settings)
+    vectors: Array = METRICS.load(settings.get("features.metric", "euclidean"))(samples)
+    return vectors
+
+
+def encoded(samples: Array, config: Config, settings: Mapping[str, Any]) -> Array:
+    """The model's vectors, before any metric."""
     _require_images(samples.shape[1:])
     files = _files_of(config, settings)
 
@@ -36,10 +46,12 @@ def features_of(samples: Array, config: Config, settings: Mapping[str, Any]) -> 
     return load_encoder(files).encode(samples, config.compute.workers)
 
 
-def feature_family(sample_family: str, settings: Mapping[str, Any]) -> str:
-    """The shelf that holds the vectors of a family of samples."""
-    if "features.model" not in settings:
-        return sample_family
+def metric_family(family: str, settings: Mapping[str, Any]) -> str:
+    return f"{settings['features.metric']}-v{settings['metric_version']}-{family}"
+
+
+def model_family(sample_family: str, settings: Mapping[str, Any]) -> str:
+    """The shelf that holds the model's vectors of a family of samples."""
     model, revision, preprocessing = (settings[key] for key in _MODEL_KEYS)
     return f"model-{digest(model, revision)}-v{preprocessing}-{sample_family}"
 

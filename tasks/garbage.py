@@ -102,5 +102,6 @@ def _live_samples(stages: set[Path]) -> dict[str, list[Array]]:
     for group in map(Group, stages):
         # `distances` names the removed samples of a fit that is still in use.
         if group.path.parent.name in ("ingest", "features", "distances"):
-            live[group.attrs["family"]].append(group.hashes)
+            for family in group.attrs.get("families", [group.attrs["family"]]):
+                live[family].append(group.hashes)
     return live

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anlle.configs.schema import ALL_PAIRS_RULES, Config
+from anlle.configs.schema import Config
+from anlle.lle_ops.combinations import ALL_PAIRS_RULES, TANGENT_METHODS, fewest_neighbors
 from anlle.store.keys import stage_key
 from anlle.tasks.features import feature_settings
 
@@ -72,13 +73,33 @@ def _distance_settings(facts: Facts) -> Settings:
     return {"candidates": "nearest", "at_least": max(32, 1 << (k - 1).bit_length()), **search}
 
 
+def _neighbor_inputs(config: Config) -> tuple[str, ...]:
+    return ("ingest", "split", "distances", *(["catalog"] if config.neighbors.supervision else []))
+
+
 def _neighbor_settings(facts: Facts) -> Settings:
-    own = ("neighbors.k",) if facts.config.neighbors.rule == "knn" else ()
-    return facts.read("neighbors.rule", *own)
+    neighbors = facts.config.neighbors
+    own = {"knn": ["k"], "epsilon": ["radius"], "sample-dependent": ["t"]}.get(neighbors.rule, [])
+    own += ["supervision"] if neighbors.supervision else []
+    settings = facts.read("neighbors.rule", *(f"neighbors.{name}" for name in own))
+    fewest = fewest_neighbors(facts.config.embedding.method, max(_plane_dims(facts), default=0))
+    # The adaptive rule always grants this many, so most methods share its neighbours.
+    return settings | ({"fewest": fewest} if neighbors.rule == "adaptive" and fewest > 8 else {})
+
+
+def _plane_dims(facts: Facts) -> list[int]:
+    """The dimensions, the map's among them, for which a tangent method needs a matrix each."""
+    embedding = facts.config.embedding
+    return sorted({2, *(embedding.dims or [])}) if embedding.method in TANGENT_METHODS else []
+
+
+def _matrix_settings(facts: Facts) -> Settings:
+    dims = _plane_dims(facts)
+    return facts.read("embedding.method") | ({"dimensions": dims} if dims else {})
 
 
 def _eigen_settings(facts: Facts) -> Settings:
-    dims = facts.config.embedding.dims
+    dims = facts.config.embedding.dims or _plane_dims(facts)
     return {"dimension": max(*dims, 2)} if dims else {}
 
 
@@ -95,13 +116,13 @@ STAGES = {
         ),
         Stage("split", 1, _split_inputs, _split_settings),
         Stage("distances", 1, ("features", "split"), _distance_settings),
-        Stage("neighbors", 1, ("ingest", "split", "distances"), _neighbor_settings, per_fold=True),
+        Stage("neighbors", 1, _neighbor_inputs, _neighbor_settings, per_fold=True),
         Stage("weights", 1, ("neighbors",), lambda facts: facts.read("weights.reg"), per_fold=True),
         Stage(
             "matrix",
             1,
             ("neighbors", "weights"),
-            lambda facts: facts.read("embedding.method"),
+            _matrix_settings,
             per_fold=True,
         ),
         Stage("eigen", 1, ("neighbors", "matrix"), _eigen_settings, per_fold=True),
@@ -113,6 +134,7 @@ STAGES = {
             per_fold=True,
         ),
         Stage("align", 1, ("project",), per_fold=True),
+        Stage("quality", 1, ("project",)),
         Stage("evaluate", 1, ("ingest", "catalog", "split", "distances", "project")),
     )
 }

@@ -46,6 +46,11 @@ def sparse_in(stage: Group, name: str, n_columns: int) -> "csr_array":
     return csr_array((data, indices, indptr), shape=(len(indptr) - 1, n_columns))
 
 
+def suffixes(dimensions: list[int]) -> dict[int, str]:
+    """Where a stage has arrays for each dimension, the largest one's bear the plain names."""
+    return {d: "" if d == max(dimensions) else f"_{d}" for d in dimensions}
+
+
 def class_codes(labels: Array) -> tuple[Array, Array]:
     """The sorted classes, and each label's place among them or -1 for none."""
     # Not `searchsorted`, which NumPy 2.4 gets wrong for variable-width strings of over 15 bytes.

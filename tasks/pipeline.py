@@ -75,7 +75,7 @@ class Pipeline:
         recipe = self._resolver.recipe(step, Facts(self.config, self._scanner.current.attrs))
         group = self.store.stage(step.name, recipe.key)
         damage = group.damage()
-        if step.name == "features" and recipe.settings and not damage:
+        if step.name == "features" and not damage:
             mended = self._mend_shelf(group)
         if mended or (damage and group.path.exists()):
             first = (mended or damage)[0]
@@ -122,9 +122,12 @@ class Pipeline:
             logger.warning("Older runs were kept, because %s %s.", error.path, error.problem)
 
     def _mend_shelf(self, stage: Group) -> list[DamagedError]:
-        shelf = self.store.shelf(stage.attrs["family"])
-        damage = shelf.repair()
-        return [] if shelf.holds(stage.hashes).all() else damage or [shelf.incomplete]
+        lacking = []
+        for shelf in map(self.store.shelf, stage.attrs["families"][1:]):
+            damage = shelf.repair()
+            if not shelf.holds(stage.hashes).all():
+                lacking += damage or [shelf.incomplete]
+        return lacking
 
     def _repeats(self, previous: RunRecord) -> bool:
         is_collection = self.config.source.dataset is None

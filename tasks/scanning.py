@@ -115,10 +115,16 @@ def _summary(scan: Scan, intake: "_Intake") -> dict[str, Any]:
         "shape": list(intake.shape),
         "samples": digest(intake.family, samples),
         "catalog": digest(
-            scan.ids.tolist(), scan.labels.tolist(), scan.hashes, skipped, scan.warnings
+            scan.ids.tolist(),
+            scan.labels.tolist(),
+            scan.hashes,
+            skipped,
+            scan.warnings,
+            scan.columns,
         ),
         "skipped": skipped,
         "warnings": scan.warnings,
+        "columns": scan.columns,
         "provisional": scan.provisional,
     }
 

@@ -4,12 +4,14 @@ from dataclasses import fields
 
 import numpy as np
 
+from anlle.lle_ops.cost import Assembled, Cost
 from anlle.lle_ops.graph import Components, Graph
 from anlle.lle_ops.neighborhoods import Neighborhoods, make_rule
 from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.search.candidates import Candidates
 from anlle.lle_ops.spectrum import Spectrum
 from anlle.store.groups import Group
+from anlle.tasks.layout import sparse_in
 
 
 def candidates_in(distances: Group) -> Candidates:
@@ -35,8 +37,18 @@ def neighborhoods_in(neighbors: Group) -> Neighborhoods:
         reach=neighbors["reach"][:],
         components=Components(neighbors["component"][:], neighbors["closed"][:]),
         dimension=neighbors.attrs["intrinsic_dimension"],
+        supervision=neighbors.attrs["supervision"],
     )
 
 
-def spectrum_in(eigen: Group) -> Spectrum:
-    return Spectrum(**{field.name: eigen[field.name][:] for field in fields(Spectrum)})
+def cost_in(matrix: Group, suffix: str = "") -> Cost:
+    if "mass" in matrix:
+        return Assembled(sparse_in(matrix, f"M{suffix}", matrix.attrs["size"]), matrix["mass"][:])
+    return Cost(sparse_in(matrix, "A", matrix.attrs["size"]))
+
+
+def spectrum_in(eigen: Group, dimension: int | None = None) -> Spectrum:
+    """The spectrum that serves this dimension: its own, if it has one, or else the largest."""
+    suffix = f"_{dimension}" if f"vectors_{dimension}" in eigen else ""
+    names = [field.name for field in fields(Spectrum) if field.name + suffix in eigen]
+    return Spectrum(**{name: eigen[name + suffix][:] for name in names})

@@ -1,8 +1,9 @@
 """Lanczos on the pseudo-inverse of M, from one LU factorisation of A.
 
-M is never factored: it has many times A's fill-in and the square of its condition number. Adding
+M is not factored: it has many times A's fill-in and the square of its condition number. Adding
 one to A's diagonal at one row g of each closed group gives a regular B. Then B⁻¹e_g and B⁻ᵀe_g
 span A's right and left null spaces, and with P and Q projecting those out, M⁺ = P B⁻¹ Q B⁻ᵀ P.
+A cost that has no A leaves no choice: M is factored, shifted just enough to be regular.
 """
 
 from collections.abc import Callable
@@ -11,14 +12,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve, qr, svd
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import coo_array, csr_array, eye_array
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
 
+from anlle.lle_ops.cost import Assembled
 from anlle.lle_ops.eigen.problem import Problem, RouteFailed
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.runner import single_threaded_blas
 
 _RESTARTS = 100
+_SHIFT = 1e-12
 # B is nearly singular if the left null vector is this small, relatively, at the grounded row.
 _WEAK_GROUND = 1e-3
 
@@ -37,15 +40,14 @@ def solve(problem: Problem) -> Array:
 
 def _lanczos(problem: Problem) -> Array:
     n = problem.cost.size
-    inverse, right, left = _ground(problem)
+    invert, right = (_shifted if isinstance(problem.cost, Assembled) else _grounded)(problem)
 
     def pseudo_inverse(x: Array) -> Array:
-        y = inverse.of_transpose(x - right @ (right.T @ x))
-        z = inverse.of(y - left @ (left.T @ y))
+        z = invert(x - right @ (right.T @ x))
         projected: Array = z - right @ (right.T @ z)
         return projected
 
-    null = svd(right - right.mean(axis=0), full_matrices=False)[0][:, :-1]
+    null = svd(problem.cost.deflated(right), full_matrices=False)[0][:, :-1]
     count = problem.count - null.shape[1]
     if count <= 0:
         return np.asarray(null)
@@ -62,9 +64,19 @@ def _lanczos(problem: Problem) -> Array:
     return np.hstack([null, pseudo_inverse(vectors)[:, ::-1]])
 
 
-def _ground(problem: Problem) -> tuple[_Inverse, Array, Array]:
-    """B⁻¹, and orthonormal bases of A's right and left null spaces."""
-    factor, groups = problem.cost.factor, problem.closed
+def _shifted(problem: Problem) -> tuple[Callable[[Array], Array], Array]:
+    """(M + σI)⁻¹, and an orthonormal basis of the null vectors that M's pattern gives it."""
+    cost = problem.cost
+    null = np.zeros((cost.size, len(problem.closed)))
+    for column, rows in enumerate(problem.closed):
+        null[rows, column] = cost.trivial[rows] / np.linalg.norm(cost.trivial[rows])
+    regular = cost.entries + _SHIFT * cost.norm_bound * eye_array(cost.size, format="csr")
+    return _factorise(regular, dense=cost.is_dense).of, null
+
+
+def _grounded(problem: Problem) -> tuple[Callable[[Array], Array], Array]:
+    """B⁻¹ Q B⁻ᵀ, and an orthonormal basis of A's right null space."""
+    factor, groups = problem.cost.entries, problem.closed
     columns = np.arange(len(groups))
     # A sample that many lean on is likely to weigh much in the left null vector.
     influence = np.bincount(factor.indices, -factor.data)
@@ -80,7 +92,13 @@ def _ground(problem: Problem) -> tuple[_Inverse, Array, Array]:
             break
     if not np.isfinite(left).all():
         raise RouteFailed("the factorisation is singular")
-    return inverse, qr(inverse.of(units), mode="economic")[0], qr(left, mode="economic")[0]
+    left = qr(left, mode="economic")[0]
+
+    def invert(x: Array) -> Array:
+        y = inverse.of_transpose(x)
+        return inverse.of(y - left @ (left.T @ y))
+
+    return invert, qr(inverse.of(units), mode="economic")[0]
 
 
 def _factorise(matrix: csr_array, *, dense: bool) -> _Inverse:

@@ -47,9 +47,7 @@ class _Iteration:
         self.block = problem.count + max(_SPARE, problem.count // 4)
         self.most_active = -(-problem.count // LANES) * LANES
         self.bands = list(slices(n, _BAND_ROWS))
-        factor, transpose = problem.cost.factor, problem.cost.factor.T.tocsr()
-        self.factor = {band.start: factor[band] for band in self.bands}
-        self.transpose = {band.start: transpose[band] for band in self.bands}
+        self.chain = [{band.start: m[band] for band in self.bands} for m in problem.cost.chain]
 
     def run(self, most_products: float) -> Array:
         count, block = self.problem.count, self.block
@@ -91,7 +89,7 @@ class _Iteration:
             space /= np.linalg.norm(space, axis=0)
             width = min(given.shape[1], self.block)
             space[:, :width] = (
-                given[:, :width] - given[:, :width].mean(axis=0) + 1e-4 * space[:, :width]
+                self.problem.cost.deflated(given[:, :width]) + 1e-4 * space[:, :width]
             )
         return space
 
@@ -99,8 +97,9 @@ class _Iteration:
         """The lowest Ritz values, and the combinations of `space` that are their vectors."""
 
         def products(band: slice) -> Array:
-            image = self.factor[band.start] @ space
-            return np.stack([space[band].T @ space[band], image.T @ image])
+            image = self.chain[0][band.start] @ space
+            other_half = image if len(self.chain) == 2 else space[band]
+            return np.stack([space[band].T @ space[band], other_half.T @ image])
 
         gram, energy = np.sum(list(self.pool.map(products, self.bands)), axis=0)
         if not np.isfinite(energy).all():
@@ -117,18 +116,20 @@ class _Iteration:
     def _vectors_and_residuals(
         self, space: Array, combination: Array, values: Array
     ) -> tuple[Array, Array]:
-        vectors, image, residuals = (np.empty((len(space), self.block)) for _ in range(3))
+        vectors, residuals = (np.empty((len(space), self.block)) for _ in range(2))
+        *first, last = self.chain
+        image = np.empty_like(vectors) if first else vectors
 
         def combine(band: slice) -> None:
             np.matmul(space[band], combination, out=vectors[band])
 
         def forward(band: slice) -> None:
-            image[band] = self.factor[band.start] @ vectors
+            image[band] = first[0][band.start] @ vectors
 
         def back(band: slice) -> None:
-            residuals[band] = self.transpose[band.start] @ image - vectors[band] * values
+            residuals[band] = last[band.start] @ image - vectors[band] * values
 
-        for work in (combine, forward, back):
+        for work in (combine, forward, back) if first else (combine, back):
             list(self.pool.map(work, self.bands))
         return vectors, residuals
 
@@ -155,6 +156,6 @@ class _Iteration:
     def _filter_into(self, out: Array, source: Array, columns: Array, scale: float) -> None:
         def work(part: slice) -> None:
             filtered = self.filter.apply(source.take(columns[part], axis=1), scale)
-            np.subtract(filtered, filtered.mean(axis=0, dtype=np.float64), out=out[:, part])
+            out[:, part] = self.problem.cost.deflated(filtered)
 
         list(self.pool.map(work, slices(len(columns), LANES)))

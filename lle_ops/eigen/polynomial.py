@@ -78,9 +78,9 @@ class InFactor:
     """p(A) p(A)ᵀ, in float32: the iteration around it corrects its errors."""
 
     def __init__(self, cost: Cost) -> None:
-        self._factor = cost.factor.astype(np.float32)
+        self._factor = cost.entries.astype(np.float32)
         self._transpose = self._factor.T.tocsr()
-        ritz = _ritz_values(cost.factor)
+        ritz = _ritz_values(cost.entries)
         self._right = 1.08 * float(ritz.real.max())
         # Arnoldi is slow to find the top of a flat ellipse, and too low a top is the costly error.
         self._height = max(1.3 * float(ritz.imag.max()), 0.1 * self._right)
@@ -136,7 +136,7 @@ class InMatrix:
     """p(M): slower, but positive definite and well behaved whatever A is."""
 
     def __init__(self, cost: Cost) -> None:
-        self._matrices = [cost.factor, cost.factor.T.tocsr()]
+        self._matrices = cost.chain
         self._right = 1.05 * float(_ritz_values(cost).real.max())
 
     def products(self, eigenvalue: float) -> int:

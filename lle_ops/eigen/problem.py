@@ -29,7 +29,7 @@ class Eigenpairs:
 
 @dataclass(frozen=True)
 class Problem:
-    """The `count` smallest eigenpairs of `cost` orthogonal to the constant vector.
+    """The `count` smallest eigenpairs of `cost` orthogonal to its trivial vector.
 
     `closed` lists the rows of each closed group; `start` may hold approximate eigenvectors.
     """
@@ -50,7 +50,7 @@ class Problem:
 
     def pairs_within(self, span: Array) -> Eigenpairs:
         """The best approximations that the columns of `span` allow (Rayleigh-Ritz)."""
-        basis = qr(span - span.mean(axis=0), mode="economic", overwrite_a=True)[0]
+        basis = qr(self.cost.deflated(span), mode="economic", overwrite_a=True)[0]
         values, rotation = eigh(self.cost.projected(basis))
         values, vectors = values.clip(min=0), basis @ rotation
         residuals = np.linalg.norm(self.cost @ vectors - vectors * values, axis=0)

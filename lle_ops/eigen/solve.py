@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from anlle.lle_ops.cost import Assembled
 from anlle.lle_ops.eigen import dense, factored, iterative
 from anlle.lle_ops.eigen.polynomial import InFactor, InMatrix
 from anlle.lle_ops.eigen.problem import Eigenpairs, Problem, RouteFailed
@@ -55,7 +56,7 @@ def _local_order(problem: Problem) -> Array | None:
     """Rows in an order that keeps neighbours close, in memory and for the estimate of fill-in."""
     if problem.cost.size <= _SMALL or problem.cost.is_dense:
         return None
-    order: Array = reverse_cuthill_mckee(problem.cost.factor, symmetric_mode=False)
+    order: Array = reverse_cuthill_mckee(problem.cost.entries, symmetric_mode=False)
     return order
 
 
@@ -72,12 +73,13 @@ def _routes(problem: Problem) -> dict[str, Route]:
     bandwidth = cost.bandwidth
     is_sheet = bandwidth <= _SHEET_BANDWIDTH * n**0.5
     can_factor = is_sheet or bandwidth <= _WIDEST_FACTORED
-    factoring = bandwidth**3 / (_FACTOR_SPEED * cost.factor.nnz)
+    factoring = bandwidth**3 / (_FACTOR_SPEED * cost.entries.nnz)
     # Where there is a choice, the filter may spend what factoring would, and no more.
     allowance = min(factoring, _MOST_PRODUCTS) if can_factor else _MOST_PRODUCTS
     routes: dict[str, Route] = {}
     if not is_sheet and allowance > _USUAL_PRODUCTS:
-        for name, kind in (("polynomial", InFactor), ("polynomial in M", InMatrix)):
+        filters = (("polynomial", InFactor), ("polynomial in M", InMatrix))
+        for name, kind in filters[isinstance(cost, Assembled) :]:
             routes[name] = partial(iterative.solve, make_filter=kind, products=allowance)
     if can_factor:
         routes["factored"] = factored.solve

@@ -1,13 +1,31 @@
 """What an embedding method is."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
 
 from scipy.sparse import csr_array
 
 from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.neighborhoods import Neighborhoods
+from anlle.lle_ops.rows import Rows
+from anlle.lle_ops.runner import Runner
 
 
-class Method(Protocol):
-    def cost(self, weights: csr_array) -> Cost:
+@dataclass(frozen=True)
+class Local:
+    """What is known of the fitted `points` once each has its neighbours and weights."""
+
+    points: Rows
+    found: Neighborhoods
+    weights: csr_array
+    runner: Runner
+
+
+class Method(ABC):
+    # The embedding of a linear method is a linear function of the features.
+    linear: ClassVar[bool] = False
+
+    @abstractmethod
+    def cost(self, local: Local, dimension: int) -> Cost:
         """The form whose smallest eigenvectors are the embedding."""
-        ...

@@ -1,10 +1,9 @@
 """Locally linear embedding: keep each sample where its weights put it."""
 
-from scipy.sparse import csr_array, eye_array
-
 from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.methods.base import Local, Method
 
 
-class Lle:
-    def cost(self, weights: csr_array) -> Cost:
-        return Cost(eye_array(weights.shape[0], format="csr") - weights)
+class Lle(Method):
+    def cost(self, local: Local, dimension: int) -> Cost:
+        return Cost.of_weights(local.weights)

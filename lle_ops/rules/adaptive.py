@@ -27,8 +27,11 @@ _REAL_GAP = 8
 
 @dataclass(frozen=True)
 class Adaptive(Rule):
+    """`fewest` is what the embedding method needs of every row, gap or no gap."""
+
     pool: int = POOLS[0]
     floor: int = FLOOR
+    fewest: int = 1
 
     repairs: ClassVar[bool] = True
 
@@ -41,18 +44,19 @@ class Adaptive(Rule):
         wanted = min(POOLS, key=lambda pool: abs(log(pool / (_POOL_PER_DIMENSION * estimate))))
         cap = next((p for n, p in _LARGEST_POOL_UP_TO.items() if n_samples <= n), POOLS[0])
         half = max((pool for pool in POOLS if pool <= n_samples // 2), default=n_samples // 2)
-        pool = min(wanted, cap, max(half, FLOOR), n_samples - 1)
+        pool = min(max(min(wanted, cap, max(half, FLOOR)), self.fewest), n_samples - 1)
         # A curved, many-dimensional neighbourhood needs more damping, above all a narrow one.
         reg = 1e-3 if estimate < SHEET_DIMENSION else 3e-3 if cap > 64 else 1e-2
         floor = FLOOR
         if estimate < _CURVE_DIMENSION:
             floor = next(k for n, k in _CURVE_FLOOR_FROM.items() if n_samples >= n)
-        return replace(self, pool=pool, floor=floor, reg=reg)
+        return replace(self, pool=pool, floor=max(floor, self.fewest), reg=reg)
 
     def choose(self, candidates: Candidates, points: Rows) -> Choice:
         choice = above_mean_similarity(candidates.distances)
         nearest = candidates.distances[:, : self.floor]
         granted = nearest <= _REAL_GAP * nearest[:, :FLOOR][:, -1:]
+        granted[:, : self.fewest] = True
         choice.keep[:, : self.floor] |= granted
         floor = np.max(nearest, axis=1, where=granted, initial=0)
         return Choice(choice.keep, np.maximum(choice.threshold, floor))

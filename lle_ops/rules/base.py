@@ -67,7 +67,7 @@ def require_all_pairs_affordable(rule: str, n_samples: int) -> None:
     if n_samples > ALL_PAIRS_LIMIT:
         pairs = n_samples**2
         raise InputError(
-            f"The {rule!r} rule keeps about 40% of all pairs: for {n_samples:,} samples that is "
-            f"{0.4 * pairs:,.0f} edges and about {32 * pairs / 1e9:,.0f} GB of memory. It takes at "
-            f"most {ALL_PAIRS_LIMIT:,} samples; use the 'adaptive' rule, its bounded form."
+            f"The {rule!r} rule keeps a share of all pairs: for {n_samples:,} samples, 40% of them "
+            f"are {0.4 * pairs:,.0f} edges and about {32 * pairs / 1e9:,.0f} GB of memory. It "
+            f"takes at most {ALL_PAIRS_LIMIT:,} samples; use the 'adaptive' rule, which is bounded."
         )

@@ -20,6 +20,7 @@ class Scan:
 
     `memo` is the source's own: equally long arrays that it gets back on its next scan.
     A `provisional` scan met trouble that may pass, and is repeated even if the fingerprint stays.
+    `columns` names the features of a table.
     """
 
     ids: Array
@@ -29,6 +30,7 @@ class Scan:
     warnings: list[str] = field(default_factory=list)
     memo: dict[str, Array] = field(default_factory=dict)
     provisional: bool = False
+    columns: list[str] = field(default_factory=list)
 
 
 class Intake(Protocol):

@@ -20,6 +20,7 @@ class Roles:
     features: list[int]
     guessed: bool
     warnings: list[str]
+    feature_names: list[str]
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def assign_roles(
             f"{len(unused)} column(s) of {path.name} are not features and were left out: "
             f"{_listed(unused)}."
         )
-    return Roles(id_, label, features, not ids, warnings)
+    return Roles(id_, label, features, not ids, warnings, [names[i] for i in features])
 
 
 def _own(wanted: str | None, names: Sequence[str], settings: schema.Source) -> str | None:

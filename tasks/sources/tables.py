@@ -59,6 +59,7 @@ class TableSource:
             np.array(labels, TEXT) if labels else np.full(len(numbers), "", TEXT),
             np.concatenate(hashes),
             warnings=warnings,
+            columns=reader.roles.feature_names,
         )
         return relabelled(scan, self.settings)
 

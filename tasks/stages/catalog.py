@@ -26,7 +26,7 @@ def compute(context: Context) -> Result:
         "skipped_ids": ("skipped", np.array([entry["id"] for entry in skipped], TEXT)),
         "skipped_reasons": ("skipped", np.array([entry["reason"] for entry in skipped], TEXT)),
     }
-    return Result(arrays, warnings=warnings)
+    return Result(arrays, {"columns": scan.attrs["columns"]}, warnings)
 
 
 def _conflicts(ids: Array, labels: Array, sample: Array) -> list[str]:

@@ -75,7 +75,7 @@ def _updated(context: Context, points: Rows, width: int | None) -> Candidates | 
 def _refuse_early(context: Context, n_fitted: int) -> None:
     """Later stages would refuse these too, but only after the search."""
     neighbors, dims = context.config.neighbors, context.config.embedding.dims
-    make_rule(neighbors.rule, k=neighbors.k).tuned(n_fitted, lambda: 1.0)
+    make_rule(neighbors.rule, k=neighbors.k, radius=neighbors.radius).tuned(n_fitted, lambda: 1.0)
     require_dimension(max(dims or [1]), n_fitted)
     if neighbors.search == "approximate":
         require_faiss()

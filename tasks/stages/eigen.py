@@ -1,16 +1,27 @@
 """The smallest eigenvectors of M, as the solver gave them: unscaled and unaligned."""
 
-from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.diagnostics import coordinate_warnings
 from anlle.lle_ops.graph import Graph
+from anlle.lle_ops.registry import METHODS
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.samples import lookup
 from anlle.lle_ops.spectrum import find_spectrum, require_dimension
 from anlle.store.groups import Group
 from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import points_of, sparse_in
-from anlle.tasks.stored import neighborhoods_in
+from anlle.tasks.layout import mention, points_of, suffixes
+from anlle.tasks.stored import cost_in, neighborhoods_in
 
 DEFAULT_DIMENSION = 30
+_AXES = {
+    "values": "part dimension",
+    "vectors": "row dimension",
+    "residuals": "part dimension",
+    "component": "row",
+    "scaling": "part dimension other_dimension",
+    "centres": "part dimension",
+    "origin": "feature",
+    "projection": "feature dimension",
+}
 
 
 def compute(context: Context) -> Result:
@@ -19,27 +30,32 @@ def compute(context: Context) -> Result:
     wanted = max(min(DEFAULT_DIMENSION, points.shape[1]), 2)
     dimension = context.settings.get("dimension", max(min(wanted, n - 1), 2))
     require_dimension(dimension, neighbors.attrs["n_fitted"])
-    cost, found = Cost(sparse_in(matrix, "A", n)), neighborhoods_in(neighbors)
-    start = _earlier_vectors(context, neighbors, found.graph)
-    spectrum, solvers = find_spectrum(cost, points, found, dimension, context.budget, start)
+    found, settings = neighborhoods_in(neighbors), matrix.attrs["settings"]
+    linear = METHODS.load(settings["embedding.method"]).linear
+    start = None if linear else _earlier_vectors(context, neighbors, found.graph)
+    result = Result({"hashes": ("row byte", neighbors["hashes"])}, updated=start is not None)
+    for d, suffix in suffixes(settings.get("dimensions", [dimension])).items():
+        cost, guess = cost_in(matrix, suffix), None if suffix else start
+        spectrum, solvers = find_spectrum(
+            cost, points, found, d, context.budget, guess, linear=linear
+        )
+        for name, axes in _AXES.items():
+            if (values := getattr(spectrum, name)) is not None:
+                result.arrays[name + suffix] = (
+                    axes.replace("dimension", f"dimension{suffix}"),
+                    values,
+                )
 
-    warnings = []
+    result.attrs.update(solver=solvers[0], sheet=found.is_sheet)
     if "dimension" not in context.settings and dimension < wanted:
-        warnings.append(f"{n} samples allow only {dimension} dimensions, not the usual {wanted}.")
-    return Result(
-        {
-            "hashes": ("row byte", neighbors["hashes"]),
-            "values": ("part dimension", spectrum.values),
-            "vectors": ("row dimension", spectrum.vectors),
-            "residuals": ("part dimension", spectrum.residuals),
-            "component": ("row", spectrum.component),
-            "scaling": ("part dimension other_dimension", spectrum.scaling),
-            "centres": ("part dimension", spectrum.centres),
-        },
-        {"solver": solvers[0], "sheet": found.is_sheet},
-        warnings,
-        updated=start is not None,
+        result.warnings.append(
+            f"{n} samples allow only {dimension} dimensions, not the usual {wanted}."
+        )
+    hashes = neighbors.hashes
+    result.warnings.extend(
+        coordinate_warnings(spectrum.vectors, found, lambda row: mention(hashes[row]))
     )
+    return result
 
 
 def _earlier_vectors(context: Context, neighbors: Group, graph: Graph) -> Array | None:

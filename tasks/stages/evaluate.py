@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.evaluation import Pca, confusion, nearest_labelled
+from anlle.lle_ops.evaluation import Pca, class_of_each, confusion, nearest_labelled
 from anlle.lle_ops.rows import Array, Rows, subset
 from anlle.lle_ops.runner import Runner, ThreadRunner
 from anlle.lle_ops.samples import distinct, lookup
@@ -51,6 +51,11 @@ def compute(context: Context) -> Result:
     votes = np.full((len(projects), len(samples)), -1, np.int32)
     predictions = {"predicted": ours, "predicted_raw": raw, "predicted_pca": pca}
     result = Result({})
+    if _is_unsplit(context) and projects[0].attrs["supervised"]:
+        result.warnings.append(
+            "Accuracy is not measured, since supervision has seen every label. Hold some samples "
+            "out with split.kind = 'fraction'."
+        )
 
     # Coordinates are small and already on this node; only the raw features go to the workers.
     budget = context.budget
@@ -105,14 +110,15 @@ def _fold(context: Context, number: int, project: Group, truth: Array) -> _Fold:
     catalog, split = context.input("catalog"), context.input("split")
     row = lookup(project.hashes, catalog.hashes)
     role = split["entry_role"][number] if "entry_role" in split else project["role"][:][row]
-    # A sample under several labels votes with the first in sorted order.
-    voters = np.flatnonzero(np.isin(role, (Role.FITTED, Role.SET_ASIDE)) & (truth >= 0))
-    known = np.full(len(project["role"]), np.iinfo(np.int32).max)
-    np.minimum.at(known, row[voters], truth[voters])
-    known[known > truth.max()] = -1
-    leave_one_out = split.attrs["settings"]["split.kind"] == "none"
+    voters = np.isin(role, (Role.FITTED, Role.SET_ASIDE))
+    known = class_of_each(truth[voters], row[voters], len(project["role"]))
+    leave_one_out = _is_unsplit(context) and not project.attrs["supervised"]
     entries = np.flatnonzero(leave_one_out | (role == Role.HELD_OUT) | (truth < 0))
     return _Fold(entries, row[entries], known, leave_one_out)
+
+
+def _is_unsplit(context: Context) -> bool:
+    return bool(context.input("split").attrs["settings"]["split.kind"] == "none")
 
 
 def _basis(project: Group, fitted: Array, fold: _Fold, classes: Array) -> str:

@@ -1,51 +1,64 @@
 """Each sample's vector. The vectors lie in the segments of the family that the stage names."""
 
 import time
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from anlle.lle_ops.registry import METRICS
 from anlle.lle_ops.rows import Array, slices
-from anlle.lle_ops.samples import lookup
 from anlle.store.groups import as_bytes
-from anlle.store.segments import Shelf
+from anlle.store.segments import SEGMENT_BYTES
 from anlle.tasks.context import Context, Result
-from anlle.tasks.features import feature_family, features_of
+from anlle.tasks.features import encoded, metric_family, model_family
 
-_BATCH = 16
+_MODEL_BATCH, _METRIC_BATCH = 16, 256
 # A killed run loses at most this much of the model's work.
 _SEGMENT_SECONDS = 60.0
 
 
 def compute(context: Context) -> Result:
-    ingest = context.input("ingest")
-    hashes = ingest.hashes
-    family = feature_family(ingest.attrs["family"], context.settings)
-    shelf = context.store.shelf(family)
-    reused = False
-    if family != ingest.attrs["family"]:
-        shelf.repair()
-        lacking = hashes[lookup(shelf.hashes(), hashes) < 0]
-        reused = len(lacking) < len(hashes)
-        if len(lacking):
-            _fill(shelf, lacking, context)
+    """A model's vectors have a shelf of their own, so that another metric costs no second pass."""
+    ingest, settings = context.input("ingest"), context.settings
+    hashes, families, reused = ingest.hashes, [ingest.attrs["family"]], False
+    if "features.model" in settings:
+        families.append(model_family(families[-1], settings))
+        encode = partial(encoded, config=context.config, settings=settings)
+        reused = _fill(context, hashes, families, encode, _MODEL_BATCH)
+    if "features.metric" in settings:
+        families.append(metric_family(families[-1], settings))
+        metric = METRICS.load(settings["features.metric"])
+        reused |= _fill(context, hashes, families, metric, _METRIC_BATCH)
+    n_features = context.store.shelf(families[-1]).rows(as_bytes(hashes[:1])).shape[1]
     return Result(
         {"hashes": ("sample byte", as_bytes(hashes))},
-        {"family": family, "n_features": shelf.rows(as_bytes(hashes[:1])).shape[1]},
+        {"family": families[-1], "families": families, "n_features": n_features},
         updated=reused,
     )
 
 
-def _fill(shelf: Shelf, hashes: Array, context: Context) -> None:
-    """Add these samples' vectors to the shelf."""
-    samples = context.store.shelf(context.input("ingest").attrs["family"]).rows(as_bytes(hashes))
-    affordable = context.budget.job_memory // (samples.shape[1] * samples.dtype.itemsize)
+def _fill(
+    context: Context,
+    wanted: Array,
+    families: list[str],
+    convert: Callable[[Array], Array],
+    batch_rows: int,
+) -> bool:
+    """Add what the last family lacks, from the one before it. Says whether it had any."""
+    source, shelf = map(context.store.shelf, families[-2:])
+    shelf.repair()
+    if not len(hashes := wanted[~shelf.holds(wanted)]):
+        return True
+    samples, memory = source.rows(as_bytes(hashes)), context.budget.job_memory
     waiting: list[Array] = []
     saved, saved_at = 0, time.monotonic()
-    for batch in slices(len(hashes), min(_BATCH, affordable)):
-        images = samples[batch].reshape(-1, *samples.sample_shape)
-        waiting.append(features_of(images, context.config, context.settings))
-        if batch.stop == len(hashes) or time.monotonic() - saved_at >= _SEGMENT_SECONDS:
+    for batch in slices(len(hashes), min(batch_rows, memory // (64 * samples.shape[1]))):
+        waiting.append(convert(samples[batch].reshape(-1, *samples.sample_shape)))
+        is_full = len(waiting) * waiting[0].nbytes >= min(SEGMENT_BYTES, memory // 4)
+        if batch.stop == len(hashes) or is_full or time.monotonic() - saved_at >= _SEGMENT_SECONDS:
             segment = shelf.add(hashes[saved : batch.stop], np.concatenate(waiting))
             context.store.link_groups(segment.path)
             waiting, saved, saved_at = [], batch.stop, time.monotonic()
         context.progress(batch.stop, len(hashes))
+    return len(hashes) < len(wanted)

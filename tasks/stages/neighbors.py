@@ -5,11 +5,16 @@ from dataclasses import asdict
 import numpy as np
 
 from anlle.lle_ops.diagnostics import graph_warnings
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.evaluation import class_of_each
 from anlle.lle_ops.neighborhoods import find_neighborhoods, make_rule
+from anlle.lle_ops.rows import Array, subset
 from anlle.lle_ops.samples import lookup
+from anlle.lle_ops.strength import choose_strength
+from anlle.lle_ops.supervision import Supervision
 from anlle.store.groups import as_bytes
 from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import Role, mention, points_of
+from anlle.tasks.layout import Role, class_codes, mention, points_of
 from anlle.tasks.stored import candidates_in
 
 
@@ -18,9 +23,19 @@ def compute(context: Context) -> Result:
     hashes = distances.hashes
     role = context.input("split")["role"][context.fold]
     fitted = np.flatnonzero(role[lookup(context.input("ingest").hashes, hashes)] == Role.FITTED)
-    rule = make_rule(settings["neighbors.rule"], k=settings.get("neighbors.k"))
+    own = {key.removeprefix("neighbors."): value for key, value in settings.items()}
+    rule = make_rule(own["rule"], **own)
     points = points_of(context.store, distances)
-    found = find_neighborhoods(points, candidates_in(distances), rule, context.runner, fitted)
+    supervision = None
+    if strength := own.get("supervision"):
+        classes = _training_classes(context, hashes)
+        if strength == "auto":
+            strength = choose_strength(
+                subset(points, fitted), classes[fitted], rule, context.budget
+            )
+        supervision = Supervision(classes, strength)
+    known = candidates_in(distances)
+    found = find_neighborhoods(points, known, rule, context.runner, fitted, supervision)
     return Result(
         {
             "hashes": ("row byte", as_bytes(hashes[found.core])),
@@ -36,8 +51,23 @@ def compute(context: Context) -> Result:
             "family": distances.attrs["family"],
             "rule": asdict(found.rule),
             "intrinsic_dimension": found.dimension,
+            "supervision": found.supervision,
             "n_fitted": len(fitted),
             "edges": found.graph.indices.shape[0],
         },
         graph_warnings(found, fitted, lambda row: mention(hashes[row])),
     )
+
+
+def _training_classes(context: Context, hashes: Array) -> Array:
+    """The class of each of `hashes`, from the inputs that this fold trains on and no others."""
+    catalog, split = context.input("catalog"), context.input("split")
+    if "entry_role" in split:
+        role = split["entry_role"][context.fold]
+    else:
+        role = split["role"][context.fold][catalog["sample"][:]]
+    training = role == Role.FITTED
+    classes, codes = class_codes(catalog["labels"][:][training])
+    if not len(classes):
+        raise InputError("neighbors.supervision needs labels, and no training sample has one.")
+    return class_of_each(codes, lookup(hashes, catalog.hashes[training]), len(hashes))

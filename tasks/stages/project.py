@@ -1,7 +1,7 @@
 """Coordinates of every sample: the fitted ones, and the others by way of their neighbours."""
 
 from anlle.lle_ops.coordinates import coordinates
-from anlle.lle_ops.placement import place
+from anlle.lle_ops.placement import extend, place
 from anlle.lle_ops.samples import lookup
 from anlle.store.groups import as_bytes
 from anlle.tasks.context import Context, Result
@@ -27,8 +27,7 @@ def compute(context: Context) -> Result:
     error = weights["error"][:][graph_row]
     error[outside] = placed.error
 
-    spectrum = spectrum_in(eigen)
-    dims = context.settings.get("embedding.dims", [spectrum.vectors.shape[1]])
+    dims = context.settings.get("embedding.dims", [eigen["vectors"].shape[1]])
     scale = context.settings.get("embedding.scale", rule.repairs)
     arrays = {
         "hashes": ("sample byte", as_bytes(hashes)),
@@ -39,8 +38,17 @@ def compute(context: Context) -> Result:
         **sparse_arrays("placed", placed.weights, "placed"),
     }
     for d in sorted({*dims, MAP_DIMENSION}):
+        spectrum = spectrum_in(eigen, d)
         fitted = coordinates(spectrum, d, scale=scale, sheet=eigen.attrs["sheet"])
         every = fitted[graph_row]
-        every[outside] = placed.weights @ fitted
+        every[outside] = extend(spectrum, fitted, queries, placed.weights)
         arrays[f"coordinates_{d}"] = (f"sample dimension_{d}", every)
-    return Result(arrays, {"family": family, "dims": dims, "scale": scale})
+    return Result(
+        arrays,
+        {
+            "family": family,
+            "dims": dims,
+            "scale": scale,
+            "supervised": bool(neighbors.attrs["supervision"]),
+        },
+    )

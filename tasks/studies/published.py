@@ -25,8 +25,8 @@ from anlle.tasks.studies.study import (
 )
 
 # Changes to the defaults, the same for every data set.
-BEST_WITHOUT_LABELS: Settings = {"features.metric": "imed"}
-BEST_WITH_LABELS: Settings = {**BEST_WITHOUT_LABELS, "neighbors.supervision": "auto"}
+BEST_WITHOUT_LABELS: Settings = {"features.metric": "gradients", "embedding.method": "npe"}
+BEST_WITH_LABELS: Settings = {"features.metric": "gradients", "neighbors.supervision": "auto"}
 
 _ANLLE, _NLE, _BEST_K = "ANLLE", "NLE", "LLE, best k"
 _ACCURACY = "1-NN accuracy (%)"
@@ -101,6 +101,7 @@ def _trials(experiment: Experiment) -> Iterator[Trial]:
         yield trial(_NLE, seed, {"neighbors.rule": "nle"})
         yield trial(_ANLLE, seed, {"neighbors.rule": "paper"})
         yield trial("Default rule", seed, {})
+        yield trial("LLE, best features", seed, {"features.metric": "gradients"})
         yield trial("Best without labels", seed, BEST_WITHOUT_LABELS)
         yield trial("Best with labels", seed, BEST_WITH_LABELS)
         for name, title in BASELINES.items():

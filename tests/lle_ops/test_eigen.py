@@ -14,7 +14,6 @@ from anlle.lle_ops.eigen.polynomial import InFactor, InMatrix
 from anlle.lle_ops.eigen.problem import Problem, RouteFailed
 from anlle.lle_ops.errors import ConvergenceError
 from anlle.lle_ops.graph import Components, Graph, members
-from anlle.lle_ops.methods.lle import Lle
 from support import data, reference
 
 
@@ -42,7 +41,7 @@ def ring(n):
 def problem_of(w, count, start=None):
     sparse = csr_array(w)
     closed = members(Components.of(Graph(sparse.indptr, sparse.indices)).closed)
-    return Problem(Lle().cost(sparse), count, closed, start)
+    return Problem(Cost.of_weights(sparse), count, closed, start)
 
 
 ROUTES = {
@@ -62,7 +61,7 @@ def route(request, monkeypatch):
 @pytest.mark.parametrize("k", [4, 40], ids=["sparse", "dense"])
 def test_the_cost_is_the_square_of_i_minus_w(k):
     w, vectors = knn_weights(data.gaussian(150, 6), k), data.gaussian(150, 3, seed=1)
-    cost, expected = Lle().cost(csr_array(w)), reference.cost_matrix(w)
+    cost, expected = Cost.of_weights(csr_array(w)), reference.cost_matrix(w)
     assert cost.is_dense == (k == 40)
     assert_allclose(cost.dense(), expected, atol=1e-12)
     assert_allclose(cost.matrix().toarray(), expected, atol=1e-12)
@@ -226,6 +225,6 @@ def test_a_graph_that_would_fill_in_is_never_factored():
     n = 40_000
     columns = np.random.default_rng(0).integers(n, size=4 * n)
     w = csr_array((np.full(4 * n, 0.25), columns, np.arange(0, 4 * n + 1, 4)), shape=(n, n))
-    problem = Problem(Lle().cost(w), 2, [np.arange(n)])
+    problem = Problem(Cost.of_weights(w), 2, [np.arange(n)])
     ordered = problem.reordered(solve._local_order(problem))
     assert list(solve._routes(ordered)) == ["polynomial", "polynomial in M"]

@@ -102,7 +102,9 @@ def test_ordinary_data_is_fitted_whole_without_a_warning(make, dimension, seed):
 @pytest.mark.parametrize(("size", "scale"), [(200, 1), (40, 1), (150, 0.05)])
 def test_far_apart_groups_each_keep_their_shape(rule, make, dimension, size, scale):
     first, second = make(200), scale * make(size, seed=1)
-    with pytest.warns(UserWarning, match=f"2 components .200 samples with row .*; {size} samples"):
+    with pytest.warns(
+        UserWarning, match=f"2 components .200 distinct samples, such as row .*; {size} distinct"
+    ):
         embedding = ANLLE(dimension, neighbors=rule).fit_transform(data.far_apart(first, second))
     assert embedding.shape == (200 + size, dimension)
     for group, part in zip((first, second), np.split(embedding, [200]), strict=True):
@@ -262,3 +264,11 @@ def test_many_small_classes_are_components_and_not_bursts():
     with pytest.warns(UserWarning, match=r"\d\d components") as caught:
         ANLLE().fit(points)
     assert not any("near-duplicate" in str(warning.message) for warning in caught)
+
+
+def test_a_handful_of_samples_keeps_its_classes_apart_in_all_its_dimensions():
+    points = data.gaussian(12, 100) + 3 * data.gaussian(2, 100, seed=1).repeat(6, axis=0)
+    model = ANLLE(11).fit(points)
+    assert model.intrinsic_dimension_ < 3
+    before, after = (np.linalg.norm(x[:, None] - x, axis=2) for x in (points, model.embedding_))
+    np.testing.assert_allclose(after, before, atol=1e-6)

@@ -60,5 +60,17 @@ def test_the_command_reads_images_as_the_run_did_and_stores_nothing(workspace, r
 
 
 def test_samples_of_another_shape_are_refused(run):
-    with pytest.raises(InputError, match=r"\(9,\).*\(8, 8\)"):
+    with pytest.raises(InputError, match=r"rows of 9 numbers.*images, read as \(8, 8\)"):
         run.embed(np.ones((2, 9)))
+
+
+def test_a_table_must_have_the_runs_columns_in_their_order(workspace):
+    table = pd.DataFrame(np.random.default_rng(0).random((40, 3)), columns=["a", "b", "c"])
+    table.to_csv(path := workspace.folder / "known.csv", index=False)
+    run, new = workspace.open(workspace.run(path)), workspace.folder / "new.csv"
+    for header in (["A", "B", "C"], False):
+        table[:5].to_csv(new, index=False, header=header)
+        assert not run.embed(new).novelty.any()
+    table[["a", "c", "b"]].to_csv(new, index=False)
+    with pytest.raises(InputError, match="Feature 2 of the new table is 'c', but the run's is 'b'"):
+        run.embed(new)

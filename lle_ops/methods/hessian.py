@@ -1,0 +1,23 @@
+"""Hessian LLE (Donoho and Grimes): on each patch, have no curvature along its plane."""
+
+import numpy as np
+
+from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.methods.base import Local, Method
+from anlle.lle_ops.methods.tangent import require_planes, sum_over_planes
+from anlle.lle_ops.rows import Array
+
+
+class Hessian(Method):
+    def cost(self, local: Local, dimension: int) -> Cost:
+        require_planes("hessian", local, dimension)
+        return sum_over_planes(local, dimension, _curvature)
+
+
+def _curvature(plane: Array) -> Array:
+    """HHᵀ, for H an orthonormal basis of the quadratics with their affine part taken out."""
+    first, second = np.triu_indices(plane.shape[2] - 1)
+    quadratics = plane[:, :, 1 + first] * plane[:, :, 1 + second]
+    basis = np.linalg.qr(np.concatenate([plane, quadratics], axis=2))[0][:, :, plane.shape[2] :]
+    projector: Array = basis @ basis.mT
+    return projector

@@ -1,0 +1,36 @@
+"""Laplacian eigenmaps (Belkin and Niyogi): keep neighbours close. L y = λ D y."""
+
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array, eye_array
+
+from anlle.lle_ops.cost import Assembled, Cost
+from anlle.lle_ops.graph import Graph
+from anlle.lle_ops.methods.base import Local, Method
+from anlle.lle_ops.patches import offsets_by_count
+from anlle.lle_ops.rows import Array, Rows
+from anlle.lle_ops.runner import joined
+from anlle.lle_ops.weights import row_bytes
+
+
+class Laplacian(Method):
+    def cost(self, local: Local, dimension: int) -> Cost:
+        graph, budget = local.found.graph, local.runner.budget
+        spans = budget.spans(graph.n_rows, row_bytes(local.points, int(graph.counts.max())))
+        job = partial(_heat, local.points, graph, budget.job_memory)
+        heat = graph.matrix(joined(local.runner.run([partial(job, s) for s in spans]), "heat"))
+        affinity = (heat + heat.T) / 2
+        degree = affinity.sum(axis=1)
+        unit = diags_array(degree**-0.5)
+        return Assembled(csr_array(eye_array(len(degree)) - unit @ affinity @ unit), degree)
+
+
+def _heat(points: Rows, graph: Graph, memory: int, span: slice) -> dict[str, Array]:
+    """exp(-d² / t), with t each row's mean d²: one t for all would cut off the sparse regions."""
+    counts, indices = graph.part(span)
+    heat = np.empty(len(indices))
+    for _, edges, offsets in offsets_by_count(points[span], points, counts, indices, memory):
+        squared = np.einsum("bkf,bkf->bk", offsets, offsets)
+        heat[edges] = np.exp(-squared / squared.mean(axis=1, keepdims=True).clip(min=1e-300))
+    return {"heat": heat}

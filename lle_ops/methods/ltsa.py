@@ -1,0 +1,20 @@
+"""Local tangent space alignment (Zhang and Zha): on each patch, be affine in its plane."""
+
+import numpy as np
+
+from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.methods.base import Local, Method
+from anlle.lle_ops.methods.tangent import require_planes, sum_over_planes
+from anlle.lle_ops.rows import Array
+
+
+class Ltsa(Method):
+    def cost(self, local: Local, dimension: int) -> Cost:
+        require_planes("ltsa", local, dimension)
+        return sum_over_planes(local, dimension, _off_the_plane)
+
+
+def _off_the_plane(plane: Array) -> Array:
+    """I - GGᵀ"""
+    projector: Array = np.eye(plane.shape[1]) - plane @ plane.mT
+    return projector

@@ -1,0 +1,13 @@
+"""Direction alone: between unit vectors, ‖a - b‖² = 2 (1 - cos)."""
+
+import numpy as np
+
+from anlle.lle_ops.metrics.euclidean import euclidean
+from anlle.lle_ops.rows import Array, as_floats
+
+
+def cosine(samples: Array) -> Array:
+    """A sample of zeros has no direction, and stays equally far from all."""
+    vectors = euclidean(samples).astype(np.float64)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return as_floats(vectors / np.where(lengths > 0, lengths, 1), like=samples)

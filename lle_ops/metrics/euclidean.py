@@ -1,0 +1,9 @@
+"""The samples as they are."""
+
+from math import prod
+
+from anlle.lle_ops.rows import Array
+
+
+def euclidean(samples: Array) -> Array:
+    return samples.reshape(len(samples), prod(samples.shape[1:]))

@@ -1,0 +1,55 @@
+"""The steps from neighbours to coordinates, in memory. The pipeline stores each of them instead."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from scipy.sparse import csr_array
+
+from anlle.lle_ops.coordinates import coordinates
+from anlle.lle_ops.methods.base import Local, Method
+from anlle.lle_ops.neighborhoods import Neighborhoods
+from anlle.lle_ops.placement import extend, place
+from anlle.lle_ops.rows import Array, Rows, subset
+from anlle.lle_ops.rules.base import Rule
+from anlle.lle_ops.runner import Runner
+from anlle.lle_ops.spectrum import Spectrum, find_spectrum
+from anlle.lle_ops.weights import solve_weights
+
+
+@dataclass(frozen=True)
+class Model:
+    """`weights` and `coordinates` are those of the `core` points."""
+
+    core: Rows
+    rule: Rule
+    reg: float
+    weights: csr_array
+    spectrum: Spectrum
+    coordinates: Array
+
+    @classmethod
+    def fit(
+        cls,
+        points: Rows,
+        found: Neighborhoods,
+        method: Method,
+        dimension: int,
+        runner: Runner,
+        *,
+        reg: float | None = None,
+        scale: bool | None = None,
+    ) -> Self:
+        core, rule, reg = subset(points, found.core), found.rule, reg or found.rule.reg
+        weights = found.graph.matrix(solve_weights(core, found.graph, reg, runner).values)
+        cost = method.cost(Local(core, found, weights, runner), dimension)
+        spectrum, _ = find_spectrum(
+            cost, core, found, dimension, runner.budget, linear=method.linear
+        )
+        scale = rule.repairs if scale is None else scale
+        fitted = coordinates(spectrum, dimension, scale=scale, sheet=found.is_sheet)
+        return cls(core, rule, reg, weights, spectrum, fitted)
+
+    def place(self, queries: Rows, runner: Runner) -> tuple[Array, csr_array]:
+        """The queries' coordinates, and their weights on the core."""
+        weights = place(queries, self.core, self.rule, self.reg, runner).weights
+        return extend(self.spectrum, self.coordinates, queries, weights), weights
