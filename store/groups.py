@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from anlle.lle_ops.samples import HASH
 
 MANIFEST = "manifest.json"
 METADATA = "zarr.json"
+_HTML_HEAD = "<tr><th>array</th><th>dimensions</th><th>dtype</th></tr>"
 
 
 class DamagedError(AnlleError):
@@ -62,6 +64,18 @@ class Group(Mapping[str, "StoredArray"]):
 
     def __len__(self) -> int:
         return len(self.layouts)
+
+    def __repr__(self) -> str:
+        return f"<stored group {self.path}>"
+
+    def _repr_html_(self) -> str:
+        rows = "".join(array._html_row() for array in self.values())
+        return (
+            f"<p><strong>{escape(self.path.parent.name)}</strong> {escape(self.key)}, "
+            f"{self.n_bytes / 1e6:,.2f} MB</p><table>{_HTML_HEAD}{rows}</table>"
+            "<details><summary>Attributes</summary>"
+            f"<pre>{escape(json.dumps(self.attrs, indent=1, ensure_ascii=False))}</pre></details>"
+        )
 
     @property
     def key(self) -> str:
@@ -177,8 +191,17 @@ class StoredArray:
         return np.asarray(self[:], dtype=dtype)
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{dim}: {size}" for dim, size in zip(self.dims, self.shape, strict=True))
-        return f"<stored array {self.name} ({sizes}) {self.dtype}>"
+        return f"<stored array {self.name} ({self._sizes()}) {self.dtype}>"
+
+    def _repr_html_(self) -> str:
+        return f"<table>{_HTML_HEAD}{self._html_row()}</table>"
+
+    def _html_row(self) -> str:
+        cells = (self.name, self._sizes(), str(self.dtype))
+        return "<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in cells) + "</tr>"
+
+    def _sizes(self) -> str:
+        return ", ".join(f"{dim}: {size}" for dim, size in zip(self.dims, self.shape, strict=True))
 
 
 def as_bytes(hashes: Array) -> Array:

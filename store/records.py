@@ -30,6 +30,18 @@ class StageOutcome(BaseModel):
     aligned_to: str | None = None
 
 
+class Underway(BaseModel):
+    """The step that a run is at, or ended in. It has no key while the source is being read."""
+
+    name: str
+    fold: int | None = None
+    key: str | None = None
+    settings: dict[str, Any] = {}
+    inputs: dict[str, list[str]] = {}
+    done: int = 0
+    total: int = 0
+
+
 class Update(BaseModel):
     action: Literal["refit", "place"]
     reason: str
@@ -50,6 +62,7 @@ class RunRecord(BaseModel):
     n_samples: int = 0
     config: dict[str, Any]
     stages: list[StageOutcome] = []
+    underway: Underway | None = None
     changes: dict[str, int] | None = None
     update: Update | None = None
     metrics: dict[str, Any] = {}

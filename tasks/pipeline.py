@@ -16,7 +16,7 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import remove
 from anlle.store.groups import DamagedError, Group
-from anlle.store.records import RunRecord, StageOutcome, Status
+from anlle.store.records import RunRecord, StageOutcome, Status, Underway
 from anlle.store.store import Store
 from anlle.tasks.checkpoints import CheckpointRunner
 from anlle.tasks.conclusion import conclude
@@ -34,6 +34,8 @@ from anlle.tasks.scheduling import Scheduler
 logger = logging.getLogger(__name__)
 
 _LIBRARIES = ("anlle", "numpy", "scipy", "numba", "scikit-learn", "zarr", "dask", "prefect")
+# How far the record of a run under way may trail behind it.
+_RECORD_SECONDS = 2.0
 
 
 class Pipeline:
@@ -71,7 +73,8 @@ class Pipeline:
         started = time.perf_counter()
         mended: list[DamagedError] = []
         if step == self.steps[0]:
-            _, mended = self._scanner.read(partial(self._progress, step.label))
+            self._record.underway = Underway(name=step.name)
+            _, mended = self._scanner.read(partial(self._advance, step))
         recipe = self._resolver.recipe(step, Facts(self.config, self._scanner.current.attrs))
         group = self.store.stage(step.name, recipe.key)
         damage = group.damage()
@@ -94,6 +97,7 @@ class Pipeline:
             aligned_to=recipe.settings.get("aligned_to"),
         )
         self._record.stages.append(outcome)
+        self._record.underway = None
         return outcome
 
     def finish(self) -> RunRecord:
@@ -102,6 +106,7 @@ class Pipeline:
         conclude(Run(self.store, record), self._history.result(Step("catalog")))
         record.update, record.state = self._resolver.update, "finished"
         if previous and self._repeats(previous):
+            remove(self.store.runs.file(record.run))  # A slow scan leaves one.
             record.run, self.repeated = previous.run, True
         else:
             self._save()
@@ -138,9 +143,17 @@ class Pipeline:
     def _compute(self, step: Step, recipe: Recipe, started: float) -> Status:
         from anlle.store.zarr_io import write_group
 
+        self._record.underway = Underway(
+            name=step.name,
+            fold=step.fold,
+            key=recipe.key,
+            settings=recipe.settings,
+            inputs=recipe.inputs,
+            total=1,
+        )
         self._save()
         logger.info("Computing %s", step.label)
-        progress = partial(self._progress, step.label)
+        progress = partial(self._advance, step)
         progress(0, 1)
         earlier = self._history.result(step)
         blocks = self.store.blocks(step.name, recipe.key)
@@ -168,6 +181,16 @@ class Pipeline:
         self.store.link_groups(path)
         write_group(path, result.arrays, attrs)
         return "resumed" if runner.resumed else "updated" if result.updated else "computed"
+
+    def _advance(self, step: Step, done: int, total: int) -> None:
+        """Show progress, and keep it in the record for whoever inspects the run meanwhile."""
+        if underway := self._record.underway:
+            regrown = underway.key is not None and total != underway.total
+            underway.done, underway.total = done, total
+            unsaved = time.perf_counter() - self._started - self._record.seconds
+            if regrown or unsaved > _RECORD_SECONDS:
+                self._save()
+        self._progress(step.label, done, total)
 
     def _save(self) -> None:
         self._record.seconds = round(time.perf_counter() - self._started, 3)

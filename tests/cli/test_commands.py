@@ -43,11 +43,16 @@ def test_a_run_is_found_by_id_by_name_or_as_the_latest(finished):
     [
         (["inspect", "swis-roll"], "Did you mean 'swiss-roll'"),
         (["inspect", "--stage", "wieghts"], "Did you mean 'weights'"),
+        (["inspect", "--plot", "map.txt"], "must end in .png"),
+        (["inspect", "--plot", "anlle-store/map.png"], "inside the store"),
+        (["explain", "1255"], "Did you mean '125'"),
+        (["explain", "0", "--run", "mien"], "Did you mean 'mine'"),
+        (["diff", "mine", "swis-roll"], "Did you mean 'swiss-roll'"),
         (["inspect", "--fold", "2"], "between 1 and 1"),
         (["inspect", "--store", "nowhere"], "holds no run"),
         (["run", "digit", "--direct"], "Did you mean 'digits'"),
         (["run", "absent.npy"], "does not exist"),
-        (["export", "-o", "data.npz"], "is the run's source"),
+        (["export", "-o", "data.npz"], "is a source of the data"),
         (["export", "-o", "out.xlsx"], "must end in"),
         (["export", "-o", "out.csv", "--dims", "4"], "[2, 3, 5]"),
     ],
@@ -81,7 +86,14 @@ def test_a_label_cannot_drive_the_terminal(workspace):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["runs"], ["inspect", "--stage", "eigen"], ["export", "-o", "e.npz"], ["plan", "swiss-roll"]],
+    [
+        ["runs"],
+        ["inspect", "--stage", "evaluate", "--plot"],
+        ["explain", "0"],
+        ["diff", "mine", "mine"],
+        ["export", "-o", "e.npz"],
+        ["plan", "swiss-roll"],
+    ],
 )
 def test_reading_commands_load_no_heavy_library(finished, arguments):
     command = [sys.executable, "-X", "importtime", "-m", "anlle", *arguments]
@@ -89,3 +101,10 @@ def test_reading_commands_load_no_heavy_library(finished, arguments):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"prefect", "dask", "sklearn", "numba"}
+
+
+def test_plain_inspect_loads_nothing_that_reads_arrays(finished):
+    command = [sys.executable, "-X", "importtime", "-m", "anlle", "inspect"]
+    done = subprocess.run(command, cwd=finished.folder, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert not loaded & {"zarr", "scipy", "pandas", "matplotlib"}

@@ -1,0 +1,1 @@
+"""Looking into stored runs. Nothing here writes to the store."""

@@ -1,0 +1,45 @@
+"""Per-row quantities that a stage's statistics and its plot share."""
+
+import numpy as np
+
+from anlle.lle_ops.rows import Array
+from anlle.store.groups import Group
+
+_DISTANCES_READ = 1 << 22
+
+
+def spread(values: Array) -> dict[str, float]:
+    if not len(values):
+        return {}
+    marks = np.quantile(values, [0, 0.05, 0.5, 0.95, 1], method="nearest").tolist()
+    return dict(zip(("min", "p5", "median", "p95", "max"), marks, strict=True))
+
+
+def largest(values: Array, count: int) -> Array:
+    """The places of the largest values, in falling order."""
+    return np.argsort(-values, kind="stable")[:count]
+
+
+def ranked_distances(distances: Group) -> Array:
+    """The rising distances of the first rows, which in hash order are a random sample."""
+    stored = distances["distances"]
+    rows = stored[: max(_DISTANCES_READ // stored.shape[1], 1)]
+    # Where every distance is stored, the one to oneself is infinite.
+    return rows if "indices" in distances else np.sort(rows, axis=1)[:, :-1]
+
+
+def times_chosen(neighbors: Group) -> Array:
+    """For each row, how many others have it as a neighbour."""
+    return np.bincount(neighbors["indices"][:], minlength=len(neighbors["threshold"]))
+
+
+def relative_errors(neighbors: Group, weights: Group) -> Array:
+    """Each row's reconstruction error over its RMS distance to its neighbours."""
+    errors: Array = weights["error"][:] / neighbors["reach"][:].clip(min=np.finfo(float).tiny)
+    return errors
+
+
+def eigenvalues(eigen: Group) -> Array:
+    """Those of the largest component, without the zeros that pad a small one."""
+    n_rows = int((eigen["component"][:] == 0).sum())
+    return eigen["values"][0][: n_rows - 1]

@@ -1,0 +1,54 @@
+"""How far a run got that has not finished."""
+
+from anlle.store.files import folders_in
+from anlle.store.records import RunRecord, Underway
+from anlle.store.store import Store
+from anlle.tasks.graph import STAGES, Step
+
+
+def underway(store: Store, record: RunRecord) -> Underway | None:
+    """The step at work. Its blocks are counted on disk, since the record trails behind them."""
+    step = record.underway
+    if step is None or step.key is None:
+        return step
+    # Each budget cuts its own blocks, in a folder of its own.
+    try:
+        attempts = folders_in(store.blocks(step.name, step.key))
+        newest = max(attempts, key=lambda path: path.stat().st_mtime_ns, default=None)
+        blocks = len(folders_in(newest)) if newest else 0
+    except FileNotFoundError:  # The step finished meanwhile.
+        blocks = 0
+    if not blocks:
+        return step
+    return step.model_copy(update={"done": blocks, "total": max(step.total, blocks)})
+
+
+def how_far(step: Underway) -> str:
+    if not step.done and step.total <= 1:
+        return "no block finished"
+    if step.name == "ingest":
+        return f"{step.done / max(step.total, 1):.0%} of the source read"
+    unit = "samples" if step.name == "features" else "blocks"
+    return f"{step.done:,} of {step.total:,} {unit} finished"
+
+
+def progress_lines(record: RunRecord) -> list[str]:
+    if record.state == "finished":
+        return []
+    lines, reached = [], {stage.name for stage in record.stages}
+    if step := record.underway:
+        reached.add(step.name)
+        lines.append(f"{Step(step.name, step.fold).label}: {record.state}, {how_far(step)}")
+    if waiting := [name for name in STAGES if name not in reached]:
+        lines.append(f"Not started: {', '.join(waiting)}")
+    return lines
+
+
+def later_attempt(store: Store, record: RunRecord, name: str | None) -> RunRecord | None:
+    """The newest run, of all or of one `name`, if it came after `record` and has not finished."""
+    for other in store.runs:
+        if other.run <= record.run:
+            break
+        if name in (None, other.name):
+            return None if other.state == "finished" else other
+    return None

@@ -1,0 +1,97 @@
+"""One sample beside its neighbours and its reconstruction."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.ticker import MaxNLocator
+
+from anlle.lle_ops.rows import Array, Rows, slices
+from anlle.store.groups import as_bytes
+from anlle.tasks.inspection.explanation import Explanation, Neighborhood
+from anlle.tasks.inspection.names import REMOVED
+from anlle.tasks.inspection.pictures import Pictures
+from anlle.tasks.inspection.plots import caption, draw_pictures
+from anlle.tasks.layout import MAP_DIMENSION, points_of
+
+_GRID = (2, 6)
+_BATCH_VALUES = 1 << 22
+
+
+def sample_figure(sample: Explanation) -> Figure:
+    run = sample.run
+    figure = Figure(figsize=(11, 7.5), layout="constrained")
+    label = run.labels[sample.place]
+    title = caption(run.ids[sample.place], 60) + (f", labelled {caption(label)}" if label else "")
+    figure.suptitle(title, parse_math=False)
+    grid = figure.add_gridspec(2, 1, height_ratios=(5, 4))
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+    if pictures := Pictures.in_store(run.store, run.stage("ingest")):
+        _draw_images(top, sample, pictures)
+    else:
+        _draw_vectors(top.subplots(), sample)
+    left, right = bottom.subplots(1, 2)
+    _draw_distances(left, sample.neighborhood)
+    _draw_place(right, sample)
+    return figure
+
+
+def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> None:
+    run, near = sample.run, sample.neighborhood
+    hashes = run.stage("neighbors").hashes[near.chosen]
+    cells = panel.subplots(_GRID[0], _GRID[1] + 1)
+    # A model's features cannot be drawn, so there the weights are applied to the pixels.
+    in_pixels = run.stage("features").attrs["family"] == run.stage("ingest").attrs["family"]
+    blend = _blend(pictures.shelf.rows(as_bytes(hashes)), near.weights)
+    own = np.concatenate([pictures.of(sample.hashes), pictures.shown(blend)])
+    titles = ["the sample", "its reconstruction" if in_pixels else "its neighbours, blended"]
+    draw_pictures(cells[:, 0], own, titles)
+    for axes in cells[:, 0]:
+        axes.title.set_fontweight("bold")
+
+    shown = hashes[: cells[:, 1:].size]
+    names = zip(sample.names.ids(shown), sample.names.labels(shown), near.weights, strict=False)
+    titles = [
+        f"{caption(id_ or REMOVED)}\n{caption(label, 10)}{', ' if label else ''}w = {weight:.2f}"
+        for id_, label, weight in names
+    ]
+    draw_pictures(cells[:, 1:].ravel(), pictures.of(shown), titles)
+    panel.suptitle(f"The nearest {len(shown)} of its {len(hashes):,} neighbours", size="medium")
+
+
+def _draw_vectors(axes: Axes, sample: Explanation) -> None:
+    near, points = sample.neighborhood, points_of(sample.run.store, sample.run.stage("neighbors"))
+    hashes = sample.run.stage("neighbors").hashes[near.chosen]
+    lines = axes.plot(points[near.chosen[: np.prod(_GRID)]].T, color="0.8", linewidth=1)
+    lines[0].set_label(f"the nearest {len(lines)} of its {len(near.chosen):,} neighbours")
+    axes.plot(sample.vector, ".-", label="the sample")
+    blend = _blend(points.shelf.rows(as_bytes(hashes)), near.weights)
+    axes.plot(blend, "--", label="its reconstruction")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="feature", ylabel="value")
+    axes.legend(loc="upper right")
+
+
+def _draw_distances(axes: Axes, near: Neighborhood) -> None:
+    rows = np.concatenate([near.chosen, near.passed_over[: max(len(near.chosen), 10)]])
+    ranks, count = np.argsort(np.argsort(near.distances[rows], kind="stable")) + 1, len(near.chosen)
+    axes.plot(ranks[:count], near.distances[rows[:count]], "o", ms=4, label="neighbours")
+    axes.plot(ranks[count:], near.distances[rows[count:]], "o", ms=4, c="0.7", label="passed over")
+    axes.axhline(near.threshold, color="C3", linestyle="--", label="threshold")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="rank", ylabel="distance")
+    axes.legend(loc="lower right")
+
+
+def _draw_place(axes: Axes, sample: Explanation) -> None:
+    points = sample.run.stage("align")[f"coordinates_{MAP_DIMENSION}"][:]
+    near = points[sample.neighbor_rows()]
+    axes.scatter(points[:, 0], points[:, 1], 5, "0.8", linewidths=0, rasterized=True)
+    axes.scatter(near[:, 0], near[:, 1], 16, "C0", linewidths=0)
+    axes.plot(*points[sample.row], "*", color="C3", markersize=13)
+    axes.set(xlabel="dimension 1", ylabel="dimension 2")
+    axes.set_title("The sample and its neighbours on the map", size="medium")
+
+
+def _blend(rows: Rows, weights: Array) -> Array:
+    batches = slices(len(weights), _BATCH_VALUES // rows.shape[1])
+    return np.asarray(sum(weights[batch] @ rows[batch] for batch in batches))

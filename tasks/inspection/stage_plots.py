@@ -1,0 +1,205 @@
+"""A figure for each stage. Like its statistics, it reads no later stage."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.rows import Array
+from anlle.store.groups import Group
+from anlle.tasks.inspection import matrices, measures
+from anlle.tasks.inspection.pictures import Pictures
+from anlle.tasks.inspection.plots import caption, draw_map, draw_pictures
+from anlle.tasks.layout import MAP_DIMENSION, Role, class_codes, points_of, sparse_in
+from anlle.tasks.run import Run
+
+_NAMED_CLASSES = 25
+_VALUES_READ = 1 << 20
+_BINS = 50
+_SPY_CELLS = 300
+
+
+def stage_figure(run: Run, name: str) -> Figure:
+    stage = run.stage(name)
+    if name not in _PLOTS:
+        raise InputError(f"The {name} stage has no plot. Leave out --plot.")
+    figure = Figure(figsize=(11, 4.5), layout="constrained")
+    figure.suptitle(f"{caption(run.record.name, 50)}: {name}", parse_math=False)
+    _PLOTS[name](figure, run, stage)
+    return figure
+
+
+def _ingest(figure: Figure, run: Run, stage: Group) -> None:
+    if (pictures := Pictures.in_store(run.store, stage)) is None:
+        _features(figure, run, stage)
+        return
+    cells = figure.subplots(3, 8).ravel()
+    draw_pictures(cells, pictures.of(stage.hashes[: len(cells)]), [""] * len(cells))
+
+
+def _catalog(figure: Figure, run: Run, stage: Group) -> None:
+    classes, codes = class_codes(stage["labels"][:])
+    sizes = np.bincount(codes[codes >= 0], minlength=len(classes))
+    shown = np.sort(measures.largest(sizes, _NAMED_CLASSES))
+    names = [*map(caption, classes[shown].tolist()), "(no label)", "(skipped)"]
+    axes = figure.subplots()
+    axes.bar(range(len(names)), [*sizes[shown], (codes < 0).sum(), len(stage["skipped_ids"])])
+    axes.set_xticks(range(len(names)), names, rotation=45, ha="right", parse_math=False)
+    axes.set(ylabel="inputs", title=f"The {len(shown)} largest of {len(classes):,} classes")
+
+
+def _features(figure: Figure, run: Run, stage: Group) -> None:
+    points = points_of(run.store, stage)
+    sample = points[: max(_VALUES_READ // points.shape[1], 2)].astype(float)
+    left, right = figure.subplots(1, 2)
+    _histogram(left, sample.ravel(), "value", "values")
+    _histogram(right, np.linalg.norm(sample, axis=1), "length of the vector")
+
+
+def _split(figure: Figure, run: Run, stage: Group) -> None:
+    axes, roles = figure.subplots(), stage["role"][:]
+    folds, before = np.arange(1, len(roles) + 1), np.zeros(len(roles))
+    for role in (Role.FITTED, Role.HELD_OUT, Role.UNUSED):
+        counts = (roles == role).sum(axis=1)
+        axes.barh(folds, counts, left=before, label=role.name.lower().replace("_", " "))
+        before += counts
+    axes.set(xlabel="distinct samples", ylabel="fold", yticks=folds[:: len(folds) // 20 + 1])
+    figure.legend(loc="outside right upper")
+
+
+def _distances(figure: Figure, run: Run, stage: Group) -> None:
+    ranked, (left, right) = measures.ranked_distances(stage), figure.subplots(1, 2)
+    _histogram(left, ranked[:, 0], "distance to the nearest sample")
+    ranks, (low, median, high) = np.arange(ranked.shape[1]) + 1, _band(ranked)
+    right.plot(ranks, median, label="median")
+    right.fill_between(ranks, low, high, alpha=0.25, label="5% to 95%")
+    right.set(xlabel="candidate's rank", ylabel="distance")
+    right.legend()
+
+
+def _neighbors(figure: Figure, run: Run, stage: Group) -> None:
+    left, middle, right = figure.subplots(1, 3)
+    _histogram(left, np.diff(stage["indptr"][:]), "neighbours")
+    _histogram(middle, measures.times_chosen(stage), "times chosen as a neighbour")
+    _histogram(right, stage["threshold"][:], "threshold")
+
+
+def _weights(figure: Figure, run: Run, stage: Group) -> None:
+    left, middle, right = figure.subplots(1, 3)
+    _histogram(left, stage["error"][:], "reconstruction error")
+    relative = measures.relative_errors(run.stage("neighbors"), stage)
+    _histogram(middle, relative, "relative error")
+    _histogram(right, stage["W_data"][:], "weight", "edges")
+    right.set_yscale("log")
+
+
+def _matrix(figure: Figure, run: Run, stage: Group) -> None:
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    name, size = matrices.stored_in(stage)[-1], stage.attrs["size"]
+    matrix, (left, right) = sparse_in(stage, name, size), figure.subplots(1, 2)
+    counts, side = np.diff(matrix.indptr), min(size, _SPY_CELLS)
+    cell = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=False)) * side // size
+    density = np.bincount(np.repeat(cell * side, counts) + cell[matrix.indices], minlength=side**2)
+    left.imshow(density.reshape(side, side) ** 0.5, cmap="Blues", extent=(0, size, size, 0))
+    left.set_title(f"Entries of {name}, with neighbours ordered together")
+    _histogram(right, counts, f"entries in a row of {name}", "rows")
+
+
+def _eigen(figure: Figure, run: Run, stage: Group) -> None:
+    values, (left, right) = measures.eigenvalues(stage), figure.subplots(1, 2)
+    dimensions = np.arange(len(values)) + 1
+    for series, label in ((values, "eigenvalue"), (stage["residuals"][0], "residual")):
+        # A logarithmic axis has no place for an exact zero.
+        left.semilogy(dimensions, series[: len(values)].clip(min=1e-20), "o-", ms=4, label=label)
+    left.xaxis.set_major_locator(MaxNLocator(integer=True))
+    left.set(xlabel="dimension")
+    left.legend()
+    x, y = stage["vectors"][:][stage["component"][:] == 0, :2].T
+    right.scatter(x, y, 6, linewidths=0, rasterized=True)
+    right.set(xlabel="eigenvector 1", ylabel="eigenvector 2")
+
+
+def _project(figure: Figure, run: Run, stage: Group) -> None:
+    points, role, error = (stage[n][:] for n in (f"coordinates_{MAP_DIMENSION}", "role", "error"))
+    left, right = figure.subplots(1, 2)
+    for each in map(Role, np.unique(role).tolist()):
+        x, y = points[role == each].T
+        name = each.name.lower().replace("_", " ")
+        left.scatter(x, y, 8, linewidths=0, rasterized=True, label=f"{name} ({len(x):,})")
+    left.set(xlabel="dimension 1", ylabel="dimension 2")
+    left.legend(loc="upper right")
+    dots = right.scatter(points[:, 0], points[:, 1], 8, error, linewidths=0, rasterized=True)
+    figure.colorbar(dots, label="reconstruction error")
+
+
+def _align(figure: Figure, run: Run, stage: Group) -> None:
+    left, right = figure.subplots(1, 2)
+    draw_map(left, run, run.embedding(MAP_DIMENSION))
+    x, y = stage[f"coordinates_{MAP_DIMENSION}"][:].T
+    dots = right.scatter(x, y, 8, stage["arrival"][:] + 1, linewidths=0, rasterized=True)
+    right.set_aspect("equal", adjustable="datalim")
+    ticks = MaxNLocator(integer=True, min_n_ticks=1)
+    figure.colorbar(dots, label="run of arrival, oldest first", ticks=ticks)
+
+
+def _evaluate(figure: Figure, run: Run, stage: Group) -> None:
+    metrics = stage.attrs["metrics"]
+    if not metrics["n_scored"]:
+        raise InputError(f"Run {run.record.run} scored no labels, so evaluate has nothing to plot.")
+    (left, right), dims = figure.subplots(1, 2), stage["dims"][:]
+    left.plot(dims, list(metrics["accuracy"].values()), "o-", label="embedding")
+    left.plot(dims, list(metrics["baselines"]["pca"].values()), "s-", label="PCA")
+    left.axhline(metrics["baselines"]["raw"], color="grey", linestyle="--", label="raw features")
+    left.set(xlabel="dimension", ylabel="1-NN accuracy", xticks=dims)
+    left.legend()
+    if "confusion" not in stage:
+        right.set_axis_off()
+        return
+    mistakes = stage["confusion"][len(dims) - 1].copy()
+    np.fill_diagonal(mistakes, 0)
+    cells = right.imshow(mistakes, cmap="Reds", vmin=0, vmax=max(mistakes.max(), 1))
+    figure.colorbar(cells, label=f"mistakes at d = {dims[-1]}", ticks=MaxNLocator(integer=True))
+    right.set(xlabel="predicted", ylabel="label")
+    if len(mistakes) <= _NAMED_CLASSES:
+        names = [caption(name) for name in stage["classes"][:].tolist()]
+        turn = 90 if max(map(len, names)) > 2 else 0
+        right.set_xticks(range(len(names)), names, rotation=turn, parse_math=False)
+        right.set_yticks(range(len(names)), names, parse_math=False)
+
+
+def _histogram(axes: Axes, values: Array, name: str, counted: str = "samples") -> None:
+    low, high = float(values.min()), float(values.max())
+    if values.dtype.kind in "iu":
+        step = (high - low) // _BINS + 1
+        edges = np.arange(low, high + step + 1, step) - 0.5
+    else:
+        # Values that differ by rounding alone leave no room for bins between them.
+        margin = 1e-6 * max(abs(low), abs(high)) or 0.5
+        edges = np.linspace(low - margin, high + margin, _BINS + 1)
+    axes.stairs(np.histogram(values, edges)[0], edges, fill=True)
+    axes.set(xlabel=name, ylabel=counted)
+
+
+def _band(ranked: Array) -> Array:
+    band: Array = np.quantile(ranked, [0.05, 0.5, 0.95], axis=0)
+    return band
+
+
+_PLOTS: dict[str, Callable[[Figure, Run, Group], None]] = {
+    "ingest": _ingest,
+    "catalog": _catalog,
+    "features": _features,
+    "split": _split,
+    "distances": _distances,
+    "neighbors": _neighbors,
+    "weights": _weights,
+    "matrix": _matrix,
+    "eigen": _eigen,
+    "project": _project,
+    "align": _align,
+    "evaluate": _evaluate,
+}

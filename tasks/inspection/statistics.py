@@ -1,0 +1,241 @@
+"""The statistics that matter at each stage. They read no later stage, which a run may lack."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from anlle.lle_ops.rows import Array
+from anlle.store.groups import Group
+from anlle.tasks.inspection import matrices, measures
+from anlle.tasks.inspection.measures import largest, spread
+from anlle.tasks.inspection.names import Names
+from anlle.tasks.inspection.votes import dissent
+from anlle.tasks.layout import Role, class_codes, points_of
+from anlle.tasks.run import Run
+from anlle.tasks.summary import accuracy_rows
+
+Statistics = dict[str, Any]
+
+_EXAMPLES = 5
+_LISTED = 10
+_VALUES_READ = 1 << 22
+
+
+def _ingest(run: Run, stage: Group) -> Statistics:
+    return {"samples": len(stage["hashes"]), "shape": stage.attrs["shape"]} | _values(run, stage)
+
+
+def _catalog(run: Run, stage: Group) -> Statistics:
+    classes, codes = class_codes(stage["labels"][:])
+    sizes, copies = np.bincount(codes[codes >= 0]), np.bincount(stage["sample"][:])
+    hashes, repeated = run.stage("ingest").hashes, largest(copies, _EXAMPLES)
+    repeated = repeated[copies[repeated] > 1]
+    skipped = zip(stage["skipped_ids"][:_LISTED], stage["skipped_reasons"][:_LISTED], strict=True)
+    return {
+        "inputs": len(codes),
+        "exact_copies": len(codes) - len(copies),
+        "unlabelled": int((codes < 0).sum()),
+        "classes": len(classes),
+        "class_size": spread(sizes),
+        "skipped": len(stage["skipped_ids"]),
+        "most_copied": Names(stage).rows(hashes[repeated], inputs=copies[repeated]),
+        "first_skipped": [{"id": id_, "reason": reason} for id_, reason in skipped],
+    }
+
+
+def _features(run: Run, stage: Group) -> Statistics:
+    return {"features": stage.attrs["n_features"]} | _values(run, stage)
+
+
+def _split(run: Run, stage: Group) -> Statistics:
+    names = [role.name.lower() for role in (Role.UNUSED, Role.FITTED, Role.HELD_OUT)]
+    counts = (np.bincount(roles, minlength=len(names)).tolist() for roles in stage["role"][:])
+    return {
+        "distinct_samples": [
+            {"fold": fold, **dict(zip(names, each, strict=True))}
+            for fold, each in enumerate(counts, start=1)
+        ]
+    }
+
+
+def _distances(run: Run, stage: Group) -> Statistics:
+    ranked = measures.ranked_distances(stage)
+    return {
+        "rows": len(stage["distances"]),
+        "rows_examined": len(ranked),
+        "candidates": ranked.shape[1],
+        **({"recall": stage.attrs["recall"]} if "recall" in stage.attrs else {}),
+        "nearest": spread(ranked[:, 0]),
+        "farthest_candidate": spread(ranked[:, -1]),
+        "closest_to_another": _top(run, stage, -ranked[:, 0], nearest=ranked[:, 0]),
+    }
+
+
+def _neighbors(run: Run, stage: Group) -> Statistics:
+    chosen, nearest = measures.times_chosen(stage), stage["nearest"][:]
+    sizes = np.bincount(stage["component"][:])
+    return {
+        "rule": stage.attrs["rule"],
+        "rows": len(chosen),
+        "set_aside": stage.attrs["n_fitted"] - len(chosen),
+        "edges": stage.attrs["edges"],
+        "intrinsic_dimension": stage.attrs["intrinsic_dimension"],
+        "neighbors": spread(np.diff(stage["indptr"][:])),
+        "threshold": spread(stage["threshold"][:]),
+        "components": len(sizes),
+        "largest_components": sizes[:_LISTED].tolist(),
+        "closed_components": int(stage["closed"][:].max()) + 1,
+        "times_chosen": spread(chosen),
+        "never_chosen": int((chosen == 0).sum()),
+        "hubs": _top(run, stage, chosen, times_chosen=chosen),
+        "most_isolated": _top(run, stage, nearest, nearest=nearest),
+    }
+
+
+def _weights(run: Run, stage: Group) -> Statistics:
+    neighbors, values, error = run.stage("neighbors"), stage["W_data"][:], stage["error"][:]
+    starts = stage["W_indptr"][:-1]
+    low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    extreme = np.where(-low > high, low, high)
+    return {
+        "reg": stage.attrs["reg"],
+        "error": spread(error),
+        "relative_error": spread(measures.relative_errors(neighbors, stage)),
+        "weight": spread(values),
+        "negative_share": float((values < 0).mean()),
+        "worst_reconstructed": _top(run, neighbors, error, error=error),
+        "extreme_weights": _top(run, neighbors, np.abs(extreme), weight=extreme),
+    }
+
+
+def _matrix(run: Run, stage: Group) -> Statistics:
+    size = stage.attrs["size"]
+    counts = {name: np.diff(stage[f"{name}_indptr"][:]) for name in matrices.stored_in(stage)}
+    return {
+        "size": size,
+        "stored": [
+            {
+                "matrix": name,
+                "entries": int(each.sum()),
+                "density": int(each.sum()) / (len(each) * size),
+                "median_row": int(np.median(each)),
+                "longest_row": int(each.max()),
+            }
+            for name, each in counts.items()
+        ],
+    }
+
+
+def _eigen(run: Run, stage: Group) -> Statistics:
+    values, residuals = measures.eigenvalues(stage), stage["residuals"][0]
+    squares = np.square(stage["vectors"][:][stage["component"][:] == 0, : len(values)])
+    # The participation ratio: a vector that is spent on a few samples has about that many.
+    carried_by = squares.sum(axis=0) ** 2 / np.square(squares).sum(axis=0)
+    gaps = [*np.diff(values).tolist(), None]
+    return {
+        "solver": stage.attrs["solver"],
+        "components": len(stage["values"]),
+        "largest_residual": float(stage["residuals"][:].max()),
+        "spectrum": [
+            {
+                "dimension": d + 1,
+                "value": float(values[d]),
+                "gap_to_next": gaps[d],
+                "residual": float(residuals[d]),
+                "samples_carrying": round(carried_by[d]),
+            }
+            for d in range(len(values))
+        ],
+    }
+
+
+def _project(run: Run, stage: Group) -> Statistics:
+    role, error, neighbors = stage["role"][:], stage["error"][:], run.stage("neighbors")
+    placed = stage["graph_row"][:] < 0
+    # A placed row's neighbours come nearest first under the rules that set rows aside.
+    beside = stage["placed_indices"][:][stage["placed_indptr"][:-1]]
+    bursts = np.bincount(beside[role[placed] == Role.SET_ASIDE], minlength=1)
+    return {
+        "dims": stage.attrs["dims"],
+        "scale": stage.attrs["scale"],
+        "roles": {each.name.lower(): int((role == each).sum()) for each in list(Role)[1:]},
+        "error_in_graph": spread(error[~placed]),
+        "error_out_of_sample": spread(error[placed]),
+        "bursts": _top(run, neighbors, bursts, set_aside_beside_it=bursts)[: (bursts > 0).sum()],
+        "worst_placed": _top(run, stage, np.where(placed, error, -1), error=error)[: placed.sum()],
+    }
+
+
+def _align(run: Run, stage: Group) -> Statistics:
+    arrivals = zip(stage.attrs["runs"], np.bincount(stage["arrival"][:]).tolist(), strict=True)
+    return {
+        "shared_with_earlier_map": stage.attrs["n_shared"],
+        "movement": [{"dimension": int(d), **each} for d, each in stage.attrs["movement"].items()],
+        "latest_arrivals": [{"run": id_, "samples": count} for id_, count in arrivals][-_LISTED:],
+    }
+
+
+def _evaluate(run: Run, stage: Group) -> Statistics:
+    classes, truth = stage["classes"][:], stage["truth"][:]
+    predicted = stage["predicted"][:, -1]
+    wrong = (truth >= 0) & (predicted >= 0) & (truth != predicted)
+    pairs, counts = np.unique(np.c_[truth, predicted][wrong], axis=0, return_counts=True)
+    favourite, share = dissent(run)
+    metrics = stage.attrs["metrics"]
+    return {
+        "scored": metrics["n_scored"],
+        "wrong": int(wrong.sum()),
+        "accuracy": accuracy_rows(run.record.model_copy(update={"metrics": metrics})),
+        "most_confused": [
+            {"label": classes[one], "predicted": classes[other], "samples": int(counts[i])}
+            for i in largest(counts, _EXAMPLES)
+            for one, other in [pairs[i]]
+        ],
+        "doubtful_labels": [
+            {
+                "id": run.ids[i],
+                "label": run.labels[i],
+                "neighbors_say": classes[favourite[i]],
+                "share_of_weight": float(share[i]),
+            }
+            for i in largest(share, _LISTED)
+            if share[i] > 0.5
+        ],
+    }
+
+
+def _values(run: Run, stage: Group) -> Statistics:
+    points = points_of(run.store, stage)
+    sample = points[: max(_VALUES_READ // prod(points.shape[1:]), 2)]
+    return {
+        "dtype": sample.dtype.name,
+        "rows_examined": len(sample),
+        "value": spread(sample.astype(float).ravel()),
+        "length": spread(np.linalg.norm(sample.astype(float), axis=1)),
+        "constant_features": int((sample == sample[0]).all(axis=0).sum()),
+    }
+
+
+def _top(run: Run, stage: Group, by: Array, **columns: Array) -> list[dict[str, object]]:
+    """The stage's rows that are largest `by` some measure, with their names."""
+    rows = largest(by, _EXAMPLES)
+    shown = {name: values[rows] for name, values in columns.items()}
+    return Names(run.stage("catalog")).rows(stage.hashes[rows], **shown)
+
+
+STATISTICS: dict[str, Callable[[Run, Group], Statistics]] = {
+    "ingest": _ingest,
+    "catalog": _catalog,
+    "features": _features,
+    "split": _split,
+    "distances": _distances,
+    "neighbors": _neighbors,
+    "weights": _weights,
+    "matrix": _matrix,
+    "eigen": _eigen,
+    "project": _project,
+    "align": _align,
+    "evaluate": _evaluate,
+}

@@ -1,0 +1,163 @@
+"""The documents of `inspect`, `explain` and `diff`, for a terminal."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from anlle.store.records import Underway
+from anlle.tasks.graph import Step
+from anlle.tasks.inspection.progress import how_far
+from anlle.tasks.summary import text_table
+
+Document = Mapping[str, Any]
+
+_EXAMPLES = 5
+_ROWS = 20
+
+
+def stage_text(stage: Document) -> str:
+    label = Step(stage["name"], stage.get("fold")).label
+    title = f"Stage {label} of run {stage['run']}: {stage['status']}"
+    if stage["status"] == "not started":
+        return title
+    if "arrays" not in stage:
+        facts = {key: stage[key] for key in ("error", "key", "settings")}
+        title += f", {how_far(Underway.model_validate(stage))}"
+        return _paragraphs(title, _facts(facts | {"inputs": _inputs(stage)}))
+    facts = {key: stage[key] for key in ("key", "path", "version", "settings")} | {
+        "inputs": _inputs(stage),
+        "size": f"{stage['bytes'] / 1e6:,.2f} MB",
+        "computed in": f"{stage['seconds']:.2f} s",
+    }
+    arrays = [
+        {
+            "array": name,
+            "dtype": layout["dtype"],
+            "shape": _inline(dict(zip(layout["dims"], layout["shape"], strict=True))),
+        }
+        for name, layout in stage["arrays"].items()
+    ]
+    tables = {key: rows for key, rows in stage["statistics"].items() if _is_table(rows)}
+    return _paragraphs(
+        title,
+        _facts(facts),
+        text_table(arrays),
+        _facts({key: each for key, each in stage["statistics"].items() if key not in tables}),
+        *(_table(_words(key).capitalize(), rows, len(rows)) for key, rows in tables.items()),
+        "\n".join(f"Warning: {warning}" for warning in stage["warnings"]),
+    )
+
+
+def sample_text(sample: Document) -> str:
+    if "neighbors" not in sample:
+        return f"{sample['id']} is {sample['role']} in run {sample['run']}: {sample['reason']}"
+    fold = f", fold {sample['fold']}" if sample["fold"] else ""
+    facts = {
+        "label": sample["label"] or "none",
+        "role": f"{sample['role']}. {sample['reason']}",
+        "first seen in": sample["arrival"],
+        "nearest": f"{sample['neighbors'][0]['distance']:.4g} "
+        f"(the median is {sample['median_nearest']:.4g})",
+        "threshold": f"{sample['threshold']:.4g}, by the {sample['rule']} rule",
+        "error": f"{sample['error']:.4g} (the median is {sample['median_error']:.4g}; "
+        f"rank {sample['error_rank']:,} from the worst)",
+        **{f"at d = {d}": _some(values, 6) for d, values in sample["coordinates"].items()},
+    }
+    return _paragraphs(
+        f"{sample['id']} in run {sample['run']}{fold}",
+        _facts(facts),
+        _table("Identical inputs", sample["copies"]),
+        _table(f"{len(sample['neighbors']):,} neighbours", sample["neighbors"]),
+        _table("Nearest of those passed over", sample["passed_over"]),
+        _table("Neighbours by label", sample["neighbor_labels"]),
+        _table("Predictions", sample["predictions"])
+        or "No prediction: it is a training sample, or too few samples are labelled.",
+    )
+
+
+def difference_text(found: Document) -> str:
+    parts = [
+        f"From run {found['a']} (a) to run {found['b']} (b)",
+        _table("Settings", _unset_spelt_out(found["settings"]), 100) or "Settings: the same",
+        _table("Library versions", found["versions"]),
+    ]
+    if (samples := found["samples"]) is not None:
+        renamed = [f"{old} → {new}" for new, old in samples["renamed"].items()]
+        kinds = (samples | {"renamed": renamed}).items()
+        lines = [f"{len(ids):,} {kind}: {_some(ids, _EXAMPLES)}" for kind, ids in kinds if ids]
+        parts.append("\n".join(lines) or "Samples: the same")
+    same = [stage["name"] for stage in found["stages"] if stage["a"] and stage["a"] == stage["b"]]
+    parts.append(
+        f"First stage that differs: {found['first_difference'] or 'none'}\n"
+        f"Stages in common: {', '.join(same) or 'none'}"
+    )
+    if found["shared"] is None:
+        parts.append("The maps cannot be compared: a run has none, or they share too few samples.")
+    else:
+        neighbors, movement = found["neighbors"], found["movement"]
+        parts += [
+            f"Neighbour overlap: {neighbors['mean_overlap']:.1%} on average; "
+            f"{neighbors['unchanged']:,} of {found['shared']:,} shared samples kept theirs",
+            _table("Most changed neighbours", neighbors["most_changed"]),
+            _table("Movement, as a share of the radius", movement["by_dimension"], floats=".3f"),
+            _table("Moved most", movement["moved_most"], floats=".3f"),
+        ]
+    parts.append(_table("Accuracy", found["accuracy"], floats=".2%"))
+    if (predictions := found["predictions"]) and predictions["compared"]:
+        dims = " and ".join(map(str, dict.fromkeys(predictions["dimensions"].values())))
+        title = (
+            f"{len(predictions['flipped']):,} of {predictions['compared']:,} predictions flipped "
+            f"at d = {dims}: {predictions['now_right']:,} now right, "
+            f"{predictions['now_wrong']:,} now wrong"
+        )
+        parts.append(_table(title, predictions["flipped"]) or title)
+    return _paragraphs(*parts)
+
+
+def _inputs(stage: Document) -> list[str]:
+    return [
+        f"{name} {keys[0] if len(keys) == 1 else f'({len(keys)} folds)'}"
+        for name, keys in stage["inputs"].items()
+    ]
+
+
+def _unset_spelt_out(rows: Iterable[Document]) -> list[Document]:
+    return [{key: "unset" if v is None else str(v) for key, v in row.items()} for row in rows]
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(row, dict) for row in value)
+
+
+def _table(title: str, rows: Sequence[Document], most: int = _ROWS, floats: str = ".4g") -> str:
+    if not rows:
+        return ""
+    columns = [key for key in rows[0] if any(row[key] != "" for row in rows)]
+    shown = [{_words(key): row[key] for key in columns} for row in rows[:most]]
+    rest = f"\n... and {len(rows) - most:,} more, which --json lists" if len(rows) > most else ""
+    return f"{title}\n{text_table(shown, floats=floats)}{rest}"
+
+
+def _facts(facts: Document) -> str:
+    shown = {_words(key): _inline(v) for key, v in facts.items() if v not in (None, {}, [])}
+    width = max(map(len, shown), default=0)
+    return "\n".join(f"{key:<{width}}  {value}" for key, value in shown.items())
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_inline(v)}" for key, v in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_inline, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _some(values: list[Any], count: int) -> str:
+    return _inline(values[:count]) + (", ..." if len(values) > count else "")
+
+
+def _words(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def _paragraphs(*parts: str) -> str:
+    return "\n\n".join(part for part in parts if part)

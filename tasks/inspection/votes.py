@@ -1,0 +1,65 @@
+"""Whose labels decide a prediction, and whose are in doubt."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from anlle.lle_ops.rows import Array
+from anlle.lle_ops.samples import lookup
+from anlle.tasks.layout import Role
+from anlle.tasks.run import Run
+
+
+def votes(run: Run) -> Array:
+    """For each row of `project`, its class in training, or -1."""
+    samples = lookup(run.stage("ingest").hashes, run.stage("project").hashes)
+    known: Array = run.stage("evaluate")["vote"][run.fold - 1][samples]
+    return known
+
+
+def leaves_one_out(run: Run) -> bool:
+    return bool(run.record.config["split"]["kind"] == "none")
+
+
+def predicting_folds(run: Run) -> Array:
+    """For each input, the fold that its prediction comes from: the last that holds it out."""
+    if run.n_folds == 1:
+        return np.ones(len(run.stage("catalog")["ids"]), dtype=int)
+    held_out = run.stage("split")["entry_role"][:] == Role.HELD_OUT
+    folds: Array = run.n_folds - held_out[::-1].argmax(axis=0)
+    return folds
+
+
+def predict(run: Run, dims: int) -> Array:
+    """The classes that `evaluate` would have predicted in `dims`, one for each of the run's ids."""
+    from anlle.lle_ops.evaluation import nearest_labelled
+    from anlle.lle_ops.runner import ThreadRunner
+
+    asked = run.stage("evaluate")["predicted_raw"][run.entries] >= 0
+    folds, codes = predicting_folds(run)[run.entries], np.full(len(asked), -1)
+    for number in np.unique(folds[asked]).tolist():
+        fold, own = replace(run, fold=number), asked & (folds == number)
+        known, points = votes(fold), fold.stage("project")[f"coordinates_{dims}"][:]
+        queries, inverse = np.unique(fold.rows[own], return_inverse=True)
+        nearest = nearest_labelled(points, np.flatnonzero(known >= 0), queries, ThreadRunner())
+        if not leaves_one_out(run):
+            nearest = np.where(known[queries] >= 0, queries, nearest)
+        codes[own] = known[nearest][inverse]
+    return codes
+
+
+def dissent(run: Run) -> tuple[Array, Array]:
+    """For each of the run's ids, the class with most of its neighbours' positive weight, and
+    that share of it. The share is 0 where that class is the sample's own, or it has none."""
+    from scipy.sparse import csr_array
+
+    known, evaluate = votes(run), run.stage("evaluate")
+    voters = np.flatnonzero(known >= 0)
+    shape = len(known), max(len(evaluate["classes"]), 1)
+    ballots = csr_array((np.ones(len(voters)), (voters, known[voters])), shape=shape)
+    weights = run.neighbor_weights().maximum(0)
+    tally = weights @ ballots
+    favourite = tally.argmax(axis=1)[run.rows]
+    share = (tally.max(axis=1).toarray() / weights.sum(axis=1).clip(min=1e-300))[run.rows]
+    truth = evaluate["truth"][run.entries]
+    return favourite, np.where((truth >= 0) & (truth != favourite), share, 0)
