@@ -34,10 +34,10 @@ def conclude(run: Run, earlier_catalog: Group | None) -> None:
             record.metrics[name] = value
     stages = (Group(Path(stage.path)) for stage in record.stages)
     notes = dict.fromkeys(note for stage in stages for note in stage.attrs["warnings"])
-    record.warnings += _with_ids(list(notes), catalog)
+    record.warnings += with_ids(list(notes), catalog)
 
 
-def _with_ids(notes: list[str], catalog: Group) -> list[str]:
+def with_ids(notes: list[str], catalog: Group) -> list[str]:
     """Put an id in place of each `layout.mention`."""
     if not any("<sample " in note for note in notes):
         return notes

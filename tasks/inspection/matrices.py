@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.samples import lookup
 from anlle.store.groups import Group
@@ -39,9 +38,7 @@ def cost_matrix(stage: Group, dims: int | None = None) -> "csr_array":
     for name in (f"M_{dims}", "M"):
         if name in stored:
             return sparse_in(stage, name, size)
-    if "A" in stored:
-        return Cost(sparse_in(stage, "A", size)).matrix()
-    raise InputError(f"This run has an M for each dimension ({', '.join(stored)}): give `dims`.")
+    return Cost(sparse_in(stage, "A", size)).matrix()
 
 
 def neighbor_counts(run: "Run") -> Array:

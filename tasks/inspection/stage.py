@@ -3,7 +3,7 @@
 from typing import Any
 
 from anlle.store.groups import Group
-from anlle.tasks.conclusion import _with_ids
+from anlle.tasks.conclusion import with_ids
 from anlle.tasks.inspection.progress import underway
 from anlle.tasks.inspection.statistics import STATISTICS
 from anlle.tasks.run import Run
@@ -20,7 +20,7 @@ def describe_stage(run: Run, name: str) -> dict[str, Any]:
     outcome = next(each for each in run.record.stages if (each.name, each.key) == (name, stage.key))
     recipe = {key: stage.attrs[key] for key in _RECIPE}
     if run.key("catalog"):
-        recipe["warnings"] = _with_ids(recipe["warnings"], run.stage("catalog"))
+        recipe["warnings"] = with_ids(recipe["warnings"], run.stage("catalog"))
     own = {key: value for key, value in stage.attrs.items() if key not in (*_RECIPE, "stage")}
     return {
         **head,

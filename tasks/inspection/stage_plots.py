@@ -146,6 +146,14 @@ def _align(figure: Figure, run: Run, stage: Group) -> None:
     figure.colorbar(dots, label="run of arrival, oldest first", ticks=ticks)
 
 
+def _quality(figure: Figure, run: Run, stage: Group) -> None:
+    quality, axes = stage.attrs["quality"], figure.subplots()
+    for measure in quality[str(MAP_DIMENSION)]:
+        axes.plot(list(quality), [each[measure] for each in quality.values()], "o-", label=measure)
+    axes.set(xlabel="dimension", ylim=(0, 1.02))
+    axes.legend()
+
+
 def _evaluate(figure: Figure, run: Run, stage: Group) -> None:
     metrics = stage.attrs["metrics"]
     if not metrics["n_scored"]:
@@ -201,5 +209,6 @@ _PLOTS: dict[str, Callable[[Figure, Run, Group], None]] = {
     "eigen": _eigen,
     "project": _project,
     "align": _align,
+    "quality": _quality,
     "evaluate": _evaluate,
 }

@@ -177,6 +177,11 @@ def _align(run: Run, stage: Group) -> Statistics:
     }
 
 
+def _quality(run: Run, stage: Group) -> Statistics:
+    by_dimension = [{"dimension": int(d), **each} for d, each in stage.attrs["quality"].items()]
+    return {"measured_on": stage.attrs["n_measured"], "quality": by_dimension}
+
+
 def _evaluate(run: Run, stage: Group) -> Statistics:
     classes, truth = stage["classes"][:], stage["truth"][:]
     predicted = stage["predicted"][:, -1]
@@ -237,5 +242,6 @@ STATISTICS: dict[str, Callable[[Run, Group], Statistics]] = {
     "eigen": _eigen,
     "project": _project,
     "align": _align,
+    "quality": _quality,
     "evaluate": _evaluate,
 }

@@ -57,7 +57,8 @@ def sample_text(sample: Document) -> str:
         "first seen in": sample["arrival"],
         "nearest": f"{sample['neighbors'][0]['distance']:.4g} "
         f"(the median is {sample['median_nearest']:.4g})",
-        "threshold": f"{sample['threshold']:.4g}, by the {sample['rule']} rule",
+        "threshold": f"{sample['threshold']:.4g}, by the {sample['rule']} rule"
+        + (", with other labels counted as farther" if sample["supervision"] else ""),
         "error": f"{sample['error']:.4g} (the median is {sample['median_error']:.4g}; "
         f"rank {sample['error_rank']:,} from the worst)",
         **{f"at d = {d}": _some(values, 6) for d, values in sample["coordinates"].items()},

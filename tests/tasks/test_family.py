@@ -41,6 +41,10 @@ def test_the_pipeline_fits_and_places_as_the_estimator_does(workspace, settings)
         expected = model.transform(flat[:220])
         ours = np.vstack([run.embedding(d), run.embed(IMAGES[200:220], d).embedding])
         np.testing.assert_allclose(ours, expected, atol=1e-5 * np.abs(expected).max())
+    assert run.matrix(2).shape == (len(run.graph_ids),) * 2
+    assert workspace.anlle("explain", "7", "--json").json["neighbors"]
+    for stage in ("features", "matrix", "eigen"):
+        assert workspace.anlle("inspect", "--stage", stage, "--json").json["statistics"]
     assert 0.5 < record.metrics["quality"]["3"]["trustworthiness"] <= 1
 
 
