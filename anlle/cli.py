@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from anlle import options
+from anlle import looking, options
 from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import Store, store_path
@@ -79,51 +79,24 @@ def serve(
     serving.serve(configs or [], Store(store_path(store)).path, port)
 
 
-@app.command()
-def runs(store: options.Store = None, as_json: options.AsJson = False) -> None:
-    """List the runs, newest first."""
-    records = list(Store(store_path(store)).runs)
-    listed = {"run", "name", "state", "started", "seconds", "n_samples", "metrics", "error"}
-    rows = [
-        {
-            "run": record.run,
-            "name": record.name,
-            "state": record.state,
-            "samples": record.n_samples,
-            "seconds": record.seconds,
-            "best accuracy (%)": max(
-                (100 * value for value in record.metrics.get("accuracy", {}).values()), default=None
-            ),
-        }
-        for record in records
-    ]
-    options.show(
-        [record.model_dump(mode="json", include=listed) for record in records],
-        lambda: text_table(rows, floats=".2f") or f"No runs in {store_path(store)}.",
-        as_json=as_json,
-    )
+looking.add_commands(app)
 
 
 @app.command()
-def inspect(
+def report(
+    output: options.Output,
     run: options.RunArgument = None,
-    stage: Annotated[str | None, typer.Option(help="Show this stage in detail.")] = None,
     fold: options.Fold = 1,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show a run's stages, or one stage's arrays and statistics."""
-    from anlle.tasks.inspection import describe_stage
+    """Write a run's map and diagnostics as one self-contained .html page."""
+    from anlle.tasks.report.page import write_report
 
     opened = open_run(store, run, fold=fold)
-    if stage is None:
-        record = opened.record
-        options.show(record.model_dump(mode="json"), lambda: summary_text(record), as_json=as_json)
-        return
-    found = describe_stage(opened, stage)
-    arrays = [{"array": name, **layout} for name, layout in found["arrays"].items()]
-    facts = "\n".join(f"{key}: {value}" for key, value in found.items() if key != "arrays")
-    options.show(found, lambda: f"{facts}\n\n{text_table(arrays)}", as_json=as_json)
+    write_report(opened, output)
+    written = {"run": opened.record.run, "path": str(output), "bytes": output.stat().st_size}
+    options.show(written, lambda: f"Open the report: {output.resolve().as_uri()}", as_json=as_json)
 
 
 @app.command()

@@ -3,20 +3,23 @@
 import hashlib
 import re
 import time
+from base64 import b64encode
 from collections.abc import Callable
 from typing import cast
 from uuid import UUID
 
 from prefect import get_run_logger
 from prefect.artifacts import (
+    create_image_artifact,
+    create_markdown_artifact,
     create_progress_artifact,
     create_table_artifact,
     update_progress_artifact,
 )
 from prefect.client.orchestration import get_client
 
-from anlle.store.records import RunRecord
 from anlle.tasks.progress import Progress
+from anlle.tasks.run import Run
 from anlle.tasks.summary import accuracy_rows
 
 _SECONDS_BETWEEN_UPDATES = 2.0
@@ -64,14 +67,30 @@ class ProgressArtifacts:
         self._next_update = self._clock() + _SECONDS_BETWEEN_UPDATES
 
 
-def publish_accuracy(record: RunRecord) -> None:
-    """Add the run's accuracy table to the history of its config's name."""
+def publish_results(run: Run) -> None:
+    """Add the run's map, accuracy table and warnings to the history of its config's name."""
+    record = run.record
+
+    def named(kind: str) -> dict[str, str]:
+        description = f"{kind.capitalize()} of {as_text(record.name)}, run {record.run}"
+        return {"key": artifact_key(kind, record.name), "description": description}
+
+    # Also when there are none, or an earlier run's would stay the latest under the key.
+    create_markdown_artifact(warnings_markdown(record.warnings), **named("warnings"))
     if rows := accuracy_rows(record):
-        create_table_artifact(
-            rows,
-            key=artifact_key("accuracy", record.name),
-            description=f"Accuracy of {as_text(record.name)}, run {as_text(record.run)}",
-        )
+        create_table_artifact(rows, **named("accuracy"))
+    try:
+        from anlle.tasks.inspection.plots import map_png
+
+        picture = b64encode(map_png(run)).decode()
+        create_image_artifact(f"data:image/png;base64,{picture}", **named("map"))
+    except Exception as error:  # A picture is not worth a run.
+        get_run_logger().warning("The map could not be attached: %r", error)
+
+
+def warnings_markdown(warnings: list[str]) -> str:
+    """Warnings quote ids and labels."""
+    return "\n\n".join(map(as_text, warnings)) or "No warnings."
 
 
 def artifact_key(kind: str, name: str) -> str:

@@ -8,7 +8,7 @@ from prefect.states import Completed
 from prefect.utilities.annotations import quote
 
 from anlle.configs.loading import load_config
-from anlle.flows.artifacts import ProgressArtifacts, publish_accuracy
+from anlle.flows.artifacts import ProgressArtifacts, publish_results
 from anlle.flows.lifeline import end_with_serve
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import RETRY_DELAYS, failed_in_passing
@@ -17,6 +17,7 @@ from anlle.store.store import store_path
 from anlle.tasks.graph import Step
 from anlle.tasks.pipeline import Pipeline
 from anlle.tasks.progress import terminal_progress
+from anlle.tasks.run import Run
 from anlle.tasks.summary import summary_text
 
 
@@ -54,7 +55,7 @@ def anlle_flow(
         progress.withdraw()
         get_run_logger().info("Nothing has changed since run %s", record.run)
     else:
-        publish_accuracy(record)
+        publish_results(Run(pipeline.store, record))
         get_run_logger().info("Results\n%s", summary_text(record))
     return record
 

@@ -1,6 +1,7 @@
-"""`output.dir`: the latest export, and a status that says whether it is current."""
+"""`output.dir`: the latest export and report, and a status that says whether they are current."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,10 +12,14 @@ from typing import Any
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import DRAFT_PREFIX, write_text
+from anlle.store.records import RunRecord
 from anlle.tasks.export import export_run
 from anlle.tasks.run import Run
 
+logger = logging.getLogger(__name__)
+
 STATUS = "status.json"
+REPORT = "report.html"
 
 
 @dataclass(frozen=True)
@@ -27,36 +32,65 @@ class OutputFolder:
         """Say that a run is under way, which is what a killed one leaves, and if it fails."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            self._report("running")
+            self._announce("running")
         except (FileExistsError, NotADirectoryError, PermissionError) as error:
             raise InputError(f"Cannot use output.dir {self.path}: {error.strerror}.") from None
         try:
             yield
         except BaseException as error:
             with suppress(OSError):  # A full disk must not hide the first failure.
-                self._report("failed", error=str(error) or type(error).__name__)
+                self._announce("failed", error=str(error) or type(error).__name__)
             raise
 
     def publish(self, run: Run) -> None:
         """Write what is missing or is of another run. Each file is replaced in one step."""
         for draft in self.path.glob(f"{DRAFT_PREFIX}*"):
             draft.unlink()
-        record = run.record
-        stale = self._status().get("run") != record.run
+        record, status = run.record, _status_in(self.path)
+        stale = status.get("run") != record.run
         for ending in self.config.output.formats:
             if stale or not (self.path / f"embedding.{ending}").exists():
                 export_run(run, self.path / f"embedding.{ending}")
+        # A report that failed is not tried again by every tick that finds no change.
+        problem = status.get("report_error")
+        if stale or not (problem or (self.path / REPORT).exists()):
+            problem = self._draw(run)
         told = {"run", "n_samples", "changes", "update", "metrics", "skipped", "warnings"}
-        self._report("finished", **record.model_dump(mode="json", include=told))
+        facts = record.model_dump(mode="json", include=told)
+        self._announce("finished", **facts, report_error=problem)
 
-    def _status(self) -> dict[str, Any]:
-        with suppress(FileNotFoundError, ValueError, TypeError):
-            return dict(json.loads((self.path / STATUS).read_bytes()))
-        return {}
+    def _draw(self, run: Run) -> str | None:
+        """Write the report, or else say why not: it is not worth the run."""
+        try:
+            from anlle.tasks.report.page import write_report
 
-    def _report(self, state: str, **facts: Any) -> None:
+            # The stored record, since an idle tick's own has the timings of the tick.
+            write_report(Run(run.store, run.store.runs.read(run.record.run)), self.path / REPORT)
+        except Exception as error:
+            logger.warning("The export is in %s, but the report failed: %r", self.path, error)
+            with suppress(OSError):  # The earlier run's would pass for this one's.
+                (self.path / REPORT).unlink()
+            return repr(error)
+        return None
+
+    def _announce(self, state: str, **facts: Any) -> None:
         """What it says of the exported run stays, since the export does."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         head = {"name": self.config.name, "state": state, "checked": now, "error": None}
-        status = head | self._status() | head | facts
+        status = head | _status_in(self.path) | head | facts
         write_text(self.path / STATUS, json.dumps(status, indent=2))
+
+
+def published_report(record: RunRecord) -> Path | None:
+    """The report in the run's output folder, while it is this run's."""
+    if (folder := record.config["output"]["dir"]) is None:
+        return None
+    report = Path(folder, REPORT).absolute()
+    is_current = _status_in(report.parent).get("run") == record.run
+    return report if is_current and report.is_file() else None
+
+
+def _status_in(folder: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / STATUS).read_bytes()))
+    return {}

@@ -94,10 +94,18 @@ def summary_text(record: RunRecord) -> str:
         parts.append(f"{title}\n{text_table(rows, floats='.2f')}")
     parts.append("\n".join(f"Warning: {warning}" for warning in record.warnings))
     if record.state == "finished":
-        store = Path(record.stages[0].path).parents[2]
-        parts.append(
-            f"Results are in {store}\n"
-            f"Export them with: anlle export {quote(record.name)} --store {quote(str(store))} "
-            "-o embedding.csv"
-        )
+        parts.append(_next_steps(record))
     return printable("\n\n".join(part for part in parts if part))
+
+
+def _next_steps(record: RunRecord) -> str:
+    from anlle.tasks.output import published_report  # It imports `Run`, which imports this.
+
+    store = Path(record.stages[0].path).parents[2]
+    where = f"{record.run} --store {quote(str(store))}"
+    if report := published_report(record):
+        opening = f"Open the report: {report.as_uri()}"
+    else:
+        opening = f"See the report in a browser: anlle report {where} -o report.html"
+    exporting = f"Export them with: anlle export {where} -o embedding.csv"
+    return f"Results are in {store}\n{exporting}\n{opening}"

@@ -5,7 +5,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from anlle.flows import artifacts
-from anlle.flows.artifacts import ProgressArtifacts, artifact_key, as_text
+from anlle.flows.artifacts import ProgressArtifacts, artifact_key, as_text, warnings_markdown
 
 NAMES = ["cats", "Cats", "my cats", "my-cats", "猫", "犬", "![x](y) *z*", "`` <b>`", "a\n\n# b"]
 
@@ -21,6 +21,13 @@ def test_a_name_is_never_markup(name):
     (paragraph,) = MarkdownIt().parseInline(as_text(name))
     (span,) = paragraph.children
     assert (span.type, span.content.split()) == ("code_inline", name.split())
+
+
+def test_a_warning_is_never_markup():
+    blocks = MarkdownIt().parse(warnings_markdown(NAMES))
+    spans = [span for block in blocks for span in block.children or []]
+    assert {span.type for span in spans} == {"code_inline"}
+    assert [span.content.split() for span in spans] == [name.split() for name in NAMES]
 
 
 def test_progress_is_throttled_for_the_server_only(monkeypatch):

@@ -3,8 +3,11 @@
 import errno
 import json
 import socket
+from base64 import b64decode
+from io import BytesIO
 
 import pytest
+from PIL import Image
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFilter
 from prefect.client.schemas.sorting import FlowRunSort
@@ -13,8 +16,10 @@ from anlle.flows import flow
 from anlle.flows.connection import connected
 from anlle.flows.launch import run_flow
 from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.tasks.inspection import plots
 from anlle.tasks.pipeline import Pipeline
 from anlle.tasks.summary import accuracy_rows, summary_text
+from support.data import digits
 from support.serving import eventually
 
 pytestmark = pytest.mark.xdist_group("prefect")
@@ -88,6 +93,10 @@ def test_a_run_shows_its_steps_and_results_and_a_second_is_cached(client, tmp_pa
     assert {bar.data for bar in first.artifacts("progress")} == {100}
     (table,) = first.artifacts("table")
     assert (table.key, json.loads(table.data)) == ("accuracy-digits", accuracy_rows(record))
+    (picture,), (warnings,) = first.artifacts("image"), first.artifacts("markdown")
+    assert (picture.key, warnings.key) == ("map-digits", "warnings-digits")
+    content = b64decode(picture.data.removeprefix("data:image/png;base64,"))
+    assert Image.open(BytesIO(content)).format == "PNG"
     assert summary_text(record) in first.log()
 
     run_flow("digits", SMALL_DIGITS, tmp_path / "store")
@@ -99,6 +108,18 @@ def test_a_run_shows_its_steps_and_results_and_a_second_is_cached(client, tmp_pa
     assert second.artifacts("progress") == []
     assert len(second.artifacts("table")) == 1
     assert capfd.readouterr() == ("", "")
+
+
+def test_warnings_are_attached_though_the_map_fails(client, workspace, monkeypatch):
+    monkeypatch.setattr(plots, "map_png", lambda run: 1 / 0)
+
+    record = run_flow(str(workspace.save(digits(5)[0])), {}, workspace.store)
+
+    last = LastRun(client)
+    (warnings,) = last.artifacts("markdown")
+    assert record.warnings[0] in warnings.data
+    assert last.run.state.is_completed()
+    assert "The map could not be attached: ZeroDivisionError" in last.log()
 
 
 def test_passing_faults_are_retried(client, fail_weights, tmp_path):

@@ -1,0 +1,190 @@
+"""The charts around the map, as Plotly's JSON. Their common style is in charts.js."""
+
+from dataclasses import dataclass, field
+from html import escape
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from anlle.lle_ops.evaluation import confusion
+from anlle.lle_ops.rows import Array
+from anlle.tasks.run import Run
+from anlle.tasks.summary import accuracy_rows
+
+_BLUE, _ORANGE, _GREY, _PALE = "#2563c9", "#d9730d", "#667085", "#c3cad6"
+_SERIES = {"embedding": _BLUE, "raw features": _GREY, "PCA": _ORANGE}
+_MOST_CLASSES = 40
+_MOST_COMPONENTS = 5
+_MOST_RUNS = 100
+_LONGEST_TICK = 16
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`width` is the least that it is legible at, in pixels: on a narrower screen it scrolls."""
+
+    title: str
+    caption: str
+    data: list[dict[str, Any]]
+    layout: dict[str, Any] = field(default_factory=dict)
+    height: int = 300
+    width: int = 0
+
+
+def accuracy_chart(run: Run) -> Chart:
+    rows, title = accuracy_rows(run.record), "Accuracy by dimension"
+    caption = "Nearest-neighbour accuracy in the embedding, on the raw features, and after PCA."
+    dims = [row["dimension"] for row in rows]
+    if len(rows) == 1:
+        bars = _bars(list(_SERIES), [rows[0][name] for name in _SERIES], "%{x:.2f}%")
+        bars["marker"] = {"color": list(_SERIES.values())}
+        layout = {"xaxis": _axis(f"accuracy (%) at d = {dims[0]}", range=[0, 118], dtick=25)}
+        return Chart(title, caption, [bars], layout | {"yaxis": _BAR_NAMES})
+    data = [_line(name, dims, [row[name] for row in rows], _SERIES[name]) for name in _SERIES]
+    layout = {"xaxis": _axis("dimension", tickvals=dims), "yaxis": _axis("accuracy (%)")}
+    return Chart(title, caption, data, layout)
+
+
+def confusion_chart(run: Run) -> Chart:
+    evaluate = run.stage("evaluate")
+    classes, truth, predicted = evaluate["classes"][:], evaluate["truth"][:], evaluate["predicted"]
+    pairs = np.stack([truth, predicted[:, -1]])
+    pairs = pairs[:, (pairs >= 0).all(axis=0)]
+    involved = np.bincount(pairs[:, pairs[0] != pairs[1]].ravel(), minlength=len(classes))
+    kept = np.argsort(-involved, kind="stable")[:_MOST_CLASSES]
+    # Shorter first, so that s2 precedes s10.
+    numbered = all(name[-1].isdigit() for name in classes[kept])
+    kept = np.array(sorted(kept, key=lambda c: (numbered and len(classes[c]), c)))
+    place = np.full(len(classes), -1)
+    place[kept] = np.arange(n := len(kept))
+    pairs = place[pairs]
+    rows, columns = pairs[:, (pairs >= 0).all(axis=0)]
+    counts, right = confusion(rows, columns, n), np.eye(n, dtype=bool)
+
+    names = classes[kept].tolist()
+    hover = [[f"{_plain(true)} taken for {_plain(other)}" for other in names] for true in names]
+    shared = {"type": "heatmap", "text": hover, "showscale": False, "xgap": 1, "ygap": 1}
+    shared |= {"hovertemplate": "%{text}: %{z}<extra></extra>", "hoverongaps": False, "zmin": 0}
+    shared |= {"texttemplate": "%{z}", "textfont": {"size": 11 if n <= 15 else 8}}
+    # Two scales, since the diagonal would leave the mistakes no colour.
+    data = [
+        shared | {"z": _gapped(counts * mask), "colorscale": [[0, low], [1, high]]}
+        for mask, low, high in ((right, "#f2f6fd", "#a9c4f0"), (~right, "#fff3e8", "#ee8434"))
+    ]
+    ticks = {
+        "tickvals": list(range(n)),
+        "ticktext": [_plain(_shortened(name)) for name in names],
+        "tickfont": {"size": 12 if n <= 15 else 9},
+        "showgrid": False,
+    }
+    layout = {
+        "xaxis": _axis("predicted", range=[-0.5, n - 0.5], **ticks),
+        "yaxis": _axis("label", range=[n - 0.5, -0.5], **ticks),
+        "hovermode": "closest",
+    }
+    caption = f"Counts at d = {run.dims[-1]}."
+    if n < len(classes):
+        caption += f" Only the {n} most confused of {len(classes):,} labels are shown."
+    side = 12 * n + 60
+    return Chart("Confusion matrix", caption, data, layout, max(side, 420), side * (n > 15))
+
+
+def spectrum_chart(run: Run) -> Chart:
+    eigen = run.stage("eigen")
+    parts, data = eigen["values"][:], []
+    for number, values in enumerate(parts[:_MOST_COMPONENTS]):
+        at = np.flatnonzero(values > 0)
+        name = f"component {number + 1}" if len(parts) > 1 else "eigenvalue"
+        colour = _PALE if number else _BLUE
+        data.append(_line(name, (at + 1).tolist(), values[at].tolist(), colour, ".3g"))
+    caption = (
+        "The smallest eigenvalues of M. One far below the rest often means that a coordinate "
+        "only sets a few samples apart."
+    )
+    if len(parts) > _MOST_COMPONENTS:
+        caption += f" The first {_MOST_COMPONENTS} of {len(parts):,} components are shown."
+    ticks = {"exponentformat": "power", "minorloglabels": "complete", "nticks": 5}
+    layout = {
+        "xaxis": _counting_axis("eigenvector", parts.shape[1]),
+        "yaxis": _axis("eigenvalue", type="log", **ticks),
+    }
+    return Chart("Spectrum", caption, data, layout)
+
+
+def timing_chart(run: Run) -> Chart:
+    spent, saved = ({stage.name: 0.0 for stage in run.record.stages} for _ in range(2))
+    for stage in run.record.stages:
+        if stage.status == "cached":
+            saved[stage.name] += run.store.stage(stage.name, stage.key).attrs["seconds"]
+        else:
+            spent[stage.name] += stage.seconds
+    totals = [spent[name] + saved[name] for name in spent]
+    bars = _bars(list(spent), totals, "%{x:.2f} s")
+    bars["marker"] = {"color": [_BLUE if seconds else _PALE for seconds in spent.values()]}
+    caption = "Seconds in each stage."
+    if any(saved.values()):
+        caption += " Grey stages were cached, and show what they took when they were computed."
+    layout = {"xaxis": _axis("seconds", range=[0, 1.25 * max(totals)]), "yaxis": _BAR_NAMES}
+    return Chart("Stage timings", caption, [bars], layout)
+
+
+def trend_charts(run: Run) -> list[Chart]:
+    """Over the finished runs of this name that the store still has, up to this one."""
+    own = (r for r in run.store.runs if r.name == run.record.name and r.state == "finished")
+    records = list(islice((r for r in own if r.run <= run.record.run), _MOST_RUNS))[::-1]
+    if len(records) < 2:
+        return []
+    numbers = list(range(1, len(records) + 1))
+    span = f"{records[0].started:%Y-%m-%d %H:%M} to {records[-1].started:%Y-%m-%d %H:%M} UTC"
+    caption, xaxis = f"{len(records)} runs, from {span}.", _counting_axis("run", len(records))
+    sizes = _line("samples", numbers, [r.n_samples for r in records], _BLUE, ",")
+    sizes |= {"text": [r.run for r in records], "hovertemplate": "%{y:,} in %{text}<extra></extra>"}
+    layout = {"xaxis": xaxis, "yaxis": _axis("samples", rangemode="tozero")}
+    charts = [Chart("Samples over the runs", caption, [sizes], layout)]
+    scores = [(accuracy_rows(record) or [{}])[-1] for record in records]
+    if any(scores):
+        data = [
+            _line(name, numbers, [s.get(name) for s in scores], _SERIES[name]) for name in _SERIES
+        ]
+        layout = {"xaxis": xaxis, "yaxis": _axis("accuracy (%)")}
+        charts.append(
+            Chart("Accuracy over the runs", "In each run's largest dimension.", data, layout)
+        )
+    return charts
+
+
+_BAR_NAMES = {"autorange": "reversed", "showgrid": False, "ticklabelstandoff": 6, "dtick": 1}
+
+
+def _line(name: str, x: list[Any], y: list[Any], colour: str, shown: str = ".2f") -> dict[str, Any]:
+    line = {"color": colour, "dash": "dash" if colour == _GREY else "solid"}
+    return {"name": name, "x": x, "y": y, "mode": "lines+markers", "line": line} | {
+        "yhoverformat": shown
+    }
+
+
+def _bars(names: list[str], values: list[Any], text: str) -> dict[str, Any]:
+    bars = {"type": "bar", "orientation": "h", "y": names, "x": values, "hoverinfo": "skip"}
+    return bars | {"texttemplate": text, "textposition": "outside", "cliponaxis": False}
+
+
+def _axis(title: str, **options: Any) -> dict[str, Any]:
+    return {"title": {"text": title}, **options}
+
+
+def _counting_axis(title: str, count: int) -> dict[str, Any]:
+    return _axis(title, dtick=1) if count <= 10 else _axis(title)
+
+
+def _gapped(counts: Array) -> list[list[int | None]]:
+    return [[count or None for count in row] for row in counts.tolist()]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_TICK else f"…{text[1 - _LONGEST_TICK :]}"
+
+
+def _plain(text: str) -> str:
+    """Plotly reads tags such as <b> and <a href> in any text, but knows no &quot;."""
+    return escape(text, quote=False)

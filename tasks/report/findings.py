@@ -1,0 +1,177 @@
+"""The samples that deserve a look. A sample is its place in `run.ids`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from anlle.lle_ops.diagnostics import _near_duplicates
+from anlle.lle_ops.neighborhoods import outliers
+from anlle.lle_ops.rows import Array
+from anlle.lle_ops.samples import lookup
+from anlle.tasks.layout import class_codes
+from anlle.tasks.report.neighbors import Strongest, first_samples
+from anlle.tasks.run import Run
+from anlle.tasks.stored import neighborhoods_in
+
+# Few, since a large neighbourhood spreads its weaker weights over every class.
+VOTERS = 5
+_FEWEST_VOTES = 3
+_CONSENSUS = 0.8
+_MOST_CASES = 12
+_MOST_COPIES = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    """The sample in question comes first, and then those to compare it with."""
+
+    samples: list[int]
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """The first `cases` of `total`."""
+
+    title: str
+    explanation: str
+    cases: list[Case]
+    total: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    run: Run
+    table: pd.DataFrame
+    strongest: Strongest
+
+    def galleries(self) -> list[Gallery]:
+        labelled = (
+            [self.mistakes(), self.mislabels()] if self.run.record.metrics["n_scored"] else []
+        )
+        return [*labelled, self.duplicates(), self.outliers()]
+
+    def mistakes(self) -> Gallery:
+        labels, predicted = self.run.labels, self.run.predictions()
+        wrong = np.flatnonzero((labels != predicted) & (labels != "") & (predicted != ""))
+        codes = class_codes(np.concatenate([labels, predicted]))[1][len(labels) :]
+        margin = self._support(codes) - self._support(self._truth)
+        shown_apart = np.isin(wrong, self._suspects[:_MOST_CASES])
+        cases = [
+            Case(self._beside(i, codes[i]), f"Taken for {predicted[i]}")
+            for i in wrong[np.lexsort((-margin[wrong], shown_apart))][:_MOST_CASES].tolist()
+        ]
+        explanation = (
+            f"Wrong predictions at d = {self.run.dims[-1]}, each beside a neighbour of the "
+            "predicted label. Those whose neighbours lean most that way come first."
+        )
+        return Gallery("Worst mistakes", explanation, cases, len(wrong))
+
+    def mislabels(self) -> Gallery:
+        favourite, cases = self._favourite, []
+        share = self._support(favourite)
+        for i in self._suspects[:_MOST_CASES].tolist():
+            pair = self._beside(i, favourite[i])
+            cases.append(Case(pair, f"{share[i]:.0%} for {self.run.labels[pair[1]]}"))
+        explanation = (
+            f"At least {_CONSENSUS:.0%} of the weight of the strongest neighbours goes to one "
+            "other label. Each is beside one of them."
+        )
+        return Gallery("Likely mislabels", explanation, cases, len(self._suspects))
+
+    def duplicates(self) -> Gallery:
+        rows, found = self.run.rows, neighborhoods_in(self.run.stage("neighbors"))
+        near = self.run.roles == "set_aside"
+        if not found.rule.repairs:
+            near[self._fitted[_near_duplicates(found) & (self._fitted >= 0)]] = True
+        n, closest = len(rows), self.strongest.samples[:, 0]
+        twin = np.where(near & (closest >= 0), closest, first_samples(rows)[rows])
+        links = coo_array((np.ones(n), (np.arange(n), twin)), shape=(n, n))
+        group = connected_components(links, directed=False)[1]
+        sizes, cases = np.bincount(group), []
+        total = int((sizes > 1).sum())
+        for number in np.argsort(-sizes, kind="stable")[: min(total, _MOST_CASES)]:
+            members = np.flatnonzero(group == number)
+            kind = "nearly identical" if near[members].any() else "identical"
+            n_labels = len(set(self.run.labels[members].tolist()) - {""})
+            conflict = f", under {n_labels} labels" if n_labels > 1 else ""
+            cases.append(
+                Case(members[:_MOST_COPIES].tolist(), f"{len(members):,} {kind}{conflict}")
+            )
+        explanation = "Groups of identical or nearly identical samples, the largest first."
+        return Gallery("Duplicates", explanation, cases, total)
+
+    def outliers(self) -> Gallery:
+        nearest, error = self.run.stage("neighbors")["nearest"][:], self.table["error"].to_numpy()
+        far = np.flatnonzero(outliers(nearest) & (self._fitted >= 0))
+        usual = np.median(nearest)
+        verdicts = {
+            int(self._fitted[row]): f"{nearest[row] / usual:,.0f}× the usual distance"
+            for row in far[np.argsort(-nearest[far])][:_MOST_CASES]
+        }
+        distinct = first_samples(self.run.rows)
+        # In a handful of samples, not all are to be called outliers.
+        room = min(_MOST_CASES, 1 + len(distinct) // 10)
+        for i in distinct[np.argsort(-error[distinct])][:room].tolist():
+            if len(verdicts) < room:
+                verdicts.setdefault(i, f"Error {_rounded(error[i])}")
+        explanation = (
+            f"Samples that lie far from all others ({len(far) or 'none'} here), then those that "
+            f"their neighbours reconstruct worst. The median error is {_rounded(np.median(error))}."
+        )
+        cases = [Case([i], verdict) for i, verdict in verdicts.items()]
+        return Gallery("Outliers", explanation, cases, max(len(cases), len(far)))
+
+    @cached_property
+    def _fitted(self) -> Array:
+        """The sample in each row of the graph, or -1 if it was removed since the fit."""
+        rows = lookup(self.run.stage("project").hashes, self.run.stage("neighbors").hashes)
+        return np.asarray(np.append(first_samples(self.run.rows), -1)[rows])
+
+    @cached_property
+    def _truth(self) -> Array:
+        return class_codes(self.run.labels)[1]
+
+    @cached_property
+    def _votes(self) -> Array:
+        """(n_samples, VOTERS) classes; -1 for a neighbour without a label or a positive weight."""
+        voters, weights = self.strongest.samples[:, :VOTERS], self.strongest.weights[:, :VOTERS]
+        return np.where(weights > 0, self._truth[voters], -1)
+
+    @cached_property
+    def _shares(self) -> Array:
+        weights = np.where(self._votes >= 0, self.strongest.weights[:, :VOTERS], 0)
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True).clip(min=1e-300))
+
+    def _support(self, classes: Array) -> Array:
+        """The share of each sample's votes that goes to its entry in `classes`."""
+        return np.asarray((self._shares * (self._votes == classes[:, None])).sum(axis=1))
+
+    @cached_property
+    def _favourite(self) -> Array:
+        best = np.argmax([self._support(column) for column in self._votes.T], axis=0)
+        return np.asarray(self._votes[np.arange(len(best)), best])
+
+    @cached_property
+    def _suspects(self) -> Array:
+        """The likely mislabels, the surest first."""
+        share = self._support(self._favourite)
+        n_votes = (self._votes == self._favourite[:, None]).sum(axis=1)
+        outvoted = (self._truth >= 0) & (self._favourite != self._truth)
+        found = np.flatnonzero(outvoted & (share >= _CONSENSUS) & (n_votes >= _FEWEST_VOTES))
+        listed = np.append(self._truth, -1)[self.strongest.samples[found]]
+        backing = (listed == self._favourite[found, None]).sum(axis=1)
+        return found[np.lexsort((-backing, -share[found].round(2)))]
+
+    def _beside(self, sample: int, wanted: int) -> list[int]:
+        """The sample and, if it has one, its strongest neighbour of the class `wanted`."""
+        others = self.strongest.samples[sample][self.strongest.weights[sample] > 0]
+        return [sample, *others[self._truth[others] == wanted][:1].tolist()]
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= value < 1e6 else f"{value:.3g}"

@@ -1,0 +1,106 @@
+"""Putting the page together."""
+
+from base64 import b64encode
+from dataclasses import asdict
+from hashlib import sha256
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from anlle.lle_ops.errors import InputError
+from anlle.store.files import write_text
+from anlle.tasks.export import check_output
+from anlle.tasks.report import charts
+from anlle.tasks.report.findings import Findings
+from anlle.tasks.report.neighbors import Strongest
+from anlle.tasks.report.points import Points
+from anlle.tasks.report.thumbnails import draw_thumbnails
+from anlle.tasks.run import Run
+from anlle.tasks.summary import accuracy_rows, history_lines
+
+# Thumbnails get what the scripts and the points leave of this. The rest of 25 MB is for the text.
+_PAGE_BYTES = 23_000_000
+_FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 8, 24
+_NEIGHBOR_VALUES = 600_000
+_MOST_SKIPPED = 500
+_SCRIPTS = ("data.js", "colours.js", "map.js", "panel.js", "charts.js", "main.js")
+
+
+def write_report(run: Run, path: Path) -> None:
+    check_output(path, (".html", ".htm"))
+    if run.record.state != "finished":
+        raise InputError(
+            f"Run {run.record.run} has not finished (it is {run.record.state}), so it has no "
+            f"report. `anlle inspect {run.record.run}` shows how far it got."
+        )
+    page = _render(run)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_text(path, page)
+
+
+def _render(run: Run) -> str:
+    record, table = run.record, run.samples()
+    most = min(max(_NEIGHBOR_VALUES // len(table), _FEWEST_NEIGHBORS), _MOST_NEIGHBORS)
+    strongest = Strongest.of(run.neighbor_weights(), run.rows, most)
+    galleries = Findings(run, table, strongest).galleries()
+    featured = [i for gallery in galleries for case in gallery.cases for i in case.samples]
+    points = Points(run, table, strongest, np.array(featured))
+
+    scripts = [get_plotlyjs(), "\n".join(map(_asset, _SCRIPTS))]
+    packed = points.packed()
+    room = _PAGE_BYTES - sum(map(len, [*scripts, *packed.values()]))
+    thumbnails, n_pictured = _thumbnails(points, room)
+    accuracy = accuracy_rows(record)
+
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"grouped": "{:,}".format, "asdict": asdict}
+    return environment.from_string(_asset("report.html.jinja")).render(
+        run=run,
+        record=record,
+        history=history_lines(record),
+        accuracy=accuracy,
+        points=points,
+        n_pictured=n_pictured,
+        galleries=galleries,
+        scores=[charts.accuracy_chart(run), charts.confusion_chart(run)] if accuracy else [],
+        diagnostics=[charts.spectrum_chart(run), charts.timing_chart(run)],
+        trend=charts.trend_charts(run),
+        skipped=record.skipped[:_MOST_SKIPPED],
+        data=packed | {"thumbnails": thumbnails},
+        style=_asset("report.css"),
+        scripts=scripts,
+        policy=_policy(scripts),
+    )
+
+
+def _thumbnails(points: Points, room: int) -> tuple[dict[str, Any] | None, int]:
+    """What `Thumbnails` in data.js reads, and how many points it has a picture of."""
+    rows = points.run.rows
+    wanted = pd.Index(pd.unique(rows[points.ranked]))
+    # Each point's slot costs up to seven characters.
+    drawn = draw_thumbnails(points.run, wanted.to_numpy(), room - 7 * len(points.samples))
+    if drawn is None:
+        return None, 0
+    slots = wanted[: drawn.count].get_indexer(pd.Index(rows[points.samples]))
+    return asdict(drawn) | {"slots": slots.tolist()}, int((slots >= 0).sum())
+
+
+def _policy(scripts: list[str]) -> str:
+    """No request of any kind, and no script but these. Plotly's WebGL code needs `eval`."""
+    hashes = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{each}'" for each in hashes)
+    return (
+        f"default-src 'none'; script-src {allowed} 'unsafe-eval'; style-src 'unsafe-inline'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("anlle.tasks.report") / "assets" / name).read_text(encoding="utf-8")

@@ -1,0 +1,92 @@
+"""Thumbnails on sprite sheets, as many as there is room for."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from io import BytesIO
+
+import numpy as np
+from PIL import Image
+
+from anlle.lle_ops.rows import Array, slices
+from anlle.tasks.run import Run
+
+_LONGEST_SIDE = 80
+_SHEET_SIDE = 1024
+# A browser holds 4 MB for each.
+_MOST_SHEETS = 48
+# Up to this many pixels, an image is so coarse that JPEG's artefacts would pass for content.
+_LOSSLESS_PIXELS = 16 * 16
+_JPEG_BLOCK = 8
+_BATCH_VALUES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A sheet's grid. Pictures start on JPEG's blocks, so that none bleeds into the next."""
+
+    width: int
+    height: int
+    step_x: int
+    step_y: int
+    columns: int
+    per_sheet: int
+
+    @classmethod
+    def fitting(cls, height: int, width: int) -> "Cells":
+        scale = min(1, _LONGEST_SIDE / max(height, width))
+        size = [max(1, round(side * scale)) for side in (width, height)]
+        step_x, step_y = (side + -side % _JPEG_BLOCK for side in size)
+        columns = _SHEET_SIDE // step_x
+        return cls(size[0], size[1], step_x, step_y, columns, columns * (_SHEET_SIDE // step_y))
+
+
+@dataclass(frozen=True)
+class Thumbnails:
+    """`sheets` are data URLs, and hold the first `count` of the rows that were asked for."""
+
+    cells: Cells
+    sheets: list[str]
+    count: int
+
+
+def draw_thumbnails(run: Run, rows: Array, room: int) -> Thumbnails | None:
+    """Fill at least one sheet, and more while they fit in `room` bytes. None for a table."""
+    if (first := run.images(rows[:1])) is None:
+        return None
+    cells = Cells.fitting(*first.shape[1:3])
+    sheets: list[str] = []
+    count = 0
+    for span in list(slices(len(rows), cells.per_sheet))[:_MOST_SHEETS]:
+        batches = slices(len(rows[span]), _BATCH_VALUES // first.size)
+        pictures = [_shrunk(run.images(rows[span][batch]), cells) for batch in batches]
+        sheet = _encoded(_tiled(np.concatenate(pictures), cells), cells)
+        if (room := room - len(sheet)) < 0 and sheets:
+            break
+        sheets.append(sheet)
+        count = span.stop
+    return Thumbnails(cells, sheets, count)
+
+
+def _shrunk(images: Array | None, cells: Cells) -> Array:
+    assert images is not None
+    if images.shape[1:3] == (cells.height, cells.width):
+        return images
+    return np.stack(
+        [np.asarray(Image.fromarray(each).resize((cells.width, cells.height))) for each in images]
+    )
+
+
+def _tiled(pictures: Array, cells: Cells) -> Array:
+    channels = pictures.shape[3:]
+    margins = [(0, 0), (0, cells.step_y - cells.height), (0, cells.step_x - cells.width)]
+    padded = np.pad(pictures, margins + [(0, 0)] * len(channels), mode="edge")
+    blanks = np.zeros((-len(padded) % cells.columns, *padded.shape[1:]), np.uint8)
+    grid = np.concatenate([padded, blanks]).reshape(-1, cells.columns, *padded.shape[1:])
+    return grid.swapaxes(1, 2).reshape(-1, cells.columns * cells.step_x, *channels)
+
+
+def _encoded(sheet: Array, cells: Cells) -> str:
+    kind = "png" if cells.width * cells.height <= _LOSSLESS_PIXELS else "jpeg"
+    file = BytesIO()
+    Image.fromarray(sheet).save(file, kind, quality=80, subsampling=0)
+    return f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}"
