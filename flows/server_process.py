@@ -62,6 +62,7 @@ def _serve_temporarily(listener: socket.socket, url: str) -> None:
 
 def _serve_from(home: Path, listener: socket.socket, url: str) -> None:
     os.environ.update(PREFECT_HOME=str(home), PREFECT_API_URL=url)
+    os.environ.setdefault("PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT", "false")
     # Leases kept in memory are lost in a crash, and their concurrency slots never come free.
     os.environ.setdefault(
         "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE",

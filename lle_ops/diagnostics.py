@@ -35,7 +35,7 @@ def graph_warnings(found: Neighborhoods, fitted: Array, name: Callable[[int], st
             f"{len(aside)} near-duplicate sample(s) were set aside ({examples(aside)}): one of "
             "each group is fitted, and the others are placed beside it."
         )
-    if not found.rule.repairs and len(twins := found.core[_near_duplicates(found)]):
+    if not found.rule.repairs and len(twins := found.core[near_duplicates(found)]):
         warnings.append(
             f"{len(twins)} sample(s) are near-duplicates of others ({examples(twins)}) and may "
             "take up coordinates. The 'adaptive' rule sets them aside."
@@ -91,7 +91,7 @@ def coordinate_warnings(
     return warnings
 
 
-def _near_duplicates(found: Neighborhoods) -> Array:
+def near_duplicates(found: Neighborhoods) -> Array:
     """Samples nearer to another than even sampling would leave any, bar one set in a hundred."""
     ratio = min(0.1, (0.01 / len(found.nearest)) ** (1 / max(found.dimension, 1)))
     near: Array = found.nearest < ratio * np.median(found.nearest)
