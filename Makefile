@@ -20,6 +20,7 @@ lint: $(VENV)/.installed-$(EXTRAS) types
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	cd $(TYPES) && "$(BIN)/mypy" --config-file ../../pyproject.toml -p anlle
+	cd $(TYPES) && "$(BIN)/lint-imports" --no-logo ../../pyproject.toml
 
 types:
 	@rm -rf $(TYPES)/anlle && mkdir -p $(TYPES)/anlle
@@ -38,5 +39,5 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/pip
 	@touch $@
 
 $(VENV)/.installed-$(EXTRAS): pyproject.toml | $(VENV)/bin/pip
-	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[$(EXTRAS)]"
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$(EXTRAS)]"
 	@touch $@ $(VENV)/.installed

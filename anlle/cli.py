@@ -146,6 +146,27 @@ def embed(
 
 
 @app.command()
+def verify(store: options.Store = None, as_json: options.AsJson = False) -> None:
+    """Check every checksum. The exit status is 1 if anything is damaged."""
+    from anlle.tasks import verification
+
+    opened = Store(store_path(store))
+    if not opened.path.exists():
+        raise InputError(f"There is no store at {opened.path}.")
+    damage = verification.verify(opened)
+    lines = [f"{each.part}: {each.path} {each.problem}" for each in damage]
+    lines.append(
+        "`anlle run` with the same config repairs what its run needs, and reads damaged samples "
+        "from the source again. `anlle gc` removes what only older runs need."
+        if damage
+        else f"Everything in {opened.path} is whole."
+    )
+    document = {"store": str(opened.path), "damage": [asdict(each) for each in damage]}
+    options.show(document, lambda: "\n".join(lines), as_json=as_json)
+    raise typer.Exit(1 if damage else 0)
+
+
+@app.command()
 def gc(
     keep: Annotated[
         int | None,

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,8 @@ for _name in list(os.environ):
     if _name == "ANLLE_STORE" or _name.startswith("PREFECT_"):
         del os.environ[_name]
 os.environ.update(
+    # Tests run side by side on small matrices, where BLAS threads only wait for one another.
+    OPENBLAS_NUM_THREADS="1",
     DO_NOT_TRACK="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     PREFECT_HOME=str(_SCRATCH / "prefect"),
@@ -24,6 +27,8 @@ os.environ.update(
 )
 if os.environ.get("ANLLE_DATA_DIR"):  # Tests change folder.
     os.environ["ANLLE_DATA_DIR"] = str(Path(os.environ["ANLLE_DATA_DIR"]).resolve())
+# A shell's background job ignores Ctrl-C, and would hand that on to the commands under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("repeatable", derandomize=True, deadline=None)
 settings.load_profile("repeatable")

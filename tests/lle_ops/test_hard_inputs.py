@@ -151,7 +151,7 @@ def test_narrow_dtypes_get_the_neighbours_of_centred_float64(rule, n_features, m
     # Stated by distance, so that either of two tied neighbours will do.
     farthest_in = np.max(distances, axis=1, where=chosen, initial=0)
     assert (farthest_in <= np.min(distances, axis=1, where=~chosen, initial=np.inf)).all()
-    expected = reference.weights(centred, centred, map(np.flatnonzero, chosen), model._reg)
+    expected = reference.weights(centred, centred, map(np.flatnonzero, chosen), model._model.reg)
     assert_allclose(model.weights_.toarray(), expected, atol=1e-9)
     assert np.isfinite(model.embedding_).all()
 

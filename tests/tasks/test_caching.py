@@ -66,7 +66,8 @@ def test_damage_to_any_stage_is_repaired_with_a_warning_that_names_it(workspace,
     record = workspace.run(source)
     expected = workspace.open().embedding()
     for number, stage in enumerate(record.stages):
-        chunk = min(file for file in Path(stage.path).glob("*/c/**/*") if file.is_file())
+        chunks = (file for file in Path(stage.path).glob("*/c/**/*") if file.is_file())
+        chunk = min(chunks, default=Path(stage.path, "zarr.json"))
         flip_a_bit(chunk) if number % 2 else chunk.unlink()
         again = workspace.run(source)
         assert computed(again) == {stage.name}

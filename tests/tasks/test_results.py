@@ -109,7 +109,7 @@ def test_orl_reproduces_the_paper(workspace, real_data):
 def test_long_labels_score_as_short_ones_do(workspace, kind):
     long = [f"a label of more than fifteen bytes: {label}" for label in LABELS]
     short, long = (
-        workspace.run(workspace.save(POINTS, labels), split__kind=kind, split__folds=2).metrics
-        for labels in (LABELS, long)
+        each.run(each.save(POINTS, labels), split__kind=kind, split__folds=2).metrics
+        for each, labels in ((workspace, LABELS), (workspace.elsewhere(), long))
     )
     assert long == short

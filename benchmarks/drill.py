@@ -1,0 +1,75 @@
+"""Plant faults in real commands and count what is lost: `python -m benchmarks.drill`."""
+
+import argparse
+import os
+import random
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from anlle.tasks.graph import STAGES
+from benchmarks import faults
+from benchmarks.rig import Lost, Rig, Unsurvived
+
+Trial = tuple[str, Callable[[Rig], None]]
+
+
+def trials(rng: random.Random) -> Iterator[Trial]:
+    for work, count in (("first run", 40), ("update", 40), ("gc", 20)):
+        for _ in range(count):
+            yield f"`kill -9` in mid-{work}", partial(faults.killed, work=work, moment=rng.random())
+    for damage in faults.DAMAGES:
+        for part in (*STAGES, "samples"):
+            yield f"A {damage}, in each stage", partial(faults.damaged, part=part, damage=damage)
+    if faults.can_mount():
+        for spare_kb in (0, 100, 600, 1200):
+            yield "A full disk", partial(faults.full_disk, spare_kb=spare_kb)
+        yield "A read-only store", faults.read_only
+    else:
+        print("No full or read-only disk is tried: that needs Linux's unshare.", file=sys.stderr)
+    yield "Two runs at once", partial(faults.beside_a_run, other="run")
+    yield "`gc` beside a run", partial(faults.beside_a_run, other="gc")
+    for seed in range(3):
+        yield "Files changing during ingestion", partial(faults.changing_files, seed=seed)
+    yield "The Prefect server dying", faults.server_dies
+    yield "The Dask scheduler dying", faults.scheduler_dies
+    for scheduler in ("threads", "processes", "prefect"):
+        yield "Ctrl-C", partial(faults.interrupted, scheduler=scheduler)
+
+
+def outcome(rig: Rig, trial: Trial) -> str:
+    try:
+        trial[1](rig)
+    except (Lost, Unsurvived) as failure:
+        print(f"{trial}: {failure!r}", file=sys.stderr, flush=True)
+        return "lost" if isinstance(failure, Lost) else "failed"
+    return "survived"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.drill", description=__doc__)
+    parser.add_argument("--only", default="", help="faults whose name holds this text")
+    parser.add_argument("--each", type=int, help="at most this many of each fault")
+    options, rng = parser.parse_args(), random.Random(0)
+    os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
+    by_name = defaultdict(list)
+    for trial in trials(rng):
+        if options.only in trial[0]:
+            by_name[trial[0]].append(trial)
+    chosen = [t for own in by_name.values() for t in rng.sample(own, len(own))[: options.each]]
+    with TemporaryDirectory(prefix="anlle-drill-") as scratch, ThreadPoolExecutor(2) as pool:
+        results = pool.map(partial(outcome, Rig.build(Path(scratch).resolve())), chosen)
+        counts = Counter(zip((name for name, _ in chosen), results, strict=True))
+    print("| Fault | Tried | Survived | Results lost |\n| --- | --- | --- | --- |")
+    for name in by_name:
+        survived, failed, lost = (counts[name, each] for each in ("survived", "failed", "lost"))
+        print(f"| {name} | {survived + failed + lost} | {survived} | {lost} |")
+    sys.exit(any(result != "survived" for _, result in counts))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,208 @@
+"""The faults of the drill. Each function plants one, and raises unless it is survived."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from anlle import open_run
+from anlle.store.files import size_of
+from benchmarks.rig import ANLLE, PATIENCE, Rig, State, Unsurvived, attempt, finish, start
+
+DAMAGES: dict[str, Callable[[Path], object]] = {
+    "flipped bit": lambda file: file.write_bytes(_flipped(file.read_bytes())),
+    "truncated chunk": lambda file: os.truncate(file, file.stat().st_size // 2),
+    "deleted chunk": Path.unlink,
+    "deleted manifest": Path.unlink,
+}
+_PROMPT_SECONDS = 10
+
+
+def killed(rig: Rig, work: str, moment: float) -> None:
+    """`moment` is a share of the time for which the work holds the store."""
+    old, new, command = _work(rig, work)
+    process = start(command(store := rig.copy(old)), store)
+    time.sleep(moment * _duration(rig, work))
+    process.kill()
+    process.communicate()
+    if old:
+        rig.require_readable(store, old, new)
+    if work == "gc":
+        finish(command(store))
+    rig.require_recovery(store, new)
+
+
+def damaged(rig: Rig, part: str, damage: str) -> None:
+    store = rig.copy(rig.updated)
+    if part == "samples":
+        group = max(store.glob("segments/*/*/"), key=size_of)
+    else:
+        group = open_run(store).stage(part).path
+    chunks = [file for file in group.glob("*/c/**/*") if file.is_file()] or [group / "zarr.json"]
+    file = group / "manifest.json" if "manifest" in damage else max(chunks, key=size_of)
+    DAMAGES[damage](file)
+    checked = attempt([*ANLLE, "verify", "--store", store, "--json"])
+    named = [(each["part"], each["path"]) for each in json.loads(checked.stdout)["damage"]]
+    warnings = rig.require_recovery(store, rig.updated)["warnings"]
+    if checked.returncode != 1 or named != [(part, str(file))]:
+        raise Unsurvived(f"verify named {named}")
+    if not any(str(file) in warning for warning in warnings):
+        raise Unsurvived(f"the run did not name {file}")
+
+
+def can_mount() -> bool:
+    probe = ["unshare", "-rm", "mount", "-t", "tmpfs", "tmpfs", "/mnt"]
+    return bool(shutil.which("unshare")) and not attempt(probe).returncode
+
+
+def full_disk(rig: Rig, spare_kb: int) -> None:
+    """On a small file system that only this command sees; the store is copied there and back."""
+    store, disk = rig.copy(rig.before), rig.copy(None)
+    script = """
+        store=$1 disk=$2 spare=$3; shift 3
+        mkdir "$disk" && mount -t tmpfs tmpfs "$disk" && cp -a "$store/." "$disk"
+        mount -o remount,size=$(($(du -sk "$disk" | cut -f1) + spare))k "$disk"
+        "$@"; status=$?
+        rm -r "$store" && cp -a "$disk" "$store"; exit $status
+    """
+    failed = attempt([*_private(script), store, disk, str(spare_kb), *rig.run(disk)])
+    _require_refusal(rig, store, failed, "No space left")
+
+
+def read_only(rig: Rig) -> None:
+    store = rig.copy(rig.before)
+    script = 'mount --bind -o ro "$1" "$1"; shift; exec "$@"'
+    finish([*_private(script), store, *ANLLE, "export", "-o", f"{store}.csv", "--store", store])
+    _require_refusal(rig, store, attempt([*_private(script), store, *rig.run(store)]), "Read-only")
+
+
+def beside_a_run(rig: Rig, other: str) -> None:
+    store = rig.copy(rig.before)
+    first = start(rig.run(store), store)
+    finish(rig.run(store) if other == "run" else _gc(store))
+    if errors := first.communicate(timeout=PATIENCE)[1] * bool(first.returncode):
+        raise Unsurvived(errors)
+    rig.require_readable(store, rig.updated)
+    rig.require_recovery(store, rig.updated)
+
+
+def changing_files(rig: Rig, seed: int) -> None:
+    """Files vanish, are cut short and come back all through a first run."""
+    folder, store = shutil.copytree(rig.scratch / "images", rig.copy(None)), rig.copy(None)
+    command = [folder if part == rig.scratch / "images" else part for part in rig.run(store)]
+    process, files = start(command, store), sorted(folder.rglob("*.png"))[seed::10]
+    while process.poll() is None:
+        for file in files:
+            content = file.read_bytes()
+            file.unlink()
+            file.write_bytes(content[:40])
+            time.sleep(0.0005)
+            file.write_bytes(content)
+    errors = process.communicate()[1]
+    # Under another name, so that the result is not aligned to the disturbed one.
+    finish([*command, "--set=name=afterwards"])
+    rig.require_readable(store, rig.fresh)
+    if process.returncode:
+        raise Unsurvived(errors)
+
+
+def interrupted(rig: Rig, scheduler: str) -> None:
+    """Ctrl-C reaches the whole process group."""
+    store = rig.copy(rig.before)
+    command = rig.run(store, direct=scheduler != "prefect")
+    command += ["--set=compute.scheduler=processes"] if scheduler == "processes" else []
+    process = start(command, store, "blocks/distances/*/*/0*")
+    family, pressed = psutil.Process(process.pid).children(recursive=True), time.monotonic()
+    os.killpg(process.pid, signal.SIGINT)
+    errors = process.communicate(timeout=PATIENCE)[1]
+    seconds, left = time.monotonic() - pressed, psutil.wait_procs(family, timeout=3)[1]
+    rig.require_readable(store, rig.before)
+    rig.require_recovery(store, rig.updated)
+    if "Traceback" in errors or left or seconds > _PROMPT_SECONDS:
+        raise Unsurvived(f"after {seconds:.0f} s, {left} are left: {errors}")
+
+
+def server_dies(rig: Rig) -> None:
+    store = rig.copy(rig.before)
+    process = start(rig.run(store, direct=False), store, "blocks/distances/*")
+    children = psutil.Process(process.pid).children()
+    next(child for child in children if "anlle.flows.server_process" in child.cmdline()).kill()
+    _require_orderly_end(rig, store, process)
+
+
+def scheduler_dies(rig: Rig) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    address, store = f"tcp://127.0.0.1:{port}", rig.copy(rig.before)
+    private = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def dask(kind: str, *options: str) -> subprocess.Popen[bytes]:
+            command = [sys.executable, "-m", f"distributed.cli.dask_{kind}", *private, *options]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        scheduler = dask("scheduler", "--port", str(port))
+        dask("worker", address, "--no-nanny", "--nthreads", "1")
+        command = [*rig.run(store), f"--set=compute.scheduler={address}"]
+        process = start(command, store, "blocks/distances/*/*/0*")
+        scheduler.kill()
+        _require_orderly_end(rig, store, process)
+
+
+def _require_orderly_end(rig: Rig, store: Path, process: subprocess.Popen[str]) -> None:
+    errors = process.communicate(timeout=PATIENCE)[1]
+    rig.require_readable(store, rig.before, rig.updated)
+    rig.require_recovery(store, rig.updated)
+    if "Traceback" in errors or (process.returncode and "Error: " not in errors):
+        raise Unsurvived(errors)
+
+
+def _require_refusal(
+    rig: Rig, store: Path, failed: subprocess.CompletedProcess[str], cause: str
+) -> None:
+    rig.require_readable(store, rig.before)
+    rig.require_recovery(store, rig.updated)
+    if failed.returncode != 1 or cause not in failed.stderr or "Traceback" in failed.stderr:
+        raise Unsurvived(f"status {failed.returncode}: {failed.stderr}")
+
+
+def _work(rig: Rig, work: str) -> tuple[State | None, State, Callable[[Path], list[Any]]]:
+    """The state before, the state after, and the command between them."""
+    if work == "gc":
+        return rig.updated, rig.updated, _gc
+    return (rig.before, rig.updated, rig.run) if work == "update" else (None, rig.fresh, rig.run)
+
+
+@cache
+def _duration(rig: Rig, work: str) -> float:
+    """From taking the store's lock to the last change to it."""
+    old, _, command = _work(rig, work)
+    process, began = start(command(store := rig.copy(old)), store), time.time()
+    process.communicate()
+    return max(path.stat().st_mtime for path in store.rglob("*")) - began
+
+
+def _gc(store: Path) -> list[Any]:
+    return [*ANLLE, "gc", "--keep", "1", "--store", store]
+
+
+def _private(script: str) -> list[str]:
+    return ["unshare", "-rm", "sh", "-c", script, "sh"]
+
+
+def _flipped(content: bytes) -> bytes:
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]

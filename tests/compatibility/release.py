@@ -1,0 +1,121 @@
+"""What a release offers and stores. `python tests/compatibility/release.py` records both.
+
+Run it when the interface has grown, or the store has a new format. It never replaces a store.
+"""
+
+import inspect
+import json
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import typer
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+import anlle
+from anlle.cli import app
+from anlle.configs.loading import PRESETS, config_keys
+from anlle.lle_ops.registry import METHODS, METRICS, RULES
+from anlle.store.store import FORMAT
+from support.workspace import Workspace
+
+HERE = Path(__file__).parent
+IMAGES = np.random.default_rng(0).integers(256, size=(42, 4, 4), dtype=np.uint8)
+LABELS = np.arange(42) % 2
+RUNS = (
+    (40, {"name": "grown", "update__policy": "place"}),
+    (42, {"name": "grown", "update__policy": "place"}),
+    (40, {"name": "planes", "embedding__method": "ltsa", "features__metric": "imed"}),
+    (40, {"name": "linear", "embedding__method": "npe", "neighbors__rule": "paper"}),
+    (40, {"name": "folds", "split__kind": "folds", "split__folds": 2, "neighbors__supervision": 1}),
+)
+
+
+def fill(workspace):
+    for n, settings in RUNS:
+        workspace.run(workspace.save(IMAGES[:n], LABELS[:n]), embedding__dims=[3], **settings)
+
+
+def results(run):
+    """What a user can get from a run."""
+    return {
+        "ids": run.ids.tolist(),
+        "labels": run.labels.tolist(),
+        "roles": run.roles.tolist(),
+        "predicted": run.predictions().tolist(),
+        "embedding": run.embedding().tolist(),
+        "weights": run.weights().data.tolist(),
+        "placed": run.embed(255 - IMAGES[:2]).embedding.tolist(),
+    }
+
+
+def surface(workspace):
+    """Every public name, as a line of text. `workspace` holds the runs of `fill`."""
+    names = {f"config {key}" for key in config_keys()} | {f"preset {name}" for name in PRESETS}
+    names |= {
+        f"{table.kind} {name}" for table in (RULES, METHODS, METRICS) for name in table.entries
+    }
+    for name, command in typer.main.get_command(app).commands.items():
+        names |= {f"command {name} {flag}" for each in command.params for flag in each.opts}
+    run, model = workspace.open(), anlle.ANLLE().fit(IMAGES.reshape(-1, 16))
+    for name in anlle.__all__:
+        names |= set(_calls(name, getattr(anlle, name)))
+    for owner in (run, run.embed(IMAGES[:1]), model):
+        for name in (name for name in dir(owner) if not name.startswith("_")):
+            member = getattr(type(owner), name, None)
+            if getattr(member, "__module__", "anlle").startswith(("anlle", "functools")):
+                names |= set(_calls(f"{type(owner).__name__}.{name}", member))
+    for line in (
+        "runs",
+        "inspect grown",
+        "inspect --stage weights",
+        "explain 3",
+        "diff planes linear",
+        "plan data.npz",
+        "export -o out.csv",
+        "embed data.npz -o out.csv",
+        "gc --dry-run",
+        "verify",
+    ):
+        document = workspace.anlle(*line.split(), "--json").json
+        names |= set(_fields(f"json {line}: ", document))
+    return names
+
+
+def _calls(name, member):
+    yield f"python {name}"
+    if callable(member):
+        for place, each in enumerate(inspect.signature(member).parameters.values()):
+            position = "" if each.kind == each.KEYWORD_ONLY else f"{place}: "
+            yield f"python {name}({position}{each.name})"
+
+
+def _fields(path, value):
+    if isinstance(value, list):
+        for item in value:
+            yield from _fields(f"{path}[]", item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key not in ("config", "versions", "attributes"):
+                yield from _fields(f"{path}.{key}", item)
+    else:
+        yield path
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        fill(workspace := Workspace(Path(scratch).resolve()))
+        pinned = HERE / "surface.txt"
+        known = set(pinned.read_text().splitlines()) if pinned.exists() else set()
+        pinned.write_text("".join(f"{line}\n" for line in sorted(known | surface(workspace))))
+        if not (HERE / f"format-{FORMAT}.tar.xz").exists():
+            runs = workspace.open().store.runs
+            for record in runs:
+                record.host, record.config["source"]["path"] = "", "/data.npz"
+                runs.write(record)
+            expected = {record.run: results(workspace.open(record)) for record in runs}
+            (workspace.store / "expected.json").write_text(json.dumps(expected))
+            shutil.make_archive(str(HERE / f"format-{FORMAT}"), "xztar", workspace.store)
