@@ -21,6 +21,8 @@ _LINK = 2
 # A closed group or a component with more than this share of the rows is part of the data's shape.
 _SMALL_SHARE = 0.1
 _CRUMB_GAP = 10
+# A distance below this share of the usual ones is rounding.
+_EQUAL, _SCALE_ROWS = 1e-13, 1024
 
 
 def representatives(candidates: Candidates, graph: Graph, components: Components) -> Array:
@@ -39,6 +41,19 @@ def representatives(candidates: Candidates, graph: Graph, components: Components
     group = _linked(rows, mates, n)
     first: Array = np.unique(group, return_index=True)[1][group]
     return first
+
+
+def without_twins(candidates: Candidates, rows: Array) -> Array:
+    """`rows`, with only the first of those that a metric has made equal."""
+    distances = candidates.distances
+    seen = distances[:_SCALE_ROWS]
+    scale = np.median(np.max(seen, axis=1, where=np.isfinite(seen), initial=0))
+    suspects = rows[distances.min(axis=1)[rows] <= _EQUAL * scale]
+    if not len(suspects):
+        return rows
+    which, ranks = np.nonzero(distances[suspects] <= _EQUAL * scale)
+    group = _linked(suspects[which], candidates.columns[suspects[which], ranks], len(distances))
+    return rows[np.sort(np.unique(group[rows], return_index=True)[1])]
 
 
 def _linked(rows: Array, mates: Array, n: int) -> Array:

@@ -210,6 +210,8 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         if y is None:
             raise InputError("Supervision requires y to be passed, but the target y is None.")
         classes = class_of_each(_class_codes(y, len(place_of)), place_of, len(points))
+        if classes.max() < 1:
+            _warn(["Supervision has no effect with fewer than two classes; -1 means no label."])
         if self.supervision == "auto":
             return Supervision(
                 classes, choose_strength(points, classes, rule, self._runner().budget)
@@ -226,6 +228,8 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             check_scalar(self.supervision, "supervision", Real, min_val=0, max_val=1e6)
         if self.radius is not None:
             check_scalar(self.radius, "radius", Real, min_val=0, include_boundaries="neither")
+            if self.neighbors != "epsilon":
+                warnings.warn("radius has no effect unless neighbors='epsilon'.", stacklevel=3)
         require_meaningful(
             rule=self.neighbors,
             method=self.method,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.bursts import representatives
+from anlle.lle_ops.bursts import representatives, without_twins
 from anlle.lle_ops.dimension import NEIGHBORS, SHEET_DIMENSION, intrinsic_dimension
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.graph import Components, Graph
@@ -83,6 +83,8 @@ def find_neighborhoods(
 ) -> Neighborhoods:
     """Apply `rule` to the points `among` (all by default), given candidates for all of them."""
     core = np.arange(points.shape[0]) if among is None else among
+    if len(distinct := without_twins(known, core)) >= FEWEST_SAMPLES:
+        core = distinct
     for repairs_left in reversed(range(_REPAIR_ROUNDS)):
         candidates_of = partial(restrict, known, points, core, runner=runner)
         found, candidates = _apply(rule, subset(points, core), core, candidates_of)
@@ -93,7 +95,7 @@ def find_neighborhoods(
         if not FEWEST_SAMPLES <= len(kept) < len(core):
             break
         core = kept
-    if supervision is None or not supervision.strength:
+    if supervision is None or not supervision.among(core).has_effect:
         return found
     return _supervised(found, candidates, subset(points, core), supervision.among(core), runner)
 
@@ -141,7 +143,7 @@ def _apply(
     if reach.max() < _SMALLEST_DISTANCE:
         raise InputError(
             f"Neighbouring samples differ by less than {_SMALLEST_DISTANCE:g}, which is too little "
-            "to measure. Scale the data up."
+            "to measure. Scale the data up or, if the metric makes them all equal, use another."
         )
     components = Components.of(graph)
     found = Neighborhoods(rule, core, graph, threshold, nearest, reach, components, dimension)

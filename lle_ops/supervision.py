@@ -21,6 +21,10 @@ class Supervision:
     classes: Array
     strength: float
 
+    @property
+    def has_effect(self) -> bool:
+        return bool(self.strength) and len(np.unique(self.classes[self.classes >= 0])) > 1
+
     def among(self, rows: Array) -> "Supervision":
         return Supervision(self.classes[rows], self.strength)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.methods.base import Local, Method
 from anlle.lle_ops.methods.tangent import require_planes, sum_over_planes
 from anlle.lle_ops.rows import Array
@@ -10,6 +11,11 @@ from anlle.lle_ops.rows import Array
 
 class Hessian(Method):
     def cost(self, local: Local, dimension: int) -> Cost:
+        if dimension == 1:
+            raise InputError(
+                "The 'hessian' method puts one condition on each neighbourhood. Along a curve many "
+                "neighbourhoods are the same, which leaves too few. Use 'ltsa' for one dimension."
+            )
         require_planes("hessian", local, dimension)
         return sum_over_planes(local, dimension, _curvature)
 

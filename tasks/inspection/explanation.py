@@ -128,7 +128,7 @@ class Explanation:
             ],
             "rule": run.stage("neighbors").attrs["settings"]["neighbors.rule"],
             "threshold": near.threshold,
-            "supervision": self.run.stage("neighbors").attrs["supervision"],
+            "supervision": self.run.stage("neighbors").attrs["supervision"] * (role == Role.FITTED),
             "median_nearest": float(np.median(run.stage("neighbors")["nearest"][:])),
             "neighbors": self.names.rows(
                 hashes[near.chosen], distance=near.distances[near.chosen], weight=near.weights

@@ -58,6 +58,7 @@ def sample_text(sample: Document) -> str:
         "nearest": f"{sample['neighbors'][0]['distance']:.4g} "
         f"(the median is {sample['median_nearest']:.4g})",
         "threshold": f"{sample['threshold']:.4g}, by the {sample['rule']} rule"
+        + (", which drops those hidden behind a nearer one" if sample["rule"] == "nle" else "")
         + (", with other labels counted as farther" if sample["supervision"] else ""),
         "error": f"{sample['error']:.4g} (the median is {sample['median_error']:.4g}; "
         f"rank {sample['error_rank']:,} from the worst)",

@@ -117,6 +117,21 @@ def test_cosine_ignores_each_samples_length():
     assert_allclose(embed(dimmed), embed(points), atol=1e-7)
 
 
+@pytest.mark.parametrize("rule", ["knn", "nle", "paper", "adaptive"])
+def test_samples_that_a_metric_makes_equal_are_fitted_once(rule):
+    points, model = data.digits(60)[0], ANLLE(metric="cosine", neighbors=rule)
+    expected = model.fit(points).eigenvalues_
+    with pytest.warns(UserWarning, match="120 near-duplicate"):
+        model.fit(np.vstack([points, 2 * points, 3 * points]))
+    assert_allclose(model.eigenvalues_, expected, rtol=1e-6, atol=1e-12)
+
+
+def test_supervision_by_one_class_says_that_it_does_nothing():
+    with pytest.warns(UserWarning, match="fewer than two classes"):
+        model = ANLLE(supervision=1).fit(ROLL[:100], np.tile([-1, 1], 50))
+    assert model.supervision_ == 0
+
+
 def test_imed_is_the_published_distance():
     images, pixels = data.gaussian(2, 20).reshape(2, 4, 5), np.indices((4, 5)).reshape(2, -1).T
     difference = (images[0] - images[1]).ravel()
@@ -209,6 +224,7 @@ def test_every_method_copes_with_copies_bursts_and_separate_parts(method):
         ({"method": "hessian", "neighbors": "knn", "n_neighbors": 5}, "needs 6 neighbours"),
         ({"method": "ltsa", "n_components": 4}, "3 features"),
         ({"neighbors": "nle", "supervision": 1}, "true ones"),
+        ({"method": "hessian", "n_components": 1}, "Along a curve"),
         ({"neighbors": "epsilon"}, "needs its radius"),
         ({"metric": "imed"}, "image_shape"),
         ({"supervision": 1}, "requires y"),

@@ -61,6 +61,8 @@ def test_another_method_or_supervision_reuses_the_distances(workspace):
 def test_supervision_never_sees_a_test_label(workspace):
     settings = {"split__kind": "fraction", "neighbors__supervision": "auto"}
     run = workspace.open(workspace.run(workspace.save(IMAGES[:200], LABELS[:200]), **settings))
+    held_out = run.ids[run.roles == "held_out"][0]
+    assert workspace.anlle("explain", held_out, "--json").json["supervision"] == 0
     lies = np.where(run.roles == "held_out", 77, LABELS[:200])
     other = workspace.elsewhere().embed(workspace.save(IMAGES[:200], lies), **settings)
     np.testing.assert_array_equal(other, run.embedding())
