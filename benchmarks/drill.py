@@ -19,9 +19,10 @@ Trial = tuple[str, Callable[[Rig], None]]
 
 
 def trials(rng: random.Random) -> Iterator[Trial]:
-    for work, count in (("first run", 40), ("update", 40), ("gc", 20)):
+    kills = (("first run", "a first run", 40), ("update", "an update", 40), ("gc", "`gc`", 20))
+    for work, title, count in kills:
         for _ in range(count):
-            yield f"`kill -9` in mid-{work}", partial(faults.killed, work=work, moment=rng.random())
+            yield f"`kill -9` in {title}", partial(faults.killed, work=work, moment=rng.random())
     for damage in faults.DAMAGES:
         for part in (*STAGES, "samples"):
             yield f"A {damage}, in each stage", partial(faults.damaged, part=part, damage=damage)
