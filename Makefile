@@ -39,5 +39,5 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/pip
 	@touch $@
 
 $(VENV)/.installed-$(EXTRAS): pyproject.toml | $(VENV)/bin/pip
-	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$(EXTRAS)]"
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable ".[$(EXTRAS)]"
 	@touch $@ $(VENV)/.installed
