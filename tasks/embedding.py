@@ -19,6 +19,7 @@ from anlle.lle_ops.samples import content_hashes, lookup
 from anlle.lle_ops.search.candidates import find_for
 from anlle.store.records import Skipped
 from anlle.tasks.features import features_of
+from anlle.tasks.inspection.votes import votes
 from anlle.tasks.layout import points_of
 from anlle.tasks.sources.arrays import ArraySource, Table
 from anlle.tasks.sources.base import Source
@@ -142,12 +143,11 @@ class _Placer:
 
     def predict(self, embedding: Array) -> Array:
         """The label of the nearest training sample in the embedding."""
-        evaluate, samples = self.run.stage("evaluate"), self.run.stage("ingest").hashes
-        votes = evaluate["vote"][self.run.fold - 1][lookup(samples, self.hashes)]
+        evaluate, known = self.run.stage("evaluate"), votes(self.run)
         codes = np.full(len(embedding), -1)
-        if len(voters := np.flatnonzero(votes >= 0)):
+        if len(voters := np.flatnonzero(known >= 0)):
             found = find_for(embedding, self.coordinates[voters], 1, self.runner)
-            codes = votes[voters[found.columns[:, 0]]]
+            codes = known[voters[found.columns[:, 0]]]
         predicted: Array = np.append(evaluate["classes"][:], "")[codes]
         return predicted
 
