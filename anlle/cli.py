@@ -131,7 +131,8 @@ def embed(
     from anlle.tasks.export import check_output, write_table
 
     opened = open_run(store, run, fold=fold)
-    check_output(output, inputs=(data, opened.record.config["source"]["path"]))
+    source = opened.record.config["source"]
+    check_output(output, inputs=(data, source["path"], source["labels"]))
     placed = opened.embed(data, dims)
     write_table(output, placed.columns, placed.embedding)
     written = {

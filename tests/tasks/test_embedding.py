@@ -74,3 +74,13 @@ def test_a_table_must_have_the_runs_columns_in_their_order(workspace):
     table[["a", "c", "b"]].to_csv(new, index=False)
     with pytest.raises(InputError, match="Feature 2 of the new table is 'c', but the run's is 'b'"):
         run.embed(new)
+
+
+def test_the_runs_label_table_is_never_written_over(workspace, album):
+    table = workspace.folder / "labels.csv"
+    table.write_text(
+        text := "file,label\n" + "".join(f"{name},{name[0]}\n" for name in album.names)
+    )
+    workspace.run(album.path, source__labels=table, embedding__dims=[2])
+    assert workspace.anlle("embed", album.path, "-o", table).status == 2
+    assert table.read_text() == text
