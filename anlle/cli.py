@@ -3,6 +3,7 @@
 import logging
 import sys
 from dataclasses import asdict
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +12,11 @@ import typer
 from anlle import looking, options, studying
 from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
-from anlle.store.store import Store, store_path
+from anlle.store.store import FORMAT, Store, store_path
+from anlle.tasks.destinations import Guarded
+from anlle.tasks.plain_text import printable, text_table
 from anlle.tasks.run import open_run
-from anlle.tasks.summary import printable, summary_text, text_table
+from anlle.tasks.summary import summary_text
 
 app = typer.Typer(
     help="Adaptive-neighbour locally linear embedding as a resumable data pipeline.",
@@ -22,6 +25,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"anlle {metadata.version('anlle')}, store format {FORMAT}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -128,11 +146,10 @@ def embed(
     as_json: options.AsJson = False,
 ) -> None:
     """Place new samples in a run's embedding, with labels, nearest samples and novelty."""
-    from anlle.tasks.export import check_output, write_table
+    from anlle.tasks.export import WRITERS, write_table
 
     opened = open_run(store, run, fold=fold)
-    source = opened.record.config["source"]
-    check_output(output, inputs=(data, source["path"], source["labels"]))
+    Guarded.around(opened, data).check(output, WRITERS)
     placed = opened.embed(data, dims)
     write_table(output, placed.columns, placed.embedding)
     written = {
@@ -197,6 +214,12 @@ def main() -> None:
     logging.getLogger("anlle").addHandler(handler)
     try:
         app()
+    except MemoryError as error:
+        advice = "Finished work is kept: run again with a lower compute.memory, or fewer samples."
+        print(
+            f"Error: Out of memory ({str(error) or 'no size is known'}). {advice}", file=sys.stderr
+        )
+        sys.exit(1)
     except (AnlleError, OSError) as error:
         print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

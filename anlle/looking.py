@@ -9,11 +9,12 @@ import typer
 from typer.core import TyperCommand
 
 from anlle import options
-from anlle.lle_ops.errors import InputError
 from anlle.store.store import Store, store_path
-from anlle.tasks.inspection import progress, text
+from anlle.tasks.destinations import Guarded
+from anlle.tasks.inspection import text, unfinished
+from anlle.tasks.plain_text import text_table
 from anlle.tasks.run import Run, open_run
-from anlle.tasks.summary import summary_text, text_table
+from anlle.tasks.summary import summary_text
 
 DEFAULT_PLOT = "anlle-plot.png"
 
@@ -67,9 +68,10 @@ def inspect(
     _check_plot(plot, opened)
     if stage is None:
         record = opened.record
-        record.underway = progress.underway(opened.store, record)
+        record.underway = unfinished.underway(opened.store, record)
         if plot:
-            from anlle.tasks.inspection.plots import map_figure, save
+            from anlle.tasks.figures import save
+            from anlle.tasks.inspection.map_plot import map_figure
 
             save(map_figure(opened), plot)
         _show(record.model_dump(mode="json"), lambda _: _run_text(opened, run), plot, as_json)
@@ -78,7 +80,7 @@ def inspect(
 
     found = describe_stage(opened, stage)
     if plot:
-        from anlle.tasks.inspection.plots import save
+        from anlle.tasks.figures import save
         from anlle.tasks.inspection.stage_plots import stage_figure
 
         save(stage_figure(opened, stage), plot)
@@ -105,7 +107,7 @@ def explain(
     if isinstance(sample, explanation.Absent):
         plot = None
     elif plot:
-        from anlle.tasks.inspection.plots import save
+        from anlle.tasks.figures import save
         from anlle.tasks.inspection.sample_plot import sample_figure
 
         save(sample_figure(sample), plot)
@@ -138,9 +140,9 @@ class _PlotCommand(TyperCommand):
 
 
 def _run_text(run: Run, asked_for: str | None) -> str:
-    lines = progress.progress_lines(run.record)
+    lines = unfinished.progress_lines(run.record)
     by_id = asked_for == run.record.run
-    if not by_id and (later := progress.later_attempt(run.store, run.record, asked_for)):
+    if not by_id and (later := unfinished.later_attempt(run.store, run.record, asked_for)):
         lines.append(
             f"A later run has not finished ({later.state}): "
             f"anlle inspect {later.run} --store {quote(str(run.store.path))}"
@@ -149,16 +151,8 @@ def _run_text(run: Run, asked_for: str | None) -> str:
 
 
 def _check_plot(plot: Path | None, run: Run) -> None:
-    """In the source, a plot would replace a sample or become one."""
-    if plot is None:
-        return
-    from anlle.tasks.export import check_output
-
-    check_output(plot, (".png", ".svg", ".pdf"))
-    folders = {"the store": run.store.path, "the source": run.record.config["source"]["path"]}
-    for what, folder in folders.items():
-        if folder and plot.resolve().is_relative_to(Path(folder).resolve()):
-            raise InputError(f"{plot} is inside {what}, {folder}. Give --plot a file elsewhere.")
+    if plot:
+        Guarded.around(run).check(plot, (".png", ".svg", ".pdf"))
 
 
 def _show(

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from anlle.tasks.summary import printable
+from anlle.tasks.plain_text import printable
 
 ConfigArgument = Annotated[
     str, typer.Argument(metavar="CONFIG", help="A preset's name, a TOML file, or a path to data.")

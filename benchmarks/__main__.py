@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import features, growth, scale, speed, usps
+from benchmarks import features, growth, limits, scale, speed, usps
 from benchmarks.harness import apart, run_case
 
 CASES = {
@@ -15,6 +15,7 @@ CASES = {
     "approximate": scale.approximate,
     "growth": growth.growth,
     "features": features.features,
+    "limits": limits.limits,
 }
 
 

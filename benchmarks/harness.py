@@ -3,15 +3,16 @@
 import json
 import os
 import resource
+import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -41,6 +42,21 @@ class Line:
         return f"| {self.work} | {self.measured} | {self.target} | {verdict} |"
 
 
+@dataclass(frozen=True)
+class Cap:
+    """Past it, allocations fail or the process is killed."""
+
+    gigabytes: float
+    seconds: int
+
+    def __str__(self) -> str:
+        return f"{self.gigabytes:g} GB and {self.seconds} s"
+
+    def impose(self) -> None:
+        resource.setrlimit(resource.RLIMIT_DATA, (int(self.gigabytes * 1e9),) * 2)
+        signal.alarm(self.seconds)
+
+
 def run_case(case: Callable[[Path], Iterator[Line]]) -> None:
     with TemporaryDirectory(prefix="anlle-benchmark-") as scratch:
         for line in case(Path(scratch)):
@@ -67,15 +83,39 @@ def shares(run: Measured) -> str:
 
 def anlle(store: Path, *arguments: object) -> Measured:
     """Time a whole command, start-up included, and return its JSON."""
-    command = [sys.executable, "-P", "-m", "anlle", *map(str, arguments)]
+    run = capped(None, store, *arguments)
+    if run.result.returncode:
+        raise RuntimeError(run.result.stderr)
+    return replace(run, result=json.loads(run.result.stdout))
+
+
+def capped(cap: Cap | None, store: Path, *arguments: object) -> Measured:
+    """Time a command, however it ends, and return it as a `CompletedProcess`."""
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "anlle",
+        *map(str, arguments),
+        "--store",
+        store,
+        "--json",
+    ]
     started = time.perf_counter()
-    with subprocess.Popen([*command, "--store", store, "--json"], stdout=subprocess.PIPE) as child:
+    with (
+        TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=errors, text=True, preexec_fn=cap and cap.impose
+        ) as child,
+    ):
         assert child.stdout is not None
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return Measured(time.perf_counter() - started, usage.ru_maxrss * _RSS_UNIT, json.loads(output))
+        seconds = time.perf_counter() - started
+        errors.seek(0)
+        code = os.waitstatus_to_exitcode(status)
+        ended = subprocess.CompletedProcess(command, code, output, errors.read())
+    return Measured(seconds, usage.ru_maxrss * _RSS_UNIT, ended)
 
 
 def settings(**values: object) -> list[str]:

@@ -10,12 +10,11 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from anlle.configs.schema import Config
+from anlle.configs.schema import LABEL_WORDS, Config
 from anlle.lle_ops.errors import InputError, unknown
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 _PATH_KEYS = ("source.path", "source.labels", "output.dir")
-_LABEL_WORDS = ("folders", "none")
 
 
 def load_config(
@@ -25,22 +24,31 @@ def load_config(
     folder = folder or Path.cwd()
     path = (folder / Path(config).expanduser()).resolve()
     if config in PRESETS:
-        settings = _read(PRESETS[config])
+        settings = _preset(config)
     elif not config or not path.exists():
         if path.suffix or "/" in config:
             raise InputError(f"{path} does not exist.")
         raise unknown("preset or path", config, PRESETS)
     elif path.suffix.lower() == ".toml":
-        own = _read(path)
-        preset = str(own.pop("preset", "collection"))
-        if preset not in PRESETS:
-            raise unknown("preset", preset, PRESETS)
-        settings = _read(PRESETS[preset]) | {"name": _slug(path.stem)} | own
+        preset, own = read_file(path)
+        settings = _preset(preset) | {"name": _slug(path.stem)}
+        settings |= _anchored(flatten(own), path.parent)
     else:
-        settings = _read(PRESETS["collection"]) | {"source.path": str(path)}
+        settings = _preset("collection") | {"source.path": str(path)}
     settings |= _anchored(flatten(overrides or {}), folder)
     settings.setdefault("name", _name_from_path(str(settings.get("source.path"))))
     return _validate(settings)
+
+
+def read_file(path: Path) -> tuple[str, dict[str, Any]]:
+    """The preset that a TOML file starts from, and the rest of the file."""
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
+    if (preset := str(document.pop("preset", "collection"))) not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    return preset, document
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -64,6 +72,10 @@ def config_keys() -> list[str]:
     return keys
 
 
+def _preset(name: str) -> dict[str, Any]:
+    return flatten(read_file(PRESETS[name])[1])
+
+
 def _parse_value(text: str) -> Any:
     if text == "null":
         return None
@@ -75,14 +87,6 @@ def _parse_value(text: str) -> Any:
         return text
     # A folder called 2026-12-25 is no date.
     return value if isinstance(value, int | float | str | list) else text
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        nested = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
-    return _anchored(flatten(nested), path.parent)
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -103,7 +107,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
         if not isinstance(value := settings.get(key), str | int | Path):
             continue
         path = (folder / Path(str(value)).expanduser()).resolve()
-        if key == "source.labels" and str(value).lower() in _LABEL_WORDS:
+        if key == "source.labels" and str(value).lower() in LABEL_WORDS:
             anchored[key] = str(value).lower()
         # A model that is no folder is a name on the hub.
         elif key in _PATH_KEYS or path.is_dir():

@@ -16,6 +16,10 @@ from anlle.configs.schedule import Schedule
 from anlle.configs.section import Section
 from anlle.lle_ops.combinations import IMAGE_METRICS, require_meaningful
 from anlle.lle_ops.registry import METHODS, METRICS, RULES
+from anlle.lle_ops.samples import MOST_SAMPLES
+from anlle.lle_ops.surfaces import ROLL_HEIGHT
+
+LABEL_WORDS = ("folders", "none")
 
 Count = Annotated[int, Field(gt=0, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
@@ -56,10 +60,10 @@ def _enough_memory(size: ByteSize) -> ByteSize:
 class Source(Section):
     path: Path | None = None
     dataset: str | None = None
-    samples: Count = 1000
+    samples: Annotated[Count, Field(le=MOST_SAMPLES)] = 1000
     seed: Seed = 0
     noise: Annotated[float, Field(ge=0, strict=True)] = 0.0
-    height: Annotated[float, Field(gt=0, strict=True)] = 21.0
+    height: Annotated[float, Field(gt=0, strict=True)] = ROLL_HEIGHT
     size: Size | None = None
     color: Literal["grey", "rgb"] | None = None
     labels: str | None = None
@@ -73,6 +77,15 @@ class Source(Section):
         if self.path is None and self.dataset is None:
             raise ValueError("set source.path to your data, or source.dataset to a named data set")
         return self
+
+    @property
+    def label_table(self) -> Path | None:
+        return None if self.labels is None or self.labels in LABEL_WORDS else Path(self.labels)
+
+    @property
+    def has_own_labels(self) -> bool:
+        """Whether the labels are those that the data comes with."""
+        return self.labels in (None, "folders")
 
 
 class Features(Section):

@@ -18,9 +18,9 @@ from prefect.artifacts import (
 )
 from prefect.client.orchestration import get_client
 
+from anlle.tasks.highlights import accuracy_rows
 from anlle.tasks.progress import Progress
 from anlle.tasks.run import Run
-from anlle.tasks.summary import accuracy_rows
 
 _SECONDS_BETWEEN_UPDATES = 2.0
 
@@ -80,9 +80,10 @@ def publish_results(run: Run) -> None:
     if rows := accuracy_rows(record):
         create_table_artifact(rows, **named("accuracy"))
     try:
-        from anlle.tasks.inspection.plots import map_png
+        from anlle.tasks.figures import rendered
+        from anlle.tasks.inspection.map_plot import map_figure
 
-        picture = b64encode(map_png(run)).decode()
+        picture = b64encode(rendered(map_figure(run))).decode()
         create_image_artifact(f"data:image/png;base64,{picture}", **named("map"))
     except Exception as error:  # A picture is not worth a run.
         get_run_logger().warning("The map could not be attached: %r", error)

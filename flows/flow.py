@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from prefect import State, flow, get_run_logger, task
-from prefect.cache_policies import NO_CACHE
+from prefect import State, flow, get_run_logger
 from prefect.states import Completed
 from prefect.utilities.annotations import quote
 
@@ -11,7 +10,7 @@ from anlle.configs.loading import load_config
 from anlle.flows.artifacts import ProgressArtifacts, publish_results
 from anlle.flows.lifeline import end_with_serve
 from anlle.flows.logs import omit_needless_tracebacks
-from anlle.flows.retries import RETRY_DELAYS, failed_in_passing
+from anlle.flows.retries import store_task
 from anlle.store.records import RunRecord, StageOutcome
 from anlle.store.store import store_path
 from anlle.tasks.graph import Step
@@ -60,14 +59,7 @@ def anlle_flow(
     return record
 
 
-@task(
-    # The store alone knows what is finished: Prefect's cache would vouch for deleted data.
-    cache_policy=NO_CACHE,
-    persist_result=False,
-    retries=len(RETRY_DELAYS),
-    retry_delay_seconds=RETRY_DELAYS,
-    retry_condition_fn=failed_in_passing,
-)
+@store_task
 def ensure(pipeline: Pipeline, step: Step) -> State[StageOutcome]:
     """Compute one step, unless the store has it."""
     outcome = pipeline.ensure(step)

@@ -1,9 +1,10 @@
-"""Which failures are worth another try."""
+"""Our kind of Prefect task, and which of its failures are worth another try."""
 
 import errno
 from typing import Any
 
-from prefect import Task
+from prefect import Task, task
+from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
 
 from anlle.lle_ops.errors import InputError
@@ -26,3 +27,13 @@ def is_passing_fault(error: BaseException | None) -> bool:
 def failed_in_passing(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
     """`is_passing_fault` as a Prefect retry condition."""
     return isinstance(state.data, BaseException) and is_passing_fault(state.data)
+
+
+# The store alone knows what is finished: Prefect's cache would vouch for deleted data.
+store_task = task(
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=len(RETRY_DELAYS),
+    retry_delay_seconds=RETRY_DELAYS,
+    retry_condition_fn=failed_in_passing,
+)

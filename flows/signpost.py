@@ -15,6 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from anlle.lle_ops.errors import InputError
+from anlle.store.files import replacing
 
 SERVER_FOLDER = ".anlle-server"
 _MARK = "# added by `anlle serve` while it runs"
@@ -99,12 +100,11 @@ class Signpost:
     def _write(self, text: str) -> None:
         """Replace the file whole, so that a crash cannot cost the user their settings."""
         target = self._file.resolve()
-        draft = target.with_name(f".{target.name}.partial")
         try:
-            draft.touch()
-            if target.exists():
-                draft.chmod(target.stat().st_mode)  # It may hold an API key.
-            draft.write_bytes(text.encode())
-            draft.replace(target)
+            with replacing(target) as draft:
+                draft.touch()
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)  # It may hold an API key.
+                draft.write_bytes(text.encode())
         except OSError as error:
             raise InputError(f"Cannot write {self._file}: {error}") from None

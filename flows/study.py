@@ -5,22 +5,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import State, flow, get_run_logger, task
+from prefect import State, flow, get_run_logger
 from prefect.artifacts import create_image_artifact, create_table_artifact
-from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 from prefect.utilities.annotations import quote
 
 from anlle.flows.artifacts import artifact_key, as_text
 from anlle.flows.logs import omit_needless_tracebacks
-from anlle.flows.retries import RETRY_DELAYS, failed_in_passing
+from anlle.flows.retries import store_task
 from anlle.store.store import store_path
+from anlle.tasks.plain_text import printable
 from anlle.tasks.progress import Progress, terminal_progress
 from anlle.tasks.studies.opening import open_study
 from anlle.tasks.studies.results import Results, checked_folder, write_results
 from anlle.tasks.studies.running import numbered, run_trial
 from anlle.tasks.studies.study import Outcome, Trial
-from anlle.tasks.summary import printable
 
 
 @flow(name="anlle-study", persist_result=False)
@@ -39,7 +38,8 @@ def study_flow(study: str, output: str | None = None, store: str | None = None) 
     with terminal_progress() as progress:
         for number, trial in enumerate(opened.trials, start=1):
             # Not a string, whose braces Prefect would take for a template.
-            named = attempt.with_options(task_run_name=partial(printable, trial.label or "trial"))
+            label = partial(printable, trial.label or "trial")
+            named = attempt.with_options(name="trial", task_run_name=label)
             arguments = quote(trial), path, quote(numbered(progress, opened, number))
             state: State[Any] = named(*arguments, return_state=True)
             outcomes.append(state.result())
@@ -49,14 +49,7 @@ def study_flow(study: str, output: str | None = None, store: str | None = None) 
     return results
 
 
-@task(
-    name="trial",
-    cache_policy=NO_CACHE,
-    persist_result=False,
-    retries=len(RETRY_DELAYS),
-    retry_delay_seconds=RETRY_DELAYS,
-    retry_condition_fn=failed_in_passing,
-)
+@store_task
 def attempt(trial: Trial, store: Path, progress: Progress) -> State[Outcome]:
     outcome = run_trial(trial, store, progress)
     name = "Refused" if outcome.error else "Cached" if outcome.cached else "Completed"

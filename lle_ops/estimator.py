@@ -147,10 +147,8 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         aside = np.setdiff1d(np.arange(n), found.core, assume_unique=True)
         placed, placed_weights = model.place(points[aside], runner)
         order = np.argsort(np.concatenate([found.core, aside]))
-        self._hashes, self._coordinates = (
-            hashes[first],
-            np.vstack([model.coordinates, placed])[order],
-        )
+        self._hashes = hashes[first]
+        self._coordinates = np.vstack([model.coordinates, placed])[order]
         self._n_features_out = self.n_components
 
         self.embedding_ = self._coordinates[place_of]

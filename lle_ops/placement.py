@@ -47,10 +47,8 @@ def extend(spectrum: Spectrum, fitted: Array, queries: Rows, weights: csr_array)
     # Scaling and alignment are affine, so the fitted rows show what they did to the eigenvectors.
     dimension, centre = fitted.shape[1], fitted.mean(axis=0)
     mixture = np.linalg.lstsq(spectrum.vectors[:, :dimension], fitted - centre)[0]
-    projection, placed = (
-        spectrum.projection[:, :dimension] @ mixture,
-        np.empty((weights.shape[0], dimension)),
-    )
+    projection = spectrum.projection[:, :dimension] @ mixture
+    placed = np.empty((weights.shape[0], dimension))
     for span in slices(len(placed), _BATCH_VALUES // len(projection)):
         placed[span] = (queries[span] - spectrum.origin) @ projection + centre
     return placed

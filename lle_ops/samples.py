@@ -10,7 +10,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array, slices
 
 HASH = np.dtype("S16")
-FEWEST_SAMPLES = 3
+FEWEST_SAMPLES, MOST_SAMPLES = 3, 100_000_000
 # Squares of larger values overflow float64.
 _LARGEST_VALUE = 1e150
 _BATCH_VALUES = 1 << 18

@@ -19,6 +19,8 @@ from anlle.lle_ops.scaling import moments, slopes
 
 _EQUAL = 1e-6
 _MOST_CLOSED = 1_000
+# With this bound, only a graph that is small needs the dense solver.
+MOST_DIMENSIONS = 1_000
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,9 @@ class Spectrum:
 
 
 def require_dimension(dimension: int, n_samples: int) -> None:
-    if not 1 <= dimension < n_samples:
+    if not 1 <= dimension <= (most := min(n_samples - 1, MOST_DIMENSIONS)):
         raise InputError(
-            f"The dimension (embedding.dims, n_components) must be between 1 and {n_samples - 1} "
+            f"The dimension (embedding.dims, n_components) must be between 1 and {most} "
             f"for {n_samples} distinct samples, not {dimension}."
         )
 

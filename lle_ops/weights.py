@@ -4,7 +4,7 @@ With Z the rows x_j - x_i and G = ZZᵀ, solve (G + λI) w = 1 for λ = reg·tra
 sum to one. Rows with equally many neighbours are solved as one batch.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +13,7 @@ import numpy as np
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.graph import Graph
 from anlle.lle_ops.rows import Array, Rows, gather, gather_size, slices
-from anlle.lle_ops.runner import Runner, joined
+from anlle.lle_ops.runner import Block, Runner, joined
 
 # Batches that stay in the processor's cache beat larger ones.
 _BATCH_VALUES = 1 << 17
@@ -29,11 +29,20 @@ class Weights:
 
 
 def solve_weights(points: Rows, graph: Graph, reg: float, runner: Runner) -> Weights:
+    blocks = over_neighborhoods(partial(_solve_span, reg), points, graph, runner)
+    return Weights(joined(blocks, "weights"), joined(blocks, "error"))
+
+
+def over_neighborhoods(
+    job: Callable[[Rows, Graph, int, slice], dict[str, Array]],
+    points: Rows,
+    graph: Graph,
+    runner: Runner,
+) -> list[Block]:
+    """Run `job(points, graph, memory, span)` on spans whose neighbours fit that memory."""
     budget = runner.budget
     spans = budget.spans(graph.n_rows, row_bytes(points, int(graph.counts.max())))
-    job = partial(_solve_span, points, graph, reg, budget.job_memory)
-    blocks = runner.run([partial(job, span) for span in spans])
-    return Weights(joined(blocks, "weights"), joined(blocks, "error"))
+    return runner.run([partial(job, points, graph, budget.job_memory, span) for span in spans])
 
 
 def row_bytes(points: Rows, k: int) -> int:
@@ -70,7 +79,7 @@ def equal_count_batches(counts: Array, n_features: int) -> Iterator[tuple[Array,
 
 
 def _solve_span(
-    points: Rows, graph: Graph, reg: float, memory: int, span: slice
+    reg: float, points: Rows, graph: Graph, memory: int, span: slice
 ) -> dict[str, Array]:
     return weights_block(points[span], points, *graph.part(span), reg, memory)
 

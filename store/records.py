@@ -18,6 +18,7 @@ from anlle.store.groups import DamagedError, checksum
 
 Status = Literal["computed", "cached", "resumed", "updated"]
 _ID_FORMAT = "%Y%m%d-%H%M%S-%f"
+_ID_FILES = "00000000-000000-000.json".replace("0", "[0-9]")
 
 
 class StageOutcome(BaseModel):
@@ -85,7 +86,7 @@ class Runs:
 
     def ids(self) -> list[str]:
         """Newest first."""
-        return sorted((file.stem for file in self.path.glob("[!.]*.json")), reverse=True)
+        return sorted((file.stem for file in self.path.glob(_ID_FILES)), reverse=True)
 
     def new_id(self) -> str:
         moment = datetime.now(UTC)

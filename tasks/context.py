@@ -10,6 +10,7 @@ from anlle.lle_ops.runner import Budget, Runner
 from anlle.store.groups import Group
 from anlle.store.store import Store
 from anlle.tasks.graph import Recipe
+from anlle.tasks.run import Run
 
 
 @dataclass(frozen=True)
@@ -17,18 +18,22 @@ class Context:
     """`runner` takes the stage's blocks, and `budget` is for its work in this process.
 
     `earlier` is the same stage of this name's last run, which a stage may build on. `progress`
-    is for work that is not done in blocks.
+    is for work that is not done in blocks. No result may depend on other stages of `run` than
+    the inputs.
     """
 
     config: Config
     recipe: Recipe
-    store: Store
+    run: Run
     runner: Runner
     budget: Budget
     scan: Group
     earlier: Group | None
-    run: str
     progress: Callable[[int, int], None]
+
+    @property
+    def store(self) -> Store:
+        return self.run.store
 
     @property
     def settings(self) -> dict[str, Any]:

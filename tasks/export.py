@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array, slices
 from anlle.store.files import replacing
+from anlle.tasks.destinations import Guarded
 from anlle.tasks.run import Run
 
 Columns = Mapping[str, Array]
@@ -19,8 +19,7 @@ _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)[=+\-@\t\r]")
 
 
 def export_run(run: Run, path: Path, dims: int | None = None) -> None:
-    source = run.record.config["source"]
-    check_output(path, inputs=(source["path"], source["labels"]))
+    Guarded.around(run).check(path, WRITERS)
     columns = {
         "id": run.ids,
         "label": run.labels,
@@ -30,24 +29,11 @@ def export_run(run: Run, path: Path, dims: int | None = None) -> None:
     write_table(path, columns, run.embedding(dims))
 
 
-def check_output(
-    path: Path, suffixes: tuple[str, ...] = (), *, inputs: tuple[str | Path | None, ...] = ()
-) -> None:
-    suffixes = suffixes or tuple(_WRITERS)
-    if any(each and Path(each).resolve() == path.resolve() for each in inputs):
-        raise InputError(f"{path} is a source of the data. Write to another file.")
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
-
-
 def write_table(path: Path, columns: Columns, embedding: Array) -> None:
     """One row for each sample, in the format that the name's ending says."""
-    check_output(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
-        _WRITERS[path.suffix.lower()](draft, columns, embedding)
+        WRITERS[path.suffix.lower()](draft, columns, embedding)
 
 
 def as_spreadsheet_text(text: str) -> str:
@@ -94,7 +80,7 @@ def _write_parquet(path: Path, columns: Columns, embedding: Array) -> None:
     parquet.write_table(pyarrow.table(table), path)
 
 
-_WRITERS: dict[str, Callable[[Path, Columns, Array], None]] = {
+WRITERS: dict[str, Callable[[Path, Columns, Array], None]] = {
     ".npz": _write_npz,
     ".csv": _write_csv,
     ".parquet": _write_parquet,

@@ -108,23 +108,17 @@ STAGES = {
     for stage in (
         Stage("ingest", 1, (), lambda facts: {"content": facts.content["samples"]}),
         Stage("catalog", 1, ("ingest",), lambda facts: {"content": facts.content["catalog"]}),
+        Stage("split", 1, _split_inputs, _split_settings),
         Stage(
             "features",
             1,
             ("ingest",),
             lambda facts: feature_settings(facts.config, facts.content["shape"]),
         ),
-        Stage("split", 1, _split_inputs, _split_settings),
         Stage("distances", 1, ("features", "split"), _distance_settings),
         Stage("neighbors", 1, _neighbor_inputs, _neighbor_settings, per_fold=True),
         Stage("weights", 1, ("neighbors",), lambda facts: facts.read("weights.reg"), per_fold=True),
-        Stage(
-            "matrix",
-            1,
-            ("neighbors", "weights"),
-            _matrix_settings,
-            per_fold=True,
-        ),
+        Stage("matrix", 1, ("neighbors", "weights"), _matrix_settings, per_fold=True),
         Stage("eigen", 1, ("neighbors", "matrix"), _eigen_settings, per_fold=True),
         Stage(
             "project",

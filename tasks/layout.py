@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAP_DIMENSION = 2
+DEFAULT_DIMENSION = 30
 
 
 class Role(IntEnum):
@@ -56,6 +57,22 @@ def class_codes(labels: Array) -> tuple[Array, Array]:
     # Not `searchsorted`, which NumPy 2.4 gets wrong for variable-width strings of over 15 bytes.
     classes, codes = np.unique(np.append(labels, ""), return_inverse=True)
     return classes[1:], codes[:-1] - 1
+
+
+def entry_roles(split: Group, catalog: Group) -> Array:
+    """(n_folds, n_entries): what the split does with each input."""
+    return (
+        split["entry_role"][:] if "entry_role" in split else split["role"][:, catalog["sample"][:]]
+    )
+
+
+def is_unsplit(split: Group) -> bool:
+    return bool(split.attrs["settings"]["split.kind"] == "none")
+
+
+def leaves_one_out(split: Group, project: Group) -> bool:
+    """Whether each sample is scored by the others. Not so once supervision has seen its label."""
+    return is_unsplit(split) and not project.attrs["supervised"]
 
 
 def mention(content_hash: bytes) -> str:

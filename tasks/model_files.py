@@ -96,12 +96,8 @@ def _asking_the_hub(name: str) -> Iterator[None]:
     except (errors.HFValidationError, errors.LocalEntryNotFoundError, HTTPError) as error:
         # The client reports a refusal that it does not recognise as a failed connection.
         answer = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
-        refused = isinstance(answer, errors.HfHubHTTPError) and answer.response.status_code in (
-            401,
-            403,
-            404,
-        )
-        if refused or isinstance(error, errors.HFValidationError):
+        status = answer.response.status_code if isinstance(answer, errors.HfHubHTTPError) else None
+        if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
             raise InputError(
                 f"features.model: {name!r} is neither a folder nor a transformers model that the "
                 "Hugging Face Hub offers. Check the name (such as 'facebook/dinov2-small'); for a "

@@ -13,7 +13,9 @@ Progress = Callable[[str, int, int], None]
 @contextmanager
 def terminal_progress() -> Iterator[Progress]:
     """One bar on standard error for the step at work, if that is a terminal."""
-    console = Console(stderr=True)
+    if not (console := Console(stderr=True)).is_terminal:
+        yield lambda *_: None
+        return
     columns = (
         bars.SpinnerColumn(),
         bars.TextColumn("{task.description}"),
@@ -21,8 +23,7 @@ def terminal_progress() -> Iterator[Progress]:
         bars.TaskProgressColumn(),
         bars.TimeElapsedColumn(),
     )
-    hidden = not console.is_terminal
-    with bars.Progress(*columns, console=console, transient=True, disable=hidden) as display:
+    with bars.Progress(*columns, console=console, transient=True) as display:
 
         def show(label: str, done: int, total: int) -> None:
             for task in display.tasks:

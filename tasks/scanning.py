@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from anlle.configs.schema import Config
-from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.runner import Budget
 from anlle.lle_ops.samples import HASH, content_hashes, distinct, lookup, require_enough
@@ -20,9 +19,9 @@ from anlle.store.keys import digest
 from anlle.store.segments import SEGMENT_BYTES
 from anlle.store.store import Store
 from anlle.tasks.sources.base import Scan, Source
+from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
 
-MOST_FEATURES = 1 << 22
 # Raise this when a reader changes what it makes of the same bytes.
 _READER_VERSION = 1
 _MEMO = "memo_"
@@ -150,11 +149,7 @@ class _Intake:
         return {name.removeprefix(_MEMO): array[:] for name, array in arrays if _MEMO in name}
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
-        if math.prod(shape) > MOST_FEATURES:
-            raise InputError(
-                f"A sample has {math.prod(shape):,} values; the limit is {MOST_FEATURES:,}. "
-                "Reduce the samples first, or set a smaller source.size for images."
-            )
+        require_short_enough(math.prod(shape))
         self.shape, self.family = shape, f"{dtype.name}-{'x'.join(map(str, shape))}"
         shelf = self.store.shelf(self.family)
         if self.writes:

@@ -28,7 +28,7 @@ class Decision:
 
 
 def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Budget) -> Decision:
-    """Place or refit, given the `keys` of the steps up to `split`."""
+    """Place or refit, given the `keys` of the steps before the fit."""
     store, policy = history.store, facts.config.update
     if history.predecessor is None:
         return _refit("there is no earlier fit with these settings")

@@ -5,7 +5,7 @@ from scipy.linalg import eigh
 
 from anlle.lle_ops.cost import Cost
 from anlle.lle_ops.eigen.problem import Eigenpairs
-from anlle.lle_ops.evaluation import Pca
+from anlle.lle_ops.pca import Pca
 from anlle.lle_ops.rows import Array, Rows
 from anlle.lle_ops.runner import Budget
 

@@ -1,7 +1,5 @@
 """Laplacian eigenmaps (Belkin and Niyogi): keep neighbours close. L y = λ D y."""
 
-from functools import partial
-
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 
@@ -11,15 +9,14 @@ from anlle.lle_ops.methods.base import Local, Method
 from anlle.lle_ops.patches import offsets_by_count
 from anlle.lle_ops.rows import Array, Rows
 from anlle.lle_ops.runner import joined
-from anlle.lle_ops.weights import row_bytes
+from anlle.lle_ops.weights import over_neighborhoods
 
 
 class Laplacian(Method):
     def cost(self, local: Local, dimension: int) -> Cost:
-        graph, budget = local.found.graph, local.runner.budget
-        spans = budget.spans(graph.n_rows, row_bytes(local.points, int(graph.counts.max())))
-        job = partial(_heat, local.points, graph, budget.job_memory)
-        heat = graph.matrix(joined(local.runner.run([partial(job, s) for s in spans]), "heat"))
+        graph = local.found.graph
+        blocks = over_neighborhoods(_heat, local.points, graph, local.runner)
+        heat = graph.matrix(joined(blocks, "heat"))
         affinity = (heat + heat.T) / 2
         degree = affinity.sum(axis=1)
         unit = diags_array(degree**-0.5)

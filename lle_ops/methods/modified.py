@@ -11,7 +11,7 @@ from anlle.lle_ops.methods.tangent import require_planes, uniform
 from anlle.lle_ops.patches import offsets_by_count, summed
 from anlle.lle_ops.rows import Array, Rows
 from anlle.lle_ops.runner import joined
-from anlle.lle_ops.weights import row_bytes
+from anlle.lle_ops.weights import over_neighborhoods
 
 # A smaller share of a Gram matrix's trace is rounding.
 _NOTHING = 1e-13
@@ -20,10 +20,10 @@ _NOTHING = 1e-13
 class Modified(Method):
     def cost(self, local: Local, dimension: int) -> Cost:
         require_planes("modified", local, dimension)
-        graph, budget = local.found.graph, local.runner.budget
-        spans = budget.spans(graph.n_rows, row_bytes(local.points, int(graph.counts.max())))
-        job = partial(_thickness, local.points, graph, dimension, budget.job_memory)
-        ratios = joined(local.runner.run([partial(job, span) for span in spans]), "ratio")
+        job = partial(_thickness, dimension)
+        ratios = joined(
+            over_neighborhoods(job, local.points, local.found.graph, local.runner), "ratio"
+        )
         patch_cost = partial(_patch_cost, max(float(np.median(ratios)), _NOTHING))
         return uniform(summed(local.points, local.weights, patch_cost, local.runner))
 
@@ -36,7 +36,7 @@ def _tail_ratios(values: Array) -> Array:
 
 
 def _thickness(
-    points: Rows, graph: Graph, dimension: int, memory: int, span: slice
+    dimension: int, points: Rows, graph: Graph, memory: int, span: slice
 ) -> dict[str, Array]:
     ratio = np.empty(span.stop - span.start)
     for rows, _, offsets in offsets_by_count(points[span], points, *graph.part(span), memory):

@@ -8,8 +8,12 @@ import numpy as np
 
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Rows
-from anlle.lle_ops.rules.base import Choice, Rule
+from anlle.lle_ops.rules.base import ALL_PAIRS_LIMIT, Choice, Rule
 from anlle.lle_ops.search.candidates import Candidates
+
+# A wide k keeps a share of all pairs too, and may keep as many as the paper's rule does.
+_MOST_EDGES = 2 * ALL_PAIRS_LIMIT**2 // 5
+_ALWAYS_ALLOWED = 256
 
 
 @dataclass(frozen=True)
@@ -21,10 +25,11 @@ class Knn(Rule):
         return self.k
 
     def tuned(self, n_samples: int, dimension: Callable[[], float]) -> Self:
-        if not 1 <= self.k < n_samples:
+        most = min(n_samples - 1, max(_MOST_EDGES // n_samples, _ALWAYS_ALLOWED))
+        if not 1 <= self.k <= most:
             raise InputError(
                 f"The number of neighbours (neighbors.k, n_neighbors) must be between 1 and "
-                f"{n_samples - 1} for {n_samples} distinct samples, not {self.k}."
+                f"{most} for {n_samples} distinct samples, not {self.k}."
             )
         return self
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from anlle.configs.loading import flatten
 from anlle.lle_ops.alignment import Motion, movement
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.samples import FEWEST_SAMPLES
@@ -32,7 +33,7 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
     return {
         "a": a.record.run,
         "b": b.record.run,
-        "settings": _settings(a.record.config, b.record.config),
+        "settings": _differing(flatten(a.record.config), flatten(b.record.config)),
         "versions": _differing(a.record.versions, b.record.versions),
         "samples": asdict(changes) if changes else None,
         "stages": stages,
@@ -43,15 +44,6 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
         "accuracy": _accuracy(a, b),
         "predictions": pairs.flips() if pairs and both_have("evaluate") else None,
     }
-
-
-def _settings(a: dict[str, Any], b: dict[str, Any]) -> list[dict[str, Any]]:
-    def flat(config: dict[str, Any]) -> dict[str, Any]:
-        sections = {name: each for name, each in config.items() if isinstance(each, dict)}
-        dotted = {f"{name}.{key}": v for name, each in sections.items() for key, v in each.items()}
-        return {"name": config["name"]} | dotted
-
-    return _differing(flat(a), flat(b))
 
 
 def _differing(a: dict[str, Any], b: dict[str, Any]) -> list[dict[str, Any]]:

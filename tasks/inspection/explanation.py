@@ -13,7 +13,7 @@ from anlle.store.groups import as_bytes
 from anlle.tasks.inspection import votes
 from anlle.tasks.inspection.matrices import neighbors_of
 from anlle.tasks.inspection.names import Names, unknown_id
-from anlle.tasks.layout import MAP_DIMENSION, Role, points_of
+from anlle.tasks.layout import MAP_DIMENSION, Role, leaves_one_out, points_of
 from anlle.tasks.run import Run
 
 _PASSED_OVER = 3
@@ -157,7 +157,7 @@ class Explanation:
         if evaluate["predicted_raw"][entry] < 0 or votes.predicting_folds(run)[entry] != run.fold:
             return []
         classes, voting = evaluate["classes"][:], votes.votes(run) >= 0
-        voting[self.row] &= not votes.leaves_one_out(run)
+        voting[self.row] &= not leaves_one_out(run.stage("split"), project)
         rows = []
         for column, d in enumerate(run.dims):
             points = project[f"coordinates_{d}"][:]

@@ -7,10 +7,10 @@ from matplotlib.ticker import MaxNLocator
 
 from anlle.lle_ops.rows import Array, Rows, slices
 from anlle.store.groups import as_bytes
+from anlle.tasks.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection.explanation import Explanation, Neighborhood
 from anlle.tasks.inspection.names import REMOVED
 from anlle.tasks.inspection.pictures import Pictures
-from anlle.tasks.inspection.plots import caption, draw_pictures
 from anlle.tasks.layout import MAP_DIMENSION, points_of
 
 _GRID = (2, 6)
@@ -19,7 +19,7 @@ _BATCH_VALUES = 1 << 22
 
 def sample_figure(sample: Explanation) -> Figure:
     run = sample.run
-    figure = Figure(figsize=(11, 7.5), layout="constrained")
+    figure = blank((11, 7.5))
     label = run.labels[sample.place]
     title = caption(run.ids[sample.place], 60) + (f", labelled {caption(label)}" if label else "")
     figure.suptitle(title, parse_math=False)

@@ -4,8 +4,8 @@ from typing import Any
 
 from anlle.store.groups import Group
 from anlle.tasks.conclusion import with_ids
-from anlle.tasks.inspection.progress import underway
 from anlle.tasks.inspection.statistics import STATISTICS
+from anlle.tasks.inspection.unfinished import underway
 from anlle.tasks.run import Run
 
 _RECIPE = ("version", "settings", "inputs", "seconds", "warnings")

@@ -10,9 +10,10 @@ from matplotlib.ticker import MaxNLocator
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
 from anlle.store.groups import Group
+from anlle.tasks.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection import matrices, measures
+from anlle.tasks.inspection.map_plot import draw_map
 from anlle.tasks.inspection.pictures import Pictures
-from anlle.tasks.inspection.plots import caption, draw_map, draw_pictures
 from anlle.tasks.layout import MAP_DIMENSION, Role, class_codes, points_of, sparse_in
 from anlle.tasks.run import Run
 
@@ -26,7 +27,7 @@ def stage_figure(run: Run, name: str) -> Figure:
     stage = run.stage(name)
     if name not in _PLOTS:
         raise InputError(f"The {name} stage has no plot. Leave out --plot.")
-    figure = Figure(figsize=(11, 4.5), layout="constrained")
+    figure = blank((11, 4.5))
     figure.suptitle(f"{caption(run.record.name, 50)}: {name}", parse_math=False)
     _PLOTS[name](figure, run, stage)
     return figure

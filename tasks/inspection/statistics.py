@@ -8,13 +8,13 @@ import numpy as np
 
 from anlle.lle_ops.rows import Array
 from anlle.store.groups import Group
+from anlle.tasks.highlights import accuracy_rows
 from anlle.tasks.inspection import matrices, measures
 from anlle.tasks.inspection.measures import largest, spread
 from anlle.tasks.inspection.names import Names
 from anlle.tasks.inspection.votes import dissent
 from anlle.tasks.layout import Role, class_codes, points_of
 from anlle.tasks.run import Run
-from anlle.tasks.summary import accuracy_rows
 
 Statistics = dict[str, Any]
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anlle.store.records import StageOutcome
+from anlle.tasks.highlights import accuracy_rows, headline, stage_rows
 from anlle.tasks.inspection.matrices import neighbor_counts
-from anlle.tasks.summary import accuracy_rows, stage_rows
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,12 +74,11 @@ def run_html(run: "Run") -> str:
     import pandas as pd
 
     record = run.record
-    title = f"Run {record.run} of {record.name}: {record.state}, {record.n_samples:,} samples"
     tables = (rows for rows in (stage_rows(record), accuracy_rows(record)) if rows)
     notes = [*([record.error] if record.error else []), *record.warnings]
     return "".join(
         [
-            f"<p><strong>{escape(title)}</strong></p>",
+            f"<p><strong>{escape(headline(record))}</strong></p>",
             *(pd.DataFrame(rows).to_html(index=False, border=0) for rows in tables),
             *(f"<p>{escape(note)}</p>" for note in notes),
         ]

@@ -5,8 +5,8 @@ from typing import Any
 
 from anlle.store.records import Underway
 from anlle.tasks.graph import Step
-from anlle.tasks.inspection.progress import how_far
-from anlle.tasks.summary import text_table
+from anlle.tasks.inspection.unfinished import how_far
+from anlle.tasks.plain_text import text_table
 
 Document = Mapping[str, Any]
 

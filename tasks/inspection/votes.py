@@ -6,7 +6,7 @@ import numpy as np
 
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.samples import lookup
-from anlle.tasks.layout import Role
+from anlle.tasks.layout import Role, leaves_one_out
 from anlle.tasks.run import Run
 
 
@@ -15,10 +15,6 @@ def votes(run: Run) -> Array:
     samples = lookup(run.stage("ingest").hashes, run.stage("project").hashes)
     known: Array = run.stage("evaluate")["vote"][run.fold - 1][samples]
     return known
-
-
-def leaves_one_out(run: Run) -> bool:
-    return bool(run.record.config["split"]["kind"] == "none")
 
 
 def predicting_folds(run: Run) -> Array:
@@ -32,19 +28,17 @@ def predicting_folds(run: Run) -> Array:
 
 def predict(run: Run, dims: int) -> Array:
     """The classes that `evaluate` would have predicted in `dims`, one for each of the run's ids."""
-    from anlle.lle_ops.evaluation import nearest_labelled
+    from anlle.lle_ops.evaluation import Voters
     from anlle.lle_ops.runner import ThreadRunner
 
     asked = run.stage("evaluate")["predicted_raw"][run.entries] >= 0
     folds, codes = predicting_folds(run)[run.entries], np.full(len(asked), -1)
     for number in np.unique(folds[asked]).tolist():
         fold, own = replace(run, fold=number), asked & (folds == number)
-        known, points = votes(fold), fold.stage("project")[f"coordinates_{dims}"][:]
-        queries, inverse = np.unique(fold.rows[own], return_inverse=True)
-        nearest = nearest_labelled(points, np.flatnonzero(known >= 0), queries, ThreadRunner())
-        if not leaves_one_out(run):
-            nearest = np.where(known[queries] >= 0, queries, nearest)
-        codes[own] = known[nearest][inverse]
+        project = fold.stage("project")
+        voters = Voters(votes(fold), leaves_one_out(run.stage("split"), project))
+        points = project[f"coordinates_{dims}"][:]
+        codes[own] = voters.predict(points, fold.rows[own], ThreadRunner())
     return codes
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from anlle.lle_ops.evaluation import confusion
 from anlle.lle_ops.rows import Array
+from anlle.tasks.highlights import accuracy_rows
+from anlle.tasks.plain_text import shortened
 from anlle.tasks.run import Run
-from anlle.tasks.summary import accuracy_rows
 
 _BLUE, _ORANGE, _GREY, _PALE = "#2563c9", "#d9730d", "#667085", "#c3cad6"
 _SERIES = {"embedding": _BLUE, "raw features": _GREY, "PCA": _ORANGE}
@@ -74,7 +75,7 @@ def confusion_chart(run: Run) -> Chart:
     ]
     ticks = {
         "tickvals": list(range(n)),
-        "ticktext": [_plain(_shortened(name)) for name in names],
+        "ticktext": [_plain(shortened(name, _LONGEST_TICK)) for name in names],
         "tickfont": {"size": 12 if n <= 15 else 9},
         "showgrid": False,
     }
@@ -179,10 +180,6 @@ def _counting_axis(title: str, count: int) -> dict[str, Any]:
 
 def _gapped(counts: Array) -> list[list[int | None]]:
     return [[count or None for count in row] for row in counts.tolist()]
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_TICK else f"…{text[1 - _LONGEST_TICK :]}"
 
 
 def _plain(text: str) -> str:

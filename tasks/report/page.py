@@ -14,14 +14,14 @@ from plotly.offline import get_plotlyjs
 
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import write_text
-from anlle.tasks.export import check_output
+from anlle.tasks.destinations import Guarded
+from anlle.tasks.highlights import accuracy_rows, history_lines
 from anlle.tasks.report import charts
 from anlle.tasks.report.findings import Findings
 from anlle.tasks.report.neighbors import Strongest
 from anlle.tasks.report.points import Points
 from anlle.tasks.report.thumbnails import draw_thumbnails
 from anlle.tasks.run import Run
-from anlle.tasks.summary import accuracy_rows, history_lines
 
 # Thumbnails get what the scripts and the points leave of this. The rest of 25 MB is for the text.
 _PAGE_BYTES = 23_000_000
@@ -32,7 +32,7 @@ _SCRIPTS = ("data.js", "colours.js", "map.js", "panel.js", "charts.js", "main.js
 
 
 def write_report(run: Run, path: Path) -> None:
-    check_output(path, (".html", ".htm"))
+    Guarded.around(run).check(path, (".html", ".htm"))
     if run.record.state != "finished":
         raise InputError(
             f"Run {run.record.run} has not finished (it is {run.record.state}), so it has no "

@@ -18,10 +18,9 @@ from anlle.tasks.sources.base import TEXT, Intake, Scan, Source, stamp
 from anlle.tasks.sources.columns import label_vector
 from anlle.tasks.sources.idx import labels_beside, read_idx
 from anlle.tasks.sources.labels import labels_stamp, relabelled
+from anlle.tasks.sources.limits import require_few_enough
 from anlle.tasks.sources.npy import NpyRows, map_npy, read_npz
 from anlle.tasks.sources.variables import Variables
-
-MOST_ROWS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -72,10 +71,7 @@ class ArraySource:
             )
         if samples.dtype.kind not in "biuf":
             raise InputError(f"{self.name} holds {samples.dtype} values, not real numbers.")
-        if samples.shape[0] > MOST_ROWS:
-            raise InputError(
-                f"{self.name} has {samples.shape[0]:,} rows; the limit is {MOST_ROWS:,}."
-            )
+        require_few_enough(self.name, samples.shape[0])
 
     def _describe(self, first: int, row: int) -> str:
         return f"Row {first + row} of {self.name}"
@@ -121,7 +117,7 @@ def open_zarr(path: Path, config: Config) -> Source:
     def load() -> Table:
         from anlle.tasks.sources.zarr_rows import read_zarr
 
-        arrays = read_zarr(path)
+        arrays = read_zarr(path, config.compute.memory)
         variables = Variables(path, arrays, config.source)
         name = next(iter(arrays)) if len(arrays) == 1 else variables.samples()
         chunks = arrays[name].array.chunks
@@ -133,7 +129,7 @@ def open_zarr(path: Path, config: Config) -> Source:
 
 
 def open_idx(path: Path, config: Config) -> Source:
-    beside = labels_beside(path) if config.source.labels in (None, "folders") else None
+    beside = labels_beside(path) if config.source.has_own_labels else None
 
     def load() -> Table:
         samples = read_idx(path, config.compute.memory)

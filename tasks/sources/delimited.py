@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.limits import require_short_enough
 
 # A tie goes to the earlier: `1,5;2,5` splits evenly at commas too.
 _SEPARATORS = "\t;,"
@@ -36,6 +37,8 @@ def find_separator(path: Path, *, spaces: bool = False) -> str:
     """The separator that splits most of the first lines into equally many cells."""
     with _opened(path) as file:
         lines = [line for line in (*file.readlines(1 << 14), *islice(file, 20)) if line.strip()]
+    for line in lines:
+        require_short_enough(1 + max(map(line.count, _SEPARATORS)))
     best = max(_SEPARATORS, key=lambda separator: _agreement(lines, separator))
     if spaces and 2 * _agreement(lines, best) < len(lines):
         return max((best, " "), key=lambda separator: _agreement(lines, separator))

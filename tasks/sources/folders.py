@@ -22,7 +22,7 @@ from anlle.tasks.sources.files import (
     oversized,
 )
 from anlle.tasks.sources.images import ImageSource
-from anlle.tasks.sources.naming import as_text, is_hidden, is_image
+from anlle.tasks.sources.naming import is_hidden, is_image, storable
 
 _FILES_PER_REPORT = 256
 
@@ -49,7 +49,7 @@ class _OnDisk:
     def _files(self) -> list[File]:
         if self.path.is_dir():
             return list(_files_below(self.path))
-        return [_file(as_text(self.path.name), str(self.path), self.path.stat())]
+        return [_file(storable(self.path.name), str(self.path), self.path.stat())]
 
 
 def _files_below(root: Path) -> Iterator[File]:
@@ -72,7 +72,7 @@ def _files_below(root: Path) -> Iterator[File]:
         if METADATA in entries:
             continue
         for name in sorted(entries):
-            entry, id_ = entries[name], prefix + (name if name.isascii() else as_text(name))
+            entry, id_ = entries[name], prefix + (name if name.isascii() else storable(name))
             try:
                 if entry.is_dir():
                     enqueue = waiting.append if entry.is_symlink() else waiting.appendleft

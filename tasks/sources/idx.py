@@ -12,7 +12,7 @@ import numpy as np
 from anlle.configs.schema import Compute
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
-from anlle.tasks.sources.unpacking import require_room
+from anlle.tasks.sources.limits import require_room
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _DEFAULT_MEMORY = Compute().memory

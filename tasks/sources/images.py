@@ -14,7 +14,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.samples import HASH
 from anlle.store.records import Skipped
-from anlle.tasks.sources.base import TEXT, Intake, Scan, stamp
+from anlle.tasks.sources.base import TEXT, Intake, Scan
 from anlle.tasks.sources.contents import (
     NEEDS_HEIC,
     NO_FORM,
@@ -26,6 +26,7 @@ from anlle.tasks.sources.contents import (
     reads_heic,
 )
 from anlle.tasks.sources.files import Files
+from anlle.tasks.sources.labels import labels_from_table, labels_stamp
 from anlle.tasks.sources.naming import IMAGE_ENDINGS, folder_labels, natural_order
 from anlle.tasks.sources.survey import Survey
 
@@ -44,8 +45,7 @@ class ImageSource:
     packed: bool = False
 
     def fingerprint(self) -> object:
-        table = self._label_table
-        return [self.files.fingerprint(), table and stamp(table), reads_heic()]
+        return [self.files.fingerprint(), labels_stamp(self.config.source), reads_heic()]
 
     def scan(self, intake: Intake) -> Scan:
         survey = Survey(self.files, Known.from_memo(intake.memo), intake.budget)
@@ -83,25 +83,10 @@ class ImageSource:
             provisional=any(content.may_pass for content in contents),
         )
 
-    @property
-    def _label_table(self) -> Path | None:
-        labels = self.config.source.labels
-        if labels is None or labels in ("folders", "none"):
-            return None
-        if not Path(labels).is_file():
-            raise InputError(
-                f"source.labels must be folders, none or a table, but {labels} is not a file."
-            )
-        return Path(labels)
-
     def _labels(self, ids: list[str], usable: Array) -> tuple[Array, list[str]]:
         """Unreadable images take part, so that they change neither labels nor warnings."""
-        if self.config.source.labels == "none":
-            return np.full(usable.sum(), "", TEXT), []
-        if self._label_table is None:
+        if self.config.source.has_own_labels:
             return np.array(folder_labels(ids, packed=self.packed), TEXT)[usable], []
-        from anlle.tasks.sources.labels import labels_from_table
-
         found, warnings = labels_from_table(self.config.source, np.array(ids, TEXT))
         return found.astype(TEXT)[usable], warnings
 

@@ -16,9 +16,7 @@ from anlle.tasks.sources.npy import map_npy
 
 
 def label_table(source: schema.Source) -> Path | None:
-    if source.labels is None or source.labels in ("folders", "none"):
-        return None
-    if not (path := Path(source.labels)).is_file():
+    if (path := source.label_table) and not path.is_file():
         raise InputError(
             f"There is no label table at {path}. Set source.labels to a table's path, "
             "'folders' or 'none'."

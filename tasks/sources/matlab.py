@@ -11,7 +11,7 @@ from scipy import io, sparse
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
 from anlle.tasks.sources.columns import as_text
-from anlle.tasks.sources.unpacking import require_room
+from anlle.tasks.sources.limits import require_room
 
 _BYTES = {"logical": 1, "char": 4, "cell": 8, "sparse": 8, "single": 4, "double": 8} | {
     f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -29,7 +29,7 @@ def read_mat(path: Path, memory: int) -> dict[str, Array]:
                 if kind in _BYTES and not name.startswith("__")
             }
             require_room(path, sum(sizes.values()), memory)
-            loaded = io.loadmat(file, variable_names=list(sizes))
+            loaded = io.loadmat(file, variable_names=list(sizes), spmatrix=False)
     except InputError:
         raise
     except NotImplementedError:

@@ -21,7 +21,7 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
-def as_text(name: str) -> str:
+def storable(name: str) -> str:
     """A file's name with any bytes that are not UTF-8 spelt out, so that it can be stored."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 

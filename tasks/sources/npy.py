@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import numpy as np
 
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
-from anlle.tasks.sources.unpacking import require_room
+from anlle.tasks.sources.limits import require_room
 
 _BROKEN = (ValueError, EOFError, OSError, OverflowError, MemoryError, TokenError)
 _BROKEN_ARCHIVE = (*_BROKEN, BadZipFile, RuntimeError, zlib.error)
@@ -40,15 +40,18 @@ def map_npy(path: Path) -> Array:
 def read_npz(path: Path, memory: int) -> dict[str, Array]:
     try:
         with ZipFile(path) as listing:
-            # A member yields no more bytes than it declares.
-            require_room(path, sum(member.file_size for member in listing.infolist()), memory)
+            members = listing.infolist()
+        # Packed in one of NumPy's two ways, a member yields no more bytes than it declares.
+        if any(each.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for each in members):
+            raise InputError(f"{path} was not packed by NumPy. Save it with np.savez_compressed.")
+        require_room(path, sum(member.file_size for member in members), memory)
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            members: dict[str, object] = dict(archive)
+            loaded: dict[str, object] = dict(archive)
     except InputError:
         raise
     except _BROKEN_ARCHIVE as error:
         raise _unreadable(path, error) from None
-    return {name: array for name, array in members.items() if isinstance(array, np.ndarray)}
+    return {name: array for name, array in loaded.items() if isinstance(array, np.ndarray)}
 
 
 def _unreadable(path: Path, error: Exception) -> InputError:

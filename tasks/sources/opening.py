@@ -13,8 +13,8 @@ from anlle.tasks.sources.naming import IMAGE_ENDINGS
 
 # By the end of the name. Each takes the path and the config, and loads only when used.
 READERS = {
-    "archives:open_zip": (".zip",),
-    "archives:open_tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"),
+    "zips:open_zip": (".zip",),
+    "tars:open_tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"),
     "arrays:open_npy": (".npy",),
     "arrays:open_npz": (".npz",),
     "arrays:open_mat": (".mat",),

@@ -14,6 +14,7 @@ from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array
 from anlle.tasks.sources.columns import LABEL_NAMES, as_label, as_text, column, fold
+from anlle.tasks.sources.limits import require_few_enough
 from anlle.tasks.sources.roles import Batch, assign_roles
 
 _HEAD_ROWS = 1000
@@ -44,6 +45,7 @@ class ParquetReader:
             self._names: list[str] = fields.names
             if not self._n_rows:
                 raise InputError(f"{path} has no rows of data.")
+            require_few_enough(path, self._n_rows)
             places = [at for at, kind in enumerate(fields.types) if _is_text(kind)]
             head = next(file.iter_batches(_HEAD_ROWS, columns=[self._names[at] for at in places]))
         texts = {at: list(map(as_text, head[self._names[at]].to_pylist())) for at in places}

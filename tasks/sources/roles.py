@@ -99,7 +99,7 @@ def assign_roles(
 
 def _own(wanted: str | None, names: Sequence[str], settings: schema.Source) -> str | None:
     """With a label table, a column's name may be meant for that table alone."""
-    if wanted is None or settings.labels in (None, "none", "folders"):
+    if wanted is None or settings.label_table is None:
         return wanted
     return wanted if columns.called(names, [columns.fold(wanted)]) else None
 

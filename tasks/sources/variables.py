@@ -50,7 +50,7 @@ class Variables:
 
     def named_labels(self, samples: str) -> str | None:
         """The labels' variable, if its name tells: `labels`, or `y_test` beside `x_test`."""
-        if self.settings.labels not in (None, "folders"):
+        if not self.settings.has_own_labels:
             return None
         names = [name for name in self.arrays if name != samples]
         if self.settings.label_column is None:
@@ -68,7 +68,7 @@ class Variables:
 
     def labels(self, samples: str, n: int) -> tuple[Array | None, list[str]]:
         name = self.named_labels(samples)
-        if name is None and self.settings.labels in (None, "folders"):
+        if name is None and self.settings.has_own_labels:
             vectors = [each for each in self._vectors(samples, n) if each != self._named_ids(n)]
             likely = [each for each in vectors if _are_classes(self.arrays[each][:])]
             if len(likely) > 1:
@@ -100,7 +100,7 @@ class Variables:
     def _named_ids(self, n: int) -> str | None:
         names, wanted = list(self.arrays), self.settings.id_column
         # With a label table, the setting may be meant for that.
-        if wanted is not None and (wanted in names or self.settings.labels in (None, "none")):
+        if wanted is not None and (wanted in names or self.settings.label_table is None):
             return names[columns.column(names, wanted, "source.id_column")]
         usual = (names[place] for place in columns.called(names, columns.ID_NAMES))
         vectors = self._vectors("", n)

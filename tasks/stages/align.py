@@ -16,7 +16,7 @@ def compute(context: Context) -> Result:
     before = lookup(onto.hashes, hashes) if onto else np.full(len(hashes), -1)
     shared = before >= 0
 
-    runs = [*(onto.attrs["runs"] if onto else []), context.run]
+    runs = [*(onto.attrs["runs"] if onto else []), context.run.record.run]
     arrival = np.full(len(hashes), len(runs) - 1)
     if onto:
         arrival[shared] = onto["arrival"][:][before[shared]]

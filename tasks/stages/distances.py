@@ -4,7 +4,6 @@ import logging
 from dataclasses import replace
 
 from anlle.lle_ops.dimension import probe_dimension
-from anlle.lle_ops.neighborhoods import make_rule
 from anlle.lle_ops.rows import Rows
 from anlle.lle_ops.rules.adaptive import Adaptive
 from anlle.lle_ops.samples import FEWEST_SAMPLES, lookup
@@ -12,9 +11,8 @@ from anlle.lle_ops.search import growth
 from anlle.lle_ops.search.approximate import WANTED_RECALL, find_approximately, recall
 from anlle.lle_ops.search.candidates import Candidates, find
 from anlle.lle_ops.search.exact import TREE_FEATURES
-from anlle.lle_ops.search.ivf import require_faiss
-from anlle.lle_ops.spectrum import require_dimension
 from anlle.tasks.context import Context, Result
+from anlle.tasks.feasibility import require_feasible
 from anlle.tasks.stored import candidates_in
 
 logger = logging.getLogger(__name__)
@@ -26,7 +24,7 @@ MANY_SAMPLES = 200_000
 def compute(context: Context) -> Result:
     split, family = context.input("split"), context.input("features").attrs["family"]
     points = context.store.shelf(family).rows(split["hashes"])
-    _refuse_early(context, split.attrs["fewest_fitted"])
+    require_feasible(context)
     n, width = points.shape[0], None
     if context.settings["candidates"] == "nearest":
         pool = Adaptive().tuned(n, lambda: probe_dimension(points, context.runner)).pool
@@ -70,12 +68,3 @@ def _updated(context: Context, points: Rows, width: int | None) -> Candidates | 
     if (now_at >= 0).sum() < FEWEST_SAMPLES:
         return None
     return growth.update(candidates_in(earlier), now_at, points, width, context.runner)
-
-
-def _refuse_early(context: Context, n_fitted: int) -> None:
-    """Later stages would refuse these too, but only after the search."""
-    neighbors, dims = context.config.neighbors, context.config.embedding.dims
-    make_rule(neighbors.rule, k=neighbors.k, radius=neighbors.radius).tuned(n_fitted, lambda: 1.0)
-    require_dimension(max(dims or [1]), n_fitted)
-    if neighbors.search == "approximate":
-        require_faiss()

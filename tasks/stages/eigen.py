@@ -8,10 +8,9 @@ from anlle.lle_ops.samples import lookup
 from anlle.lle_ops.spectrum import find_spectrum, require_dimension
 from anlle.store.groups import Group
 from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import mention, points_of, suffixes
+from anlle.tasks.layout import DEFAULT_DIMENSION, mention, points_of, suffixes
 from anlle.tasks.stored import cost_in, neighborhoods_in
 
-DEFAULT_DIMENSION = 30
 _AXES = {
     "values": "part dimension",
     "vectors": "row dimension",
@@ -41,10 +40,8 @@ def compute(context: Context) -> Result:
         )
         for name, axes in _AXES.items():
             if (values := getattr(spectrum, name)) is not None:
-                result.arrays[name + suffix] = (
-                    axes.replace("dimension", f"dimension{suffix}"),
-                    values,
-                )
+                own_axes = axes.replace("dimension", f"dimension{suffix}")
+                result.arrays[name + suffix] = (own_axes, values)
 
     result.attrs.update(solver=solvers[0], sheet=found.is_sheet)
     if "dimension" not in context.settings and dimension < wanted:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.evaluation import Pca, class_of_each, confusion, nearest_labelled
+from anlle.lle_ops.evaluation import Voters, class_of_each, confusion
+from anlle.lle_ops.pca import Pca
 from anlle.lle_ops.rows import Array, Rows, subset
 from anlle.lle_ops.runner import Runner, ThreadRunner
 from anlle.lle_ops.samples import distinct, lookup
@@ -14,7 +15,7 @@ from anlle.store.groups import Group
 from anlle.store.keys import digest
 from anlle.tasks.context import Context, Result
 from anlle.tasks.graph import STAGES
-from anlle.tasks.layout import Role, class_codes, points_of
+from anlle.tasks.layout import Role, class_codes, is_unsplit, leaves_one_out, points_of
 from anlle.tasks.stored import candidates_in
 
 # A confusion matrix of more classes than this is larger than it is useful.
@@ -23,23 +24,14 @@ MOST_CONFUSED_CLASSES = 1_000
 
 @dataclass(frozen=True)
 class _Fold:
-    """`entries` are to be predicted, and lie in `rows` of the fold's coordinates.
-
-    `known` is each row's training class, or -1. With `leave_one_out`, no row votes for itself.
-    """
+    """`entries` are to be predicted, and lie in `rows` of the fold's coordinates."""
 
     entries: Array
     rows: Array
-    known: Array
-    leave_one_out: bool
+    voters: Voters
 
     def predict(self, points: Rows, runner: Runner, near: Candidates | None = None) -> Array:
-        queries, inverse = np.unique(self.rows, return_inverse=True)
-        nearest = nearest_labelled(points, np.flatnonzero(self.known >= 0), queries, runner, near)
-        if not self.leave_one_out:
-            nearest = np.where(self.known[queries] >= 0, queries, nearest)
-        classes: Array = self.known[nearest][inverse]
-        return classes
+        return self.voters.predict(points, self.rows, runner, near)
 
 
 def compute(context: Context) -> Result:
@@ -51,7 +43,7 @@ def compute(context: Context) -> Result:
     votes = np.full((len(projects), len(samples)), -1, np.int32)
     predictions = {"predicted": ours, "predicted_raw": raw, "predicted_pca": pca}
     result = Result({})
-    if _is_unsplit(context) and projects[0].attrs["supervised"]:
+    if is_unsplit(context.input("split")) and projects[0].attrs["supervised"]:
         result.warnings.append(
             "Accuracy is not measured, since supervision has seen every label. Hold some samples "
             "out with split.kind = 'fraction'."
@@ -62,18 +54,16 @@ def compute(context: Context) -> Result:
     local = ThreadRunner(budget)
     for number, project in enumerate(projects):
         fold = _fold(context, number, project, truth)
-        votes[number, lookup(samples, project.hashes)] = fold.known
-        if (fold.known >= 0).sum() < 2 or not len(fold.entries):
+        votes[number, lookup(samples, project.hashes)] = fold.voters.classes
+        if not fold.voters.are_enough or not len(fold.entries):
             continue
         points = points_of(context.store, project)
         fitted = np.flatnonzero(np.isin(project["role"][:], (Role.FITTED, Role.SET_ASIDE)))
         result.attrs["basis"] = _basis(project, fitted, fold, classes)
         earlier = context.earlier
         if len(projects) == 1 and earlier and earlier.attrs.get("basis") == result.attrs["basis"]:
-            fold, result = (
-                _recall(earlier, catalog, fold, predictions),
-                replace(result, updated=True),
-            )
+            fold = _recall(earlier, catalog, fold, predictions)
+            result = replace(result, updated=True)
             axes = Pca(earlier["pca_mean"][:], earlier["pca_axes"][:])
         else:
             axes = Pca.fit(subset(points, fitted), max(dims), budget)
@@ -110,21 +100,18 @@ def _fold(context: Context, number: int, project: Group, truth: Array) -> _Fold:
     catalog, split = context.input("catalog"), context.input("split")
     row = lookup(project.hashes, catalog.hashes)
     role = split["entry_role"][number] if "entry_role" in split else project["role"][:][row]
-    voters = np.isin(role, (Role.FITTED, Role.SET_ASIDE))
-    known = class_of_each(truth[voters], row[voters], len(project["role"]))
-    leave_one_out = _is_unsplit(context) and not project.attrs["supervised"]
+    trains = np.isin(role, (Role.FITTED, Role.SET_ASIDE))
+    known = class_of_each(truth[trains], row[trains], len(project["role"]))
+    leave_one_out = leaves_one_out(split, project)
     entries = np.flatnonzero(leave_one_out | (role == Role.HELD_OUT) | (truth < 0))
-    return _Fold(entries, row[entries], known, leave_one_out)
-
-
-def _is_unsplit(context: Context) -> bool:
-    return bool(context.input("split").attrs["settings"]["split.kind"] == "none")
+    return _Fold(entries, row[entries], Voters(known, leave_one_out))
 
 
 def _basis(project: Group, fitted: Array, fold: _Fold, classes: Array) -> str:
     """All that a sample's predictions depend on. Renames and placed samples leave it as it is."""
     fit = project.attrs["inputs"]["eigen"], project.attrs["version"], project.attrs["settings"]
-    voting = project.hashes[fitted], fold.known[fitted], classes.tolist(), fold.leave_one_out
+    voters = fold.voters
+    voting = project.hashes[fitted], voters.classes[fitted], classes.tolist(), voters.leave_one_out
     return digest(STAGES["evaluate"].version, *fit, *voting)
 
 

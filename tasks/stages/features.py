@@ -11,6 +11,7 @@ from anlle.lle_ops.rows import Array, slices
 from anlle.store.groups import as_bytes
 from anlle.store.segments import SEGMENT_BYTES
 from anlle.tasks.context import Context, Result
+from anlle.tasks.feasibility import require_feasible
 from anlle.tasks.features import encoded, metric_family, model_family
 
 _MODEL_BATCH, _METRIC_BATCH = 16, 256
@@ -22,6 +23,8 @@ def compute(context: Context) -> Result:
     """A model's vectors have a shelf of their own, so that another metric costs no second pass."""
     ingest, settings = context.input("ingest"), context.settings
     hashes, families, reused = ingest.hashes, [ingest.attrs["family"]], False
+    if settings:
+        require_feasible(context)
     if "features.model" in settings:
         families.append(model_family(families[-1], settings))
         encode = partial(encoded, config=context.config, settings=settings)

@@ -13,10 +13,8 @@ M_ENTRIES = 4_000_000
 
 def compute(context: Context) -> Result:
     neighbors, n = context.input("neighbors"), len(context.input("weights")["error"])
-    points, weights = (
-        points_of(context.store, neighbors),
-        sparse_in(context.input("weights"), "W", n),
-    )
+    points = points_of(context.store, neighbors)
+    weights = sparse_in(context.input("weights"), "W", n)
     local = Local(points, neighborhoods_in(neighbors), weights, context.runner)
     method = METHODS.load(context.settings["embedding.method"])()
     result = Result({}, {"size": n})

@@ -14,7 +14,7 @@ from anlle.lle_ops.strength import choose_strength
 from anlle.lle_ops.supervision import Supervision
 from anlle.store.groups import as_bytes
 from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import Role, class_codes, mention, points_of
+from anlle.tasks.layout import Role, class_codes, entry_roles, mention, points_of
 from anlle.tasks.stored import candidates_in
 
 
@@ -61,12 +61,8 @@ def compute(context: Context) -> Result:
 
 def _training_classes(context: Context, hashes: Array) -> Array:
     """The class of each of `hashes`, from the inputs that this fold trains on and no others."""
-    catalog, split = context.input("catalog"), context.input("split")
-    if "entry_role" in split:
-        role = split["entry_role"][context.fold]
-    else:
-        role = split["role"][context.fold][catalog["sample"][:]]
-    training = role == Role.FITTED
+    catalog = context.input("catalog")
+    training = entry_roles(context.input("split"), catalog)[context.fold] == Role.FITTED
     classes, codes = class_codes(catalog["labels"][:][training])
     if not len(classes):
         raise InputError("neighbors.supervision needs labels, and no training sample has one.")

@@ -15,9 +15,8 @@ def compute(context: Context) -> Result:
     hashes, role = context.input("ingest").hashes[role != Role.UNUSED], role[role != Role.UNUSED]
     graph_row = lookup(neighbors.hashes, hashes)
     outside = graph_row < 0
-    role[(lookup(context.input("distances").hashes, hashes) < 0) & (role == Role.FITTED)] = (
-        Role.PLACED
-    )
+    since_the_fit = lookup(context.input("distances").hashes, hashes) < 0
+    role[since_the_fit & (role == Role.FITTED)] = Role.PLACED
     role[outside & (role == Role.FITTED)] = Role.SET_ASIDE
 
     family, rule = neighbors.attrs["family"], rule_in(neighbors)

@@ -11,15 +11,15 @@ import numpy as np
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.evaluation import class_of_each, nearest_labelled
+from anlle.lle_ops.evaluation import Voters, class_of_each
 from anlle.lle_ops.rows import Array, Rows
-from anlle.lle_ops.runner import Runner, ThreadRunner
+from anlle.lle_ops.runner import ThreadRunner
 from anlle.lle_ops.surfaces import SURFACES
 from anlle.store.groups import Group, as_bytes
 from anlle.store.keys import stage_key
 from anlle.store.zarr_io import write_group
 from anlle.tasks.context import Result
-from anlle.tasks.layout import Role, class_codes
+from anlle.tasks.layout import DEFAULT_DIMENSION, Role, class_codes, entry_roles, is_unsplit
 from anlle.tasks.run import Run
 from anlle.tasks.scheduling import Scheduler
 from anlle.tasks.studies.study import Baseline
@@ -30,39 +30,27 @@ BASELINES = {"raw": "No reduction", "pca": "PCA", "lda": "LDA", "ica": "ICA", "i
 PEERS = {"lle": "standard", "modified": "modified", "ltsa": "ltsa", "hessian": "hessian"}
 
 _VERSION = 1
-_DEFAULT_DIMENSION = 30
 # scikit-learn holds about this many float64 copies of the features, or of all pairs.
 _COPIES = 4
 
 
 @dataclass(frozen=True)
 class _Fold:
-    """`known` is each row's training class, or -1. `entries` are predicted, and lie in `rows`."""
+    """`entries` are predicted, and lie in `rows`."""
 
     fitted: Array
-    known: Array
+    voters: Voters
     entries: Array
     rows: Array
-    leave_one_out: bool
 
     @classmethod
     def of(cls, role: Array, row: Array, truth: Array, n_rows: int, leave_one_out: bool) -> "_Fold":
         """`role`, `row` and `truth` have an element for each entry of the catalog."""
         trains = role == Role.FITTED
-        known = class_of_each(truth[trains], row[trains], n_rows)
-        entries = np.flatnonzero((truth >= 0) & (leave_one_out | (role == Role.HELD_OUT)))
-        return cls(np.unique(row[trains]), known, entries, row[entries], leave_one_out)
-
-    def predict(self, points: Array, runner: Runner) -> Array:
-        voters = np.flatnonzero(self.known >= 0)
-        if len(voters) < 2 or not len(self.entries):
-            return np.full(len(self.entries), -1)
-        queries, inverse = np.unique(self.rows, return_inverse=True)
-        nearest = nearest_labelled(np.ascontiguousarray(points), voters, queries, runner)
-        if not self.leave_one_out:
-            nearest = np.where(self.known[queries] >= 0, queries, nearest)
-        classes: Array = self.known[nearest][inverse]
-        return classes
+        voters = Voters(class_of_each(truth[trains], row[trains], n_rows), leave_one_out)
+        scored = (truth >= 0) & (leave_one_out | (role == Role.HELD_OUT))
+        entries = np.flatnonzero(scored & voters.are_enough)
+        return cls(np.unique(row[trains]), voters, entries, row[entries])
 
 
 def ensure(baseline: Baseline, config: Config, run: Run) -> tuple[Group, bool]:
@@ -85,26 +73,27 @@ def ensure(baseline: Baseline, config: Config, run: Run) -> tuple[Group, bool]:
 def _compute(baseline: Baseline, config: Config, run: Run) -> Result:
     catalog, split, features = map(run.stage, ("catalog", "split", "features"))
     sample, (_, truth) = catalog["sample"][:], class_codes(catalog["labels"][:])
-    roles = split["entry_role"][:] if "entry_role" in split else split["role"][:][:, sample]
+    roles = entry_roles(split, catalog)
     used = np.unique(sample[(roles != Role.UNUSED).any(axis=0)])
     stored = run.store.shelf(features.attrs["family"]).rows(as_bytes(features.hashes[used]))
     n_fitted, row = split.attrs["fewest_fitted"], np.searchsorted(used, sample)
     _require_room(baseline, stored, n_fitted, config)
     points = stored[:].astype(np.float64)
-    dims = config.embedding.dims or [min(_DEFAULT_DIMENSION, points.shape[1], n_fitted - 1)]
+    dims = config.embedding.dims or [min(DEFAULT_DIMENSION, points.shape[1], n_fitted - 1)]
     runner = ThreadRunner(Scheduler(config.compute).local_budget)
 
     predicted = np.full((len(truth), len(dims)), -1, np.int32)
     result, seconds = Result({}), []
     for role in roles:
-        fold = _Fold.of(role, row, truth, len(used), config.split.kind == "none")
+        fold = _Fold.of(role, row, truth, len(used), is_unsplit(split))
         maps, elapsed = _embed(baseline, points, fold, dims, result.warnings)
         seconds.append(elapsed)
         for column, (d, coordinates) in enumerate(zip(dims, maps, strict=True)):
             if column and coordinates.shape == maps[column - 1].shape:
                 predicted[fold.entries, column] = predicted[fold.entries, column - 1]
-            else:
-                predicted[fold.entries, column] = fold.predict(coordinates, runner)
+            elif len(fold.entries):
+                own = np.ascontiguousarray(coordinates)
+                predicted[fold.entries, column] = fold.voters.predict(own, fold.rows, runner)
             if config.source.dataset in SURFACES:
                 result.arrays[f"coordinates_{d}"] = (f"entry dimension_{d}", coordinates[row])
     result.arrays.update(
@@ -137,7 +126,7 @@ def _embed(
     with warnings.catch_warnings(record=True, action="always") as caught:
         started = time.perf_counter()
         try:
-            own = model.fit_transform(points[fitted], fold.known[fitted])
+            own = model.fit_transform(points[fitted], fold.voters.classes[fitted])
         except (ValueError, RuntimeError) as error:
             raise InputError(f"scikit-learn's {baseline.name} failed: {error}") from None
         seconds = time.perf_counter() - started
@@ -156,12 +145,12 @@ def _embed(
 
 
 def _labelled(fold: _Fold) -> Array:
-    if fold.leave_one_out:
+    if fold.voters.leave_one_out:
         raise InputError(
             "LDA would be fitted on the very labels that it is scored on. "
             "Set split.kind to 'folds', 'fraction' or 'per_class'."
         )
-    return np.flatnonzero(fold.known >= 0)
+    return np.flatnonzero(fold.voters.classes >= 0)
 
 
 def _model(baseline: Baseline, d: int) -> Any:

@@ -1,7 +1,6 @@
 """A user's own study: a config file whose `[grid]` table lists the values to combine."""
 
 import math
-import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
@@ -11,11 +10,12 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from anlle.configs.loading import PRESETS, config_keys, flatten
+from anlle.configs.loading import config_keys, flatten, read_file
 from anlle.lle_ops.errors import InputError, unknown
+from anlle.tasks.figures import panels
+from anlle.tasks.plain_text import printable
 from anlle.tasks.sources.opening import open_source
 from anlle.tasks.studies.baselines import BASELINES
-from anlle.tasks.studies.figures import panels
 from anlle.tasks.studies.study import (
     Baseline,
     Findings,
@@ -26,7 +26,6 @@ from anlle.tasks.studies.study import (
     rows_of,
     values,
 )
-from anlle.tasks.summary import printable
 
 MOST_TRIALS = 1_000
 
@@ -40,17 +39,12 @@ _MEASURES = _SCORES | {"train_seconds": "Seconds to train"}
 
 
 def study_of(path: Path) -> Study:
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
+    preset, document = read_file(path)
     lists = _lists(document.pop("grid", None), path)
     baselines = list(dict.fromkeys(map(str, lists.pop("baselines", []))))
     for name in baselines:
         if name not in BASELINES:
             raise unknown("baseline", name, BASELINES)
-    if (preset := str(document.pop("preset", "collection"))) not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
     base = Trial({}, preset, flatten(document), folder=path.parent)
     trials, valid = _trials(base, lists)
     return Study(path.stem, [*trials, *_baselines(valid, baselines)], _conclude)

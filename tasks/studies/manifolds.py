@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from anlle.lle_ops.registry import METHODS
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.surfaces import SURFACES, Surface
+from anlle.tasks.figures import panels
 from anlle.tasks.sources.datasets import surface_of
 from anlle.tasks.studies.baselines import PEERS
-from anlle.tasks.studies.figures import panels
 from anlle.tasks.studies.study import (
     ADAPTIVE,
     Baseline,

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import replacing
-from anlle.tasks.export import as_spreadsheet_text, check_output
+from anlle.tasks.destinations import Guarded
+from anlle.tasks.export import as_spreadsheet_text
+from anlle.tasks.figures import save
+from anlle.tasks.plain_text import text_table
 from anlle.tasks.studies.study import Outcome, Row, Study, squared_up
-from anlle.tasks.summary import text_table
 
 TABLE = "results.csv"
 _MOST_ERRORS_SHOWN = 5
@@ -49,19 +51,13 @@ def checked_folder(study: Study, output: str | Path | None, store: Path) -> Path
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is no writable folder. Change -o.")
-    if folder.is_relative_to(store):
-        raise InputError(f"{folder} is part of the store. Choose another folder with -o.")
-    sources = set()
+    sources: set[Path | None] = set()
     for trial in study.trials:
         with suppress(InputError):  # The trial's row will say so.
-            sources.add(trial.config().source)
-    for source in sources:
-        check_output(folder / TABLE, inputs=(source.path, source.labels))
-        if source.dataset is None and source.path and folder.is_relative_to(source.path):
-            raise InputError(
-                f"{folder} lies in the source {source.path}, so its figures would be read as "
-                "samples. Choose another folder with -o."
-            )
+            source = trial.config().source
+            sources |= {source.label_table, None if source.dataset else source.path}
+    for file in (TABLE, f"{study.name}.png"):
+        Guarded(store, sources).check(folder / file, (".csv", ".png"))
     return folder
 
 
@@ -76,8 +72,7 @@ def write_results(study: Study, outcomes: Sequence[Outcome], folder: Path) -> Re
         _write_csv(draft, rows)
     figures = {folder / f"{stem}.png": figure for stem, figure in findings.figures.items()}
     for path, figure in figures.items():
-        with replacing(path) as draft:
-            figure.savefig(draft)
+        save(figure, path)
     return Results(
         name=study.name,
         trials=len(outcomes),

@@ -15,32 +15,18 @@ from anlle.tasks.studies.study import Outcome, Study, Trial
 _NAME = "study/trial"
 
 
-class _Unrecorded(Pipeline):
-    """Shares its stages with every run, but is none: `runs`, `latest` and `gc` never see it."""
-
-    def __init__(self, config: Config, store: Path, progress: Progress) -> None:
-        apart = config.model_copy(update={"name": _NAME, "output": Output()})
-        super().__init__(apart, store, progress)
-
-    @property
-    def run(self) -> Run:
-        return Run(self.store, self._record)
-
-    def _save(self) -> None:
-        pass
-
-
 def run_trial(trial: Trial, store: Path, progress: Progress = lambda *_: None) -> Outcome:
     """Settings that are refused become the outcome's error. Unreadable data ends the study."""
     reading = False
     try:
+        config = trial.config().model_copy(update={"name": _NAME, "output": Output()})
         # Scored under the store's lock: no run refers to these stages, so `gc` may take them.
-        with _Unrecorded(trial.config(), store, progress) as pipeline:
+        with Pipeline(config, store, progress, recorded=False) as pipeline:
             for step in pipeline.steps:
                 if trial.baseline is None or step.name in baselines.INPUTS:
                     reading = step == pipeline.steps[0]
                     pipeline.ensure(step)
-            return _scored(trial, pipeline.config, pipeline.run)
+            return _scored(trial, config, Run(pipeline.store, pipeline.record))
     except (InputError, ConvergenceError) as error:
         if reading:
             raise

@@ -1,6 +1,7 @@
 import csv
 import subprocess
 import sys
+from importlib import metadata
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,8 @@ def test_a_run_is_found_by_id_by_name_or_as_the_latest(finished):
         (["run", "digit", "--direct"], "Did you mean 'digits'"),
         (["run", "absent.npy"], "does not exist"),
         (["export", "-o", "data.npz"], "is a source of the data"),
+        (["export", "-o", "anlle-store/out.csv"], "inside the store"),
+        (["report", "-o", "anlle-store/out.html"], "inside the store"),
         (["export", "-o", "out.xlsx"], "must end in"),
         (["export", "-o", "out.csv", "--dims", "4"], "[2, 3, 5]"),
     ],
@@ -108,3 +111,15 @@ def test_plain_inspect_loads_nothing_that_reads_arrays(finished):
     done = subprocess.run(command, cwd=finished.folder, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert not loaded & {"zarr", "scipy", "pandas", "matplotlib"}
+
+
+def test_the_version_is_printed(workspace):
+    assert workspace.anlle("--version").out.startswith(f"anlle {metadata.version('anlle')}, ")
+
+
+def test_a_stray_file_among_the_records_is_left_alone(workspace):
+    workspace.run("swiss-roll")
+    (stray := workspace.store / "runs" / "notes.json").write_text("{}")
+    workspace.run("swiss-roll")
+    assert workspace.anlle("verify").status == workspace.anlle("gc", "--keep", 1).status == 0
+    assert stray.exists()

@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import anlle
 from anlle.cli import app
 from anlle.configs.loading import PRESETS, config_keys
+from anlle.flows.flow import anlle_flow
 from anlle.lle_ops.registry import METHODS, METRICS, RULES
 from anlle.store.store import FORMAT
 from support.workspace import Workspace
@@ -58,7 +59,9 @@ def surface(workspace):
     names |= {
         f"{table.kind} {name}" for table in (RULES, METHODS, METRICS) for name in table.entries
     }
-    for name, command in typer.main.get_command(app).commands.items():
+    names |= {f"flow parameter {name}" for name in inspect.signature(anlle_flow.fn).parameters}
+    root = typer.main.get_command(app)
+    for name, command in {"anlle": root, **root.commands}.items():
         names |= {f"command {name} {flag}" for each in command.params for flag in each.opts}
     run, model = workspace.open(), anlle.ANLLE().fit(IMAGES.reshape(-1, 16))
     for name in anlle.__all__:
@@ -69,6 +72,7 @@ def surface(workspace):
             if getattr(member, "__module__", "anlle").startswith(("anlle", "functools")):
                 names |= set(_calls(f"{type(owner).__name__}.{name}", member))
     for line in (
+        "report -o out.html",
         "runs",
         "inspect grown",
         "inspect --stage weights",
@@ -79,10 +83,16 @@ def surface(workspace):
         "embed data.npz -o out.csv",
         "gc --dry-run",
         "verify",
+        "run data.npz --direct --set output.dir=map",
     ):
         document = workspace.anlle(*line.split(), "--json").json
         names |= set(_fields(f"json {line}: ", document))
-    return names
+    status = json.loads((workspace.folder / "map" / "status.json").read_text())
+    names |= set(_fields("status.json: ", status))
+    for file in ("map/embedding.csv", "out.csv"):
+        header = (workspace.folder / file).read_text().partition("\n")[0]
+        names |= {f"column of {file} {name}" for name in header.split(",") if "dim_" not in name}
+    return names | {f"array {name}" for name in np.load(workspace.folder / "map/embedding.npz")}
 
 
 def _calls(name, member):

@@ -16,9 +16,10 @@ from anlle.flows import flow
 from anlle.flows.connection import connected
 from anlle.flows.launch import run_flow
 from anlle.lle_ops.errors import AnlleError, InputError
-from anlle.tasks.inspection import plots
+from anlle.tasks.highlights import accuracy_rows
+from anlle.tasks.inspection import map_plot
 from anlle.tasks.pipeline import Pipeline
-from anlle.tasks.summary import accuracy_rows, summary_text
+from anlle.tasks.summary import summary_text
 from support.data import digits
 from support.serving import eventually
 
@@ -111,7 +112,7 @@ def test_a_run_shows_its_steps_and_results_and_a_second_is_cached(client, tmp_pa
 
 
 def test_warnings_are_attached_though_the_map_fails(client, workspace, monkeypatch):
-    monkeypatch.setattr(plots, "map_png", lambda run: 1 / 0)
+    monkeypatch.setattr(map_plot, "map_figure", lambda run: 1 / 0)
 
     record = run_flow(str(workspace.save(digits(5)[0])), {}, workspace.store)
 

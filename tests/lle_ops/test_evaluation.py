@@ -3,7 +3,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from anlle.lle_ops import evaluation
-from anlle.lle_ops.evaluation import Pca, confusion, nearest_labelled
+from anlle.lle_ops.evaluation import confusion, nearest_labelled
+from anlle.lle_ops.pca import Pca
 from anlle.lle_ops.runner import Budget, ThreadRunner
 from anlle.lle_ops.search.candidates import find
 from support import data, reference

@@ -302,3 +302,18 @@ def test_only_whole_safetensors_are_read(tiny):
     weights.rename(tiny / "pytorch_model.bin")
     with pytest.raises(InputError, match=r"no model\.safetensors"):
         vectors(NOISE, tiny)
+
+
+def test_settings_that_cannot_work_are_refused_before_any_image_is_encoded(workspace, tiny, passed):
+    with pytest.raises(InputError, match="between 1 and 59"):
+        workspace.run(NOISE, features__model=str(tiny), embedding__dims=[60])
+    assert (passed, workspace.store.exists()) == ([], False)
+
+
+def test_a_later_refusal_does_not_take_back_the_models_work(workspace, tiny, passed):
+    too_few = {"neighbors__rule": "knn", "neighbors__k": 2, "embedding__method": "ltsa"}
+    with pytest.raises(InputError, match="needs 4 neighbours"):
+        workspace.run(NOISE, features__model=str(tiny), **too_few)
+    assert workspace.open().record.state == "failed"
+    assert statuses(workspace.run(NOISE, features__model=str(tiny)))["features"] == "cached"
+    assert len(passed) == len(NOISE)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from anlle.tasks import pipeline
+from anlle.tasks import journal
 from anlle.tasks.graph import STAGES
 from support.data import digits
 from support.workspace import Workspace
@@ -114,7 +114,7 @@ def test_a_killed_run_shows_the_blocks_that_it_left(workspace):
 
 def test_a_slow_scan_is_on_record_but_leaves_none_if_nothing_changed(workspace, monkeypatch):
     first = workspace.run(VALUES[:30])
-    monkeypatch.setattr(pipeline, "_RECORD_SECONDS", -1)
+    monkeypatch.setattr(journal, "_TRAIL_SECONDS", -1)
     seen = []
 
     def look(label, done, total):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from anlle.tasks.inspection.plots import map_png
+from anlle.tasks.figures import rendered
+from anlle.tasks.inspection.map_plot import map_figure
 from anlle.tasks.layout import points_of
 from anlle.tasks.stages import matrix
 from support.data import digits, swiss_roll
@@ -58,7 +59,7 @@ def test_m_is_assembled_when_it_is_not_stored(workspace, monkeypatch):
     assert run.images([0]) is None
     assert run.accuracy().empty
     assert run.confusion().empty
-    assert map_png(run).startswith(b"\x89PNG")
+    assert rendered(map_figure(run)).startswith(b"\x89PNG")
 
 
 def test_images_span_black_to_white_whichever_are_asked_for(run):
@@ -93,4 +94,15 @@ def test_users_text_stays_text_in_reprs_and_on_the_map(run):
     assert "<b>" not in run._repr_html_() + run.stage("catalog")._repr_html_()
     assert "W_data" in run.stage("weights")._repr_html_()
     assert "float64" in run.stage("weights")["error"]._repr_html_()
-    assert map_png(run).startswith(b"\x89PNG")  # As mathtext, the label would not parse.
+    assert rendered(map_figure(run)).startswith(
+        b"\x89PNG"
+    )  # As mathtext, the label would not parse.
+
+
+def test_an_unlabelled_copy_gets_its_twins_label_under_supervision(workspace):
+    samples = np.random.default_rng(0).random((60, 5))
+    labels = [*"ab" * 30, *[""] * 60]
+    source = workspace.save(np.vstack([samples, samples]), np.array(labels))
+    run = workspace.open(workspace.run(source, neighbors__supervision=0.01, embedding__dims=[3]))
+    # Those of the map are not stored, and have to be made in the same way.
+    assert run.predictions(3)[60:].tolist() == run.predictions(2)[60:].tolist() == labels[:60]

@@ -1,0 +1,31 @@
+"""Refusing an array or a table by the size that it declares, before anything is unpacked."""
+
+from pathlib import Path
+
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.samples import MOST_SAMPLES
+
+MOST_FEATURES = 1 << 22
+
+
+def require_room(path: Path, declared: int, memory: int) -> None:
+    """For what can only be read whole."""
+    if declared > memory:
+        raise InputError(
+            f"{path} unpacks to {declared / 1e6:,.0f} MB, more than compute.memory "
+            f"({memory / 1e6:,.0f} MB). If that size is right, raise compute.memory, or save the "
+            "samples as .npy, Zarr or Parquet, which are read a piece at a time."
+        )
+
+
+def require_few_enough(name: object, n_rows: int) -> None:
+    if n_rows > MOST_SAMPLES:
+        raise InputError(f"{name} has {n_rows:,} rows; the limit is {MOST_SAMPLES:,}.")
+
+
+def require_short_enough(n_values: int) -> None:
+    if n_values > MOST_FEATURES:
+        raise InputError(
+            f"A sample has {n_values:,} values; the limit is {MOST_FEATURES:,}. "
+            "Reduce the samples first, or set a smaller source.size for images."
+        )

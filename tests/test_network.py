@@ -1,0 +1,69 @@
+"""Nothing listens beyond loopback, and nothing leaves the machine."""
+
+import ast
+import os
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support.serving import Terminal, free_port
+
+WATCH = Path(__file__).parent / "support" / "watch"
+CONFIG = """
+name = "album"
+source.path = "album"
+output.dir = "map"
+compute = { scheduler = "processes", workers = 1 }
+"""
+
+
+@pytest.fixture
+def watched(tmp_path):
+    """A terminal as a user has it: whatever turns telemetry off has to be anlle's own doing."""
+    unset = dict.fromkeys(
+        ["DO_NOT_TRACK", "PREFECT_SERVER_ANALYTICS_ENABLED", "PREFECT_HOME", "CI"]
+    )
+    path = os.pathsep.join(filter(None, [str(WATCH), os.environ.get("PYTHONPATH")]))
+    own = {"PYTHONPATH": path, "ADDRESS_LOG": str(tmp_path / "addresses"), "HOME": str(tmp_path)}
+    return Terminal(tmp_path, unset | own)
+
+
+def addresses(terminal):
+    """The processes that used the network, and each event that went beyond loopback."""
+    lines = [
+        line.split(" ", 2) for line in (terminal.folder / "addresses").read_text().splitlines()
+    ]
+    events = {(event, ast.literal_eval(host)) for _, event, host in lines}
+    beyond = {each for each in events if each[1] not in ("127.0.0.1", "::1", "localhost")}
+    return {pid for pid, *_ in lines}, beyond
+
+
+def test_the_watch_sees_and_stops_a_request(watched):
+    # The event alone, with no socket behind it.
+    done = watched.run(sys.executable, "-c", "import sys; sys.audit('socket.connect', 0, ('a', 1))")
+    assert "PermissionError" in done.stderr
+    assert addresses(watched)[1] == {("socket.connect", "a")}
+
+
+def test_serving_and_running_stay_on_loopback(watched, album):
+    (watched.folder / "album.toml").write_text(CONFIG)
+    with watched.serving("album.toml", "--port", str(free_port())) as serve:
+        # Prefect's own command is not ours to configure.
+        second = Terminal(watched.folder, {**watched.variables, "DO_NOT_TRACK": "1"})
+        done = second.run("prefect", "deployment", "run", "anlle-flow/album", "--watch")
+        assert done.returncode == 0, done.stdout + serve.output
+        sockets = serve.server().net_connections()
+        assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {
+            "127.0.0.1"
+        }
+        assert serve.stop(signal.SIGINT) == 0
+    assert (watched.folder / "map" / "report.html").exists()
+    assert watched.run("anlle", "run", "swiss-roll").returncode == 0
+
+    processes, beyond = addresses(watched)
+    assert beyond == set()
+    # Two servers and their commands, Prefect's command, the run, and its Dask worker.
+    assert len(processes) >= 7
