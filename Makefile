@@ -6,15 +6,28 @@ EXTRAS ?= dev
 BIN := $(abspath $(VENV))/bin
 # mypy cannot follow the package mapping in pyproject.toml, so it reads this folder of links.
 TYPES := build/types
+COMMA := ,
 SUBPACKAGES := configs flows lle_ops store tasks
 
-.PHONY: demo test lint types clean
+.PHONY: demo test test-oldest test-newest lint types clean
 
 demo: $(VENV)/.installed
 	"$(BIN)/anlle" run digits
 
 test: $(VENV)/.installed-$(EXTRAS)
 	"$(BIN)/python" -P -m pytest -n 2 --dist loadgroup $(PYTEST_ARGS)
+
+# Each in a new environment of its own, which uv resolves from one end of every declared range.
+test-oldest: RESOLUTION := lowest-direct
+test-newest: RESOLUTION := highest
+test-oldest test-newest:
+	rm -rf build/$@ && $(PYTHON) -m venv build/$@ && build/$@/bin/pip install --quiet uv
+	cd build/$@ && bin/uv pip compile --quiet --python bin/python --resolution $(RESOLUTION) \
+		$(addprefix --extra=,approximate heic $(filter models,$(subst $(COMMA), ,$(EXTRAS)))) \
+		--output-file pins.txt ../../pyproject.toml
+	cd build/$@ && bin/uv pip install --quiet --python bin/python --constraint pins.txt \
+		--editable "../..[$(EXTRAS)]"
+	build/$@/bin/python -P -m pytest -n 2 --dist loadgroup $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-$(EXTRAS) types
 	"$(BIN)/ruff" check .

@@ -18,6 +18,8 @@ from anlle.tasks.plain_text import printable, text_table
 from anlle.tasks.run import open_run
 from anlle.tasks.summary import summary_text
 
+_MOST_SHOWN = 10
+
 app = typer.Typer(
     help="Adaptive-neighbour locally linear embedding as a resumable data pipeline.",
     no_args_is_help=True,
@@ -87,7 +89,7 @@ def plan(
 
 @app.command()
 def serve(
-    configs: Annotated[list[str] | None, typer.Argument(metavar="[CONFIG]...")] = None,
+    configs: Annotated[list[str] | None, typer.Argument(metavar="CONFIG")] = None,
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="The server's port.")] = None,
     store: options.Store = None,
 ) -> None:
@@ -137,7 +139,9 @@ def export(
 
 @app.command()
 def embed(
-    data: Annotated[Path, typer.Argument(help="An image, or anything that a run reads.")],
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="An image, or anything that a run reads.")
+    ],
     output: options.Output,
     run: options.RunOption = None,
     dims: options.Dims = None,
@@ -159,7 +163,11 @@ def embed(
         "skipped": [each.model_dump() for each in placed.skipped],
     }
     lines = [f"Skipped {each.id}: {each.reason}" for each in placed.skipped]
-    lines.append(f"Wrote {len(placed.ids):,} samples to {output}")
+    if len(placed.ids) <= _MOST_SHOWN:
+        shown = {name: placed.columns[name] for name in ("id", "predicted", "novelty", "nearest_1")}
+        rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
+        lines.append(text_table(rows, floats=".2f"))
+    lines.append(f"Wrote {len(placed.ids):,} sample(s) to {output}")
     options.show(written, lambda: "\n".join(lines), as_json=as_json)
 
 

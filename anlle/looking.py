@@ -88,7 +88,7 @@ def inspect(
 
 
 def explain(
-    id_: Annotated[str, typer.Argument(metavar="ID", help="A path below the source, or a row.")],
+    id_: Annotated[str, typer.Argument(metavar="ID", help="As in the export's id column.")],
     run: options.RunOption = None,
     plot: Plot = None,
     fold: Annotated[

@@ -13,10 +13,11 @@ ConfigArgument = Annotated[
     str, typer.Argument(metavar="CONFIG", help="A preset's name, a TOML file, or a path to data.")
 ]
 RunArgument = Annotated[
-    str | None, typer.Argument(metavar="[RUN]", help="A run id or config name; else the latest.")
+    str | None,
+    typer.Argument(metavar="RUN", help="A run id, config name or data path; else the latest."),
 ]
 RunOption = Annotated[
-    str | None, typer.Option("--run", help="A run id or config name; else the latest.")
+    str | None, typer.Option("--run", help="A run id, config name or data path; else the latest.")
 ]
 Store = Annotated[
     Path | None, typer.Option("--store", help="The store; else ANLLE_STORE, else ./anlle-store.")

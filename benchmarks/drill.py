@@ -42,6 +42,14 @@ def trials(rng: random.Random) -> Iterator[Trial]:
         yield "Ctrl-C", partial(faults.interrupted, scheduler=scheduler)
 
 
+def drawn(each: int | None) -> list[Trial]:
+    """At most `each` trials of every fault, always the same ones."""
+    rng, by_name = random.Random(0), defaultdict(list)
+    for trial in trials(rng):
+        by_name[trial[0]].append(trial)
+    return [trial for own in by_name.values() for trial in rng.sample(own, len(own))[:each]]
+
+
 def outcome(rig: Rig, trial: Trial) -> str:
     try:
         trial[1](rig)
@@ -55,18 +63,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.drill", description=__doc__)
     parser.add_argument("--only", default="", help="faults whose name holds this text")
     parser.add_argument("--each", type=int, help="at most this many of each fault")
-    options, rng = parser.parse_args(), random.Random(0)
+    options = parser.parse_args()
     os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
-    by_name = defaultdict(list)
-    for trial in trials(rng):
-        if options.only in trial[0]:
-            by_name[trial[0]].append(trial)
-    chosen = [t for own in by_name.values() for t in rng.sample(own, len(own))[: options.each]]
+    chosen = [trial for trial in drawn(options.each) if options.only in trial[0]]
     with TemporaryDirectory(prefix="anlle-drill-") as scratch, ThreadPoolExecutor(2) as pool:
         results = pool.map(partial(outcome, Rig.build(Path(scratch).resolve())), chosen)
         counts = Counter(zip((name for name, _ in chosen), results, strict=True))
     print("| Fault | Tried | Survived | Results lost |\n| --- | --- | --- | --- |")
-    for name in by_name:
+    for name in dict.fromkeys(name for name, _ in chosen):
         survived, failed, lost = (counts[name, each] for each in ("survived", "failed", "lost"))
         print(f"| {name} | {survived + failed + lost} | {survived} | {lost} |")
     sys.exit(any(result != "survived" for _, result in counts))

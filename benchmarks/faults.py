@@ -32,10 +32,20 @@ _PROMPT_SECONDS = 10
 def killed(rig: Rig, work: str, moment: float) -> None:
     """`moment` is a share of the time for which the work holds the store."""
     old, new, command = _work(rig, work)
-    process = start(command(store := rig.copy(old)), store)
-    time.sleep(moment * _duration(rig, work))
-    process.kill()
-    process.communicate()
+    duration, finished_size = _undisturbed(rig, work)
+    while True:
+        process = start(command(store := rig.copy(old)), store)
+        time.sleep(moment * duration)
+        process.kill()
+        process.communicate()
+        if work == "gc":
+            came_too_late = _size(store) == finished_size
+        else:
+            came_too_late = _latest(store) != (old and _latest(old.store))
+        if not came_too_late:
+            break
+        rig.require_readable(store, new)
+        duration *= 0.8
     if old:
         rig.require_readable(store, old, new)
     if work == "gc":
@@ -187,12 +197,20 @@ def _work(rig: Rig, work: str) -> tuple[State | None, State, Callable[[Path], li
 
 
 @cache
-def _duration(rig: Rig, work: str) -> float:
-    """From taking the store's lock to the last change to it."""
+def _undisturbed(rig: Rig, work: str) -> tuple[float, int]:
+    """The seconds from taking the store's lock to the last change to it, and its size then."""
     old, _, command = _work(rig, work)
     process, began = start(command(store := rig.copy(old)), store), time.time()
     process.communicate()
-    return max(path.stat().st_mtime for path in store.rglob("*")) - began
+    return max(path.stat().st_mtime for path in store.rglob("*")) - began, _size(store)
+
+
+def _size(store: Path) -> int:
+    return sum(size_of(part) for part in store.iterdir() if part.name != ".lock")
+
+
+def _latest(store: Path) -> str | None:
+    return file.read_text() if (file := store / "runs" / "latest").exists() else None
 
 
 def _gc(store: Path) -> list[Any]:

@@ -31,6 +31,8 @@ def load_config(
         raise unknown("preset or path", config, PRESETS)
     elif path.suffix.lower() == ".toml":
         preset, own = read_file(path)
+        if "grid" in own:
+            raise InputError(f"{path} has a [grid] table. Run it with `anlle study {config}`.")
         settings = _preset(preset) | {"name": _slug(path.stem)}
         settings |= _anchored(flatten(own), path.parent)
     else:
@@ -141,8 +143,8 @@ def _validate(settings: dict[str, Any]) -> Config:
 
 
 def _describe(problem: ErrorDetails) -> str:
-    key = ".".join(str(part) for part in problem["loc"][:2]) or "config"
+    key = ".".join(str(part) for part in problem["loc"][:2])
     if problem["type"] == "value_error":
-        return f"{key}: {problem['ctx']['error']}"
+        return f"{key}: {problem['ctx']['error']}".removeprefix(": ")
     given = "the text " if isinstance(problem["input"], str) else ""
     return f"{key}: {problem['msg']}, not {given}{problem['input']!r}."

@@ -14,10 +14,10 @@ from pydantic import (
 
 from anlle.configs.schedule import Schedule
 from anlle.configs.section import Section
-from anlle.lle_ops.combinations import IMAGE_METRICS, require_meaningful
+from anlle.lle_ops.combinations import IMAGE_METRICS, RULE_SETTINGS, require_meaningful, rules_with
 from anlle.lle_ops.registry import METHODS, METRICS, RULES
 from anlle.lle_ops.samples import MOST_SAMPLES
-from anlle.lle_ops.surfaces import ROLL_HEIGHT
+from anlle.lle_ops.surfaces import ROLL_HEIGHT, SURFACES
 
 LABEL_WORDS = ("folders", "none")
 
@@ -203,19 +203,23 @@ class Config(Section):
     def idle_settings(self) -> list[str]:
         """A warning for each setting that was given, but that the rest of the config ignores."""
         warnings = []
-        for key, (switch, value) in _ONLY_WITH.items():
+        for key, (switch, *values) in _ONLY_WITH.items():
             section, name = key.split(".")
             own = getattr(self, section)
-            if name in own.model_fields_set and getattr(own, switch) != value:
-                warnings.append(f"{key} has no effect unless {section}.{switch} is {value!r}.")
+            if name in own.model_fields_set and getattr(own, switch) not in values:
+                wanted = " or ".join(map(repr, values))
+                warnings.append(f"{key} has no effect unless {section}.{switch} is {wanted}.")
         return warnings
 
 
-_ONLY_WITH = {
+_ONLY_WITH: dict[str, tuple[str, ...]] = {
+    **{f"source.{name}": ("dataset", *SURFACES) for name in ("samples", "seed", "noise")},
     "source.height": ("dataset", "swiss-roll"),
-    "neighbors.k": ("rule", "knn"),
-    "neighbors.radius": ("rule", "epsilon"),
-    "neighbors.t": ("rule", "sample-dependent"),
+    **{
+        f"neighbors.{name}": ("rule", *rules_with(name))
+        for names in RULE_SETTINGS.values()
+        for name in names
+    },
     "update.refit_share": ("policy", "place"),
     "update.refit_drift": ("policy", "place"),
     "split.train": ("kind", "per_class"),

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from anlle.lle_ops.errors import InputError
 
 ALL_PAIRS_RULES = ("paper", "sample-dependent", "epsilon")
+# The `neighbors.*` settings that a rule reads, into its fields of the same names.
+RULE_SETTINGS = {"knn": ("k",), "epsilon": ("radius",), "sample-dependent": ("t",)}
 IMAGE_METRICS = ("imed", "gradients")
 # These fit a d-dimensional plane to each neighbourhood, which takes this many neighbours.
 TANGENT_METHODS: dict[str, Callable[[int], int]] = {
@@ -13,6 +15,10 @@ TANGENT_METHODS: dict[str, Callable[[int], int]] = {
     "modified": lambda d: d + 1,
 }
 _MOST_TANGENT_NEIGHBORS = 256
+
+
+def rules_with(setting: str) -> list[str]:
+    return [rule for rule, settings in RULE_SETTINGS.items() if setting in settings]
 
 
 def fewest_neighbors(method: str, dimension: int) -> int:

@@ -22,5 +22,5 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     folded = {each.casefold(): each for each in names}
     if close := [folded[each] for each in get_close_matches(name.casefold(), folded, n=3)]:
         return InputError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(map(repr, close))}?")
-    examples = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
+    examples = ", ".join(map(repr, names[:12])) + (" and more" if names[12:] else "")
     return InputError(f"Unknown {kind} {name!r}. Known: {examples or 'none'}.")

@@ -12,7 +12,12 @@ from scipy.sparse import csr_array, vstack
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_scalar, validate_data
 
-from anlle.lle_ops.combinations import IMAGE_METRICS, fewest_neighbors, require_meaningful
+from anlle.lle_ops.combinations import (
+    IMAGE_METRICS,
+    fewest_neighbors,
+    require_meaningful,
+    rules_with,
+)
 from anlle.lle_ops.diagnostics import coordinate_warnings, graph_warnings
 from anlle.lle_ops.dimension import probe_dimension
 from anlle.lle_ops.errors import InputError
@@ -226,8 +231,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             check_scalar(self.supervision, "supervision", Real, min_val=0, max_val=1e6)
         if self.radius is not None:
             check_scalar(self.radius, "radius", Real, min_val=0, include_boundaries="neither")
-            if self.neighbors != "epsilon":
-                warnings.warn("radius has no effect unless neighbors='epsilon'.", stacklevel=3)
+            self._warn_if_idle("radius", "radius")
         require_meaningful(
             rule=self.neighbors,
             method=self.method,
@@ -242,8 +246,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             )
         if self.n_neighbors is not None:
             check_scalar(self.n_neighbors, "n_neighbors", Integral)
-            if self.neighbors != "knn":
-                warnings.warn("n_neighbors has no effect unless neighbors='knn'.", stacklevel=3)
+            self._warn_if_idle("n_neighbors", "k")
         if self.reg is not None and not (isinstance(self.reg, Real) and 0 < self.reg < np.inf):
             raise InputError(f"reg must be a positive number, not {self.reg!r}.")
         if self.scale not in (None, True, False):
@@ -252,6 +255,11 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
             raise InputError(
                 f"n_jobs must be a number of threads, or None for all, not {self.n_jobs!r}."
             )
+
+    def _warn_if_idle(self, parameter: str, setting: str) -> None:
+        if self.neighbors not in (rules := rules_with(setting)):
+            wanted = " or ".join(map(repr, rules))
+            warnings.warn(f"{parameter} has no effect unless neighbors={wanted}.", stacklevel=4)
 
     def _validated(self, X: ArrayLike, *, reset: bool) -> Array:
         # `content_hashes` checks for NaN and infinity, and can name the row. `fit` has its own

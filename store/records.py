@@ -142,7 +142,7 @@ class Runs:
         return next((r for r in self if r.state == "finished" and name in (None, r.name)), None)
 
     def find(self, reference: str | None) -> RunRecord:
-        """A run by id, by config name or, for None, the latest; unfinished if none finished."""
+        """A run by id, config name or source path; the latest finished one, if there is one."""
         if reference is not None and reference in self.ids():
             return self.read(reference)
         record = self.latest(reference) or next(
@@ -152,6 +152,9 @@ class Runs:
             return record
         if reference is None:
             raise InputError(f"{self.path.parent} holds no run yet. Try `anlle run digits`.")
+        path = str(Path(reference).expanduser().resolve())
+        if namesake := next((r for r in self if r.config["source"]["path"] == path), None):
+            return self.find(namesake.name)
         raise unknown("run", reference, [*dict.fromkeys(r.name for r in self), *self.ids()])
 
     def _marked(self) -> str:

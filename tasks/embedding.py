@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -101,7 +102,9 @@ def _require_same_columns(given: list[str], known: list[str]) -> None:
 
 def _source(data: str | Path | ArrayLike, config: Config, shape: list[int]) -> Source:
     if not isinstance(data, str | Path):
-        return ArraySource("The array", None, lambda: Table(np.asarray(data)))
+        samples = np.asarray(data)
+        is_one = samples.shape in (tuple(shape), (prod(shape),))
+        return ArraySource("The array", None, lambda: Table(samples[None] if is_one else samples))
     # Images are read as the run's were, whatever most of the new ones look like.
     changes = {"path": Path(data).expanduser().resolve(), "dataset": None, "labels": None}
     form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}
@@ -168,7 +171,7 @@ class _Passing:
         if shape != self.shape and not flat:
             raise InputError(
                 f"The new samples are {_kind(shape)}, but the run's are {_kind(self.shape)}. "
-                "If you meant another run, name it with --run."
+                "Convert them, or choose another run."
             )
 
     def holds(self, hashes: Array) -> Array:

@@ -9,7 +9,7 @@ from anlle.tasks.context import Context
 def require_feasible(context: Context) -> None:
     neighbors, dims = context.config.neighbors, context.config.embedding.dims
     n_fitted = context.run.stage("split").attrs["fewest_fitted"]
-    make_rule(neighbors.rule, k=neighbors.k, radius=neighbors.radius).tuned(n_fitted, lambda: 1.0)
+    make_rule(neighbors.rule, **neighbors.model_dump()).tuned(n_fitted, lambda: 1.0)
     require_dimension(max(dims or [1]), n_fitted)
     if neighbors.search == "approximate":
         require_faiss()

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from anlle.configs.schema import Config
-from anlle.lle_ops.combinations import ALL_PAIRS_RULES, TANGENT_METHODS, fewest_neighbors
+from anlle.lle_ops.combinations import (
+    ALL_PAIRS_RULES,
+    RULE_SETTINGS,
+    TANGENT_METHODS,
+    fewest_neighbors,
+    rules_with,
+)
 from anlle.store.keys import stage_key
 from anlle.tasks.features import feature_settings
 
@@ -68,7 +74,7 @@ def _distance_settings(facts: Facts) -> Settings:
     neighbors = facts.config.neighbors
     if neighbors.rule in ALL_PAIRS_RULES:
         return {"candidates": "all"}
-    k = neighbors.k if neighbors.rule == "knn" and neighbors.k else 0
+    k = neighbors.k if neighbors.rule in rules_with("k") and neighbors.k else 0
     search = {} if neighbors.search == "exact" else facts.read("neighbors.search")
     return {"candidates": "nearest", "at_least": max(32, 1 << (k - 1).bit_length()), **search}
 
@@ -79,7 +85,7 @@ def _neighbor_inputs(config: Config) -> tuple[str, ...]:
 
 def _neighbor_settings(facts: Facts) -> Settings:
     neighbors = facts.config.neighbors
-    own = {"knn": ["k"], "epsilon": ["radius"], "sample-dependent": ["t"]}.get(neighbors.rule, [])
+    own = list(RULE_SETTINGS.get(neighbors.rule, ()))
     own += ["supervision"] if neighbors.supervision else []
     settings = facts.read("neighbors.rule", *(f"neighbors.{name}" for name in own))
     fewest = fewest_neighbors(facts.config.embedding.method, max(_plane_dims(facts), default=0))

@@ -31,7 +31,7 @@ class ModelFiles:
         if not all(map(find_spec, _EXTRA)):
             raise InputError(
                 "features.model needs torch and transformers. Install anlle with its `models` "
-                "extra (pip install '.[models]' in its clone), or unset features.model."
+                "extra, or add them: pip install torch 'transformers>=5.27,<6'"
             )
         if Path(location).is_absolute():
             return cls(location, _folder_digest(Path(location)))

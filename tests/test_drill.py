@@ -1,11 +1,12 @@
-"""The fault drill's short form: real commands, really killed."""
+"""The fault drill's short form: one seeded trial of each fault, on real commands."""
 
 import pytest
 
-from benchmarks import faults
-from benchmarks.rig import Rig
+from benchmarks.drill import drawn
+from benchmarks.rig import Lost, Rig
 
 pytestmark = pytest.mark.xdist_group("drill")
+TRIALS = dict(drawn(1))
 
 
 @pytest.fixture(scope="module")
@@ -13,15 +14,11 @@ def rig(tmp_path_factory):
     return Rig.build(tmp_path_factory.mktemp("drill"))
 
 
-def test_an_update_that_is_killed_loses_nothing(rig):
-    faults.killed(rig, "update", 0.6)
+@pytest.mark.parametrize("fault", TRIALS)
+def test_a_fault_is_survived_and_loses_nothing(rig, fault):
+    TRIALS[fault](rig)  # Raises `Lost` or `Unsurvived`.
 
 
-def test_verify_names_damage_and_a_run_repairs_it(rig):
-    faults.damaged(rig, "samples", "truncated chunk")
-
-
-def test_a_full_disk_gets_a_message_and_loses_nothing(rig):
-    if not faults.can_mount():
-        pytest.skip("needs Linux's unshare")
-    faults.full_disk(rig, 600)
+def test_the_drill_notices_a_result_that_is_not_the_undisturbed_one(rig):
+    with pytest.raises(Lost, match="other coordinates"):
+        rig.require_readable(rig.fresh.store, rig.updated)

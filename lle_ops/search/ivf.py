@@ -33,8 +33,8 @@ def require_faiss() -> Any:
         return import_module("faiss")
     except ImportError:
         raise InputError(
-            "Approximate search needs faiss. Install anlle with its `approximate` extra "
-            "(pip install '.[approximate]' in a clone), or use exact search."
+            "Approximate search needs faiss. Install anlle with its `approximate` extra, "
+            "or add it: pip install faiss-cpu"
         ) from None
 
 

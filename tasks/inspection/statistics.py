@@ -12,7 +12,8 @@ from anlle.tasks.highlights import accuracy_rows
 from anlle.tasks.inspection import matrices, measures
 from anlle.tasks.inspection.measures import largest, spread
 from anlle.tasks.inspection.names import Names
-from anlle.tasks.inspection.votes import dissent
+from anlle.tasks.inspection.poll import WITNESSES, Poll
+from anlle.tasks.inspection.strongest import Strongest
 from anlle.tasks.layout import Role, class_codes, points_of
 from anlle.tasks.run import Run
 
@@ -187,7 +188,9 @@ def _evaluate(run: Run, stage: Group) -> Statistics:
     predicted = stage["predicted"][:, -1]
     wrong = (truth >= 0) & (predicted >= 0) & (truth != predicted)
     pairs, counts = np.unique(np.c_[truth, predicted][wrong], axis=0, return_counts=True)
-    favourite, share = dissent(run)
+    strongest = Strongest.of(run.neighbor_weights(), run.rows, WITNESSES)
+    poll = Poll(truth[run.entries], strongest)
+    share = poll.support(poll.favourite)
     metrics = stage.attrs["metrics"]
     return {
         "scored": metrics["n_scored"],
@@ -202,11 +205,10 @@ def _evaluate(run: Run, stage: Group) -> Statistics:
             {
                 "id": run.ids[i],
                 "label": run.labels[i],
-                "neighbors_say": classes[favourite[i]],
+                "neighbors_say": classes[poll.favourite[i]],
                 "share_of_weight": float(share[i]),
             }
-            for i in largest(share, _LISTED)
-            if share[i] > 0.5
+            for i in poll.suspects[:_LISTED]
         ],
     }
 

@@ -1,4 +1,4 @@
-"""Whose labels decide a prediction, and whose are in doubt."""
+"""Whose labels decide a prediction."""
 
 from dataclasses import replace
 
@@ -40,20 +40,3 @@ def predict(run: Run, dims: int) -> Array:
         points = project[f"coordinates_{dims}"][:]
         codes[own] = voters.predict(points, fold.rows[own], ThreadRunner())
     return codes
-
-
-def dissent(run: Run) -> tuple[Array, Array]:
-    """For each of the run's ids, the class with most of its neighbours' positive weight, and
-    that share of it. The share is 0 where that class is the sample's own, or it has none."""
-    from scipy.sparse import csr_array
-
-    known, evaluate = votes(run), run.stage("evaluate")
-    voters = np.flatnonzero(known >= 0)
-    shape = len(known), max(len(evaluate["classes"]), 1)
-    ballots = csr_array((np.ones(len(voters)), (voters, known[voters])), shape=shape)
-    weights = run.neighbor_weights().maximum(0)
-    tally = weights @ ballots
-    favourite = tally.argmax(axis=1)[run.rows]
-    share = (tally.max(axis=1).toarray() / weights.sum(axis=1).clip(min=1e-300))[run.rows]
-    truth = evaluate["truth"][run.entries]
-    return favourite, np.where((truth >= 0) & (truth != favourite), share, 0)

@@ -70,7 +70,9 @@ def confusion_chart(run: Run) -> Chart:
     shared |= {"texttemplate": "%{z}", "textfont": {"size": 11 if n <= 15 else 8}}
     # Two scales, since the diagonal would leave the mistakes no colour.
     data = [
-        shared | {"z": _gapped(counts * mask), "colorscale": [[0, low], [1, high]]}
+        shared
+        | {"z": _gapped(counts * mask), "colorscale": [[0, low], [1, high]]}
+        | {"zmax": int((counts * mask).max(initial=1))}  # Without it, Plotly ignores zmin.
         for mask, low, high in ((right, "#f2f6fd", "#a9c4f0"), (~right, "#fff3e8", "#ee8434"))
     ]
     ticks = {

@@ -12,15 +12,12 @@ from anlle.lle_ops.diagnostics import near_duplicates
 from anlle.lle_ops.neighborhoods import outliers
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.samples import lookup
+from anlle.tasks.inspection.poll import CONSENSUS, Poll
+from anlle.tasks.inspection.strongest import Strongest, first_samples
 from anlle.tasks.layout import class_codes
-from anlle.tasks.report.neighbors import Strongest, first_samples
 from anlle.tasks.run import Run
 from anlle.tasks.stored import neighborhoods_in
 
-# Few, since a large neighbourhood spreads its weaker weights over every class.
-VOTERS = 5
-_FEWEST_VOTES = 3
-_CONSENSUS = 0.8
 _MOST_CASES = 12
 _MOST_COPIES = 3
 
@@ -59,10 +56,10 @@ class Findings:
         labels, predicted = self.run.labels, self.run.predictions()
         wrong = np.flatnonzero((labels != predicted) & (labels != "") & (predicted != ""))
         codes = class_codes(np.concatenate([labels, predicted]))[1][len(labels) :]
-        margin = self._support(codes) - self._support(self._truth)
-        shown_apart = np.isin(wrong, self._suspects[:_MOST_CASES])
+        margin = self._poll.support(codes) - self._poll.support(self._poll.truth)
+        shown_apart = np.isin(wrong, self._poll.suspects[:_MOST_CASES])
         cases = [
-            Case(self._beside(i, codes[i]), f"Taken for {predicted[i]}")
+            Case(self._poll.beside(i, codes[i]), f"Taken for {predicted[i]}")
             for i in wrong[np.lexsort((-margin[wrong], shown_apart))][:_MOST_CASES].tolist()
         ]
         explanation = (
@@ -72,16 +69,16 @@ class Findings:
         return Gallery("Worst mistakes", explanation, cases, len(wrong))
 
     def mislabels(self) -> Gallery:
-        favourite, cases = self._favourite, []
-        share = self._support(favourite)
-        for i in self._suspects[:_MOST_CASES].tolist():
-            pair = self._beside(i, favourite[i])
+        favourite, cases = self._poll.favourite, []
+        share = self._poll.support(favourite)
+        for i in self._poll.suspects[:_MOST_CASES].tolist():
+            pair = self._poll.beside(i, favourite[i])
             cases.append(Case(pair, f"{share[i]:.0%} for {self.run.labels[pair[1]]}"))
         explanation = (
-            f"At least {_CONSENSUS:.0%} of the weight of the strongest neighbours goes to one "
+            f"At least {CONSENSUS:.0%} of the weight of the strongest neighbours goes to one "
             "other label. Each is beside one of them."
         )
-        return Gallery("Likely mislabels", explanation, cases, len(self._suspects))
+        return Gallery("Likely mislabels", explanation, cases, len(self._poll.suspects))
 
     def duplicates(self) -> Gallery:
         rows, found = self.run.rows, neighborhoods_in(self.run.stage("neighbors"))
@@ -133,44 +130,8 @@ class Findings:
         return np.asarray(np.append(first_samples(self.run.rows), -1)[rows])
 
     @cached_property
-    def _truth(self) -> Array:
-        return class_codes(self.run.labels)[1]
-
-    @cached_property
-    def _votes(self) -> Array:
-        """(n_samples, VOTERS) classes; -1 for a neighbour without a label or a positive weight."""
-        voters, weights = self.strongest.samples[:, :VOTERS], self.strongest.weights[:, :VOTERS]
-        return np.where(weights > 0, self._truth[voters], -1)
-
-    @cached_property
-    def _shares(self) -> Array:
-        weights = np.where(self._votes >= 0, self.strongest.weights[:, :VOTERS], 0)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True).clip(min=1e-300))
-
-    def _support(self, classes: Array) -> Array:
-        """The share of each sample's votes that goes to its entry in `classes`."""
-        return np.asarray((self._shares * (self._votes == classes[:, None])).sum(axis=1))
-
-    @cached_property
-    def _favourite(self) -> Array:
-        best = np.argmax([self._support(column) for column in self._votes.T], axis=0)
-        return np.asarray(self._votes[np.arange(len(best)), best])
-
-    @cached_property
-    def _suspects(self) -> Array:
-        """The likely mislabels, the surest first."""
-        share = self._support(self._favourite)
-        n_votes = (self._votes == self._favourite[:, None]).sum(axis=1)
-        outvoted = (self._truth >= 0) & (self._favourite != self._truth)
-        found = np.flatnonzero(outvoted & (share >= _CONSENSUS) & (n_votes >= _FEWEST_VOTES))
-        listed = np.append(self._truth, -1)[self.strongest.samples[found]]
-        backing = (listed == self._favourite[found, None]).sum(axis=1)
-        return found[np.lexsort((-backing, -share[found].round(2)))]
-
-    def _beside(self, sample: int, wanted: int) -> list[int]:
-        """The sample and, if it has one, its strongest neighbour of the class `wanted`."""
-        others = self.strongest.samples[sample][self.strongest.weights[sample] > 0]
-        return [sample, *others[self._truth[others] == wanted][:1].tolist()]
+    def _poll(self) -> Poll:
+        return Poll(class_codes(self.run.labels)[1], self.strongest)
 
 
 def _rounded(value: float) -> str:

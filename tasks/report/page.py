@@ -16,9 +16,9 @@ from anlle.lle_ops.errors import InputError
 from anlle.store.files import write_text
 from anlle.tasks.destinations import Guarded
 from anlle.tasks.highlights import accuracy_rows, history_lines
+from anlle.tasks.inspection.strongest import Strongest
 from anlle.tasks.report import charts
 from anlle.tasks.report.findings import Findings
-from anlle.tasks.report.neighbors import Strongest
 from anlle.tasks.report.points import Points
 from anlle.tasks.report.thumbnails import draw_thumbnails
 from anlle.tasks.run import Run

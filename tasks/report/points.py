@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from anlle.lle_ops.rows import Array
+from anlle.tasks.inspection.strongest import Strongest
 from anlle.tasks.layout import MAP_DIMENSION
-from anlle.tasks.report.neighbors import Strongest
 from anlle.tasks.run import Run
 
 MOST_POINTS = 100_000

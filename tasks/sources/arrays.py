@@ -14,7 +14,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rows import Array, Rows, slices
 from anlle.lle_ops.samples import HASH
 from anlle.store.keys import digest
-from anlle.tasks.sources.base import TEXT, Intake, Scan, Source, stamp
+from anlle.tasks.sources.base import TEXT, Intake, Scan, Source, stamp, without_image_files
 from anlle.tasks.sources.columns import label_vector
 from anlle.tasks.sources.idx import labels_beside, read_idx
 from anlle.tasks.sources.labels import labels_stamp, relabelled
@@ -53,8 +53,11 @@ class ArraySource:
         n, *shape = samples.shape
         ids = np.arange(n) if table.ids is None else table.ids
         labels = np.full(n, "") if table.labels is None else table.labels
-        hashes = np.empty(n, HASH)
-        scan = Scan(ids.astype(TEXT), labels.astype(TEXT), hashes, warnings=table.warnings)
+        hashes, idle = (
+            np.empty(n, HASH),
+            without_image_files(self.settings) if self.settings else [],
+        )
+        scan = Scan(ids.astype(TEXT), labels.astype(TEXT), hashes, warnings=table.warnings + idle)
         # A fault in the labels shows before the samples are read.
         scan = relabelled(scan, self.settings) if self.settings else scan
         intake.begin(tuple(shape), samples.dtype)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from anlle.configs import schema
 from anlle.lle_ops.rows import Array
 from anlle.lle_ops.runner import Budget
 from anlle.store.records import Skipped
@@ -64,6 +65,12 @@ class Source(Protocol):
         ...
 
     def scan(self, intake: Intake) -> Scan: ...
+
+
+def without_image_files(settings: schema.Source) -> list[str]:
+    """Warnings for a source that is no folder or archive of images."""
+    given = [key for key in ("size", "color") if getattr(settings, key)]
+    return [f"source.{key} has no effect: it applies to image files only." for key in given]
 
 
 def stamp(path: Path) -> str:

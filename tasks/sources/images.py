@@ -32,7 +32,7 @@ from anlle.tasks.sources.survey import Survey
 
 logger = logging.getLogger(__name__)
 
-_HEIC_ADVICE = "To read HEIC images, install the 'heic' extra: pip install '.[heic]' in a clone"
+_HEIC_ADVICE = "To read HEIC images, install the 'heic' extra, or: pip install pillow-heif"
 _SUPERSEDED = "a later file has the same name"
 _MOST_BATCH_ROWS = 256
 

@@ -10,7 +10,7 @@ import numpy as np
 from anlle.configs import schema
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.sources.base import TEXT, Intake, Scan, Source, stamp
+from anlle.tasks.sources.base import TEXT, Intake, Scan, Source, stamp, without_image_files
 from anlle.tasks.sources.columns import id_problem
 from anlle.tasks.sources.labels import labels_stamp, relabelled
 from anlle.tasks.sources.roles import Batch, Reader
@@ -45,7 +45,7 @@ class TableSource:
             labels += batch.labels
             numbers += batch.numbers
             intake.progress(round(batch.done * _PROGRESS_STEPS), _PROGRESS_STEPS)
-        warnings = list(reader.roles.warnings)
+        warnings = reader.roles.warnings + without_image_files(self.settings)
         if problem := id_problem(ids, lambda row: f"{reader.unit} {numbers[row]}"):
             if not reader.roles.guessed:
                 raise InputError(

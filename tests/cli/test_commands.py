@@ -123,3 +123,31 @@ def test_a_stray_file_among_the_records_is_left_alone(workspace):
     workspace.run("swiss-roll")
     assert workspace.anlle("verify").status == workspace.anlle("gc", "--keep", 1).status == 0
     assert stray.exists()
+
+
+def test_a_run_is_found_by_the_path_of_its_data(workspace, album):
+    first = workspace.run(album.path)
+    workspace.run("swiss-roll")
+    for typed in ("album", "./album/", album.path):
+        assert workspace.anlle("inspect", typed, "--json").json["run"] == first.run
+
+
+def test_embedding_one_image_prints_its_prediction(workspace, album):
+    workspace.run(album.path)
+    label, name = (id_ := album.names[0]).split("/")
+    printed = workspace.anlle("embed", album.path / id_, "-o", "one.csv").out
+    assert printed.splitlines()[1].split() == [name, label, "0.00", id_]
+
+
+@pytest.mark.parametrize("setting", ["source.samples=50", "source.noise=0.1", "source.size=4"])
+def test_a_source_setting_without_effect_gets_a_warning(workspace, setting):
+    source = workspace.save(np.random.default_rng(0).random((40, 6, 6)))
+    warnings = workspace.anlle("run", source, "--direct", "--set", setting, "--json").json[
+        "warnings"
+    ]
+    assert any(each.startswith(f"{setting.partition('=')[0]} has no effect") for each in warnings)
+
+
+def test_running_a_grid_points_to_study(workspace):
+    (workspace.folder / "grid.toml").write_text("[grid]\nneighbors.k = [5, 6]")
+    assert "`anlle study grid.toml`" in workspace.anlle("run", "grid.toml").err

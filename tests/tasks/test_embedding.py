@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from anlle import ANLLE
 from anlle.lle_ops.errors import InputError
@@ -84,3 +85,10 @@ def test_the_runs_label_table_is_never_written_over(workspace, album):
     workspace.run(album.path, source__labels=table, embedding__dims=[2])
     assert workspace.anlle("embed", album.path, "-o", table).status == 2
     assert table.read_text() == text
+
+
+def test_one_sample_in_memory_needs_no_batch_axis(workspace, album):
+    run = workspace.open(workspace.run(album.path))
+    with Image.open(album.path / album.names[0]) as image:
+        for one in (image, np.asarray(image), np.asarray(image).ravel()):
+            assert run.embed(one).nearest[:, 0].tolist() == album.names[:1]

@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 from scipy.sparse import random_array
 
-from anlle.tasks.report import neighbors, page
+from anlle.tasks.inspection.strongest import Strongest
+from anlle.tasks.report import page
 from anlle.tasks.report.findings import Findings
-from anlle.tasks.report.neighbors import Strongest
 from anlle.tasks.report.thumbnails import draw_thumbnails
 from anlle.tasks.summary import summary_text
 from support.data import digits
@@ -26,7 +26,7 @@ def findings_of(run):
 
 
 def test_the_strongest_neighbours_are_those_of_each_row(monkeypatch):
-    monkeypatch.setattr(neighbors, "_BLOCK_VALUES", 50)
+    monkeypatch.setattr("anlle.tasks.inspection.strongest._BLOCK_VALUES", 50)
     rng = np.random.default_rng(0)
     matrix = random_array((30, 30), density=0.12, rng=rng, data_sampler=rng.normal).tocsr()
     rows = np.append(rng.permutation(30), [3, 4])
@@ -53,7 +53,10 @@ def test_planted_faults_are_found(workspace, rule):
     run = workspace.open(workspace.run(workspace.save(values, labels), neighbors__rule=rule))
     found = findings_of(run)
 
-    assert mislabelled in [case.samples[0] for case in found.mislabels().cases[:2]]
+    suspects = [case.samples[0] for case in found.mislabels().cases]
+    assert mislabelled in suspects[:2]
+    inspected = workspace.anlle("inspect", "--stage", "evaluate", "--json").json["statistics"]
+    assert [int(each["id"]) for each in inspected["doubtful_labels"]] == suspects[:10]
     assert [(case.samples, case.verdict) for case in found.duplicates().cases] == [
         ([11, 300, 301], "5 nearly identical"),
         ([22, 304], "2 identical, under 2 labels"),

@@ -1,4 +1,4 @@
-"""Each sample's strongest neighbours, which is all of W that a page has room for."""
+"""Each sample's strongest neighbours: the part of W that a person can take in."""
 
 from dataclasses import dataclass
 from typing import Self
