@@ -44,7 +44,8 @@ class Spectrum:
 
 
 def require_dimension(dimension: int, n_samples: int) -> None:
-    if not 1 <= dimension <= (most := min(n_samples - 1, MOST_DIMENSIONS)):
+    most = min(n_samples - 1, MOST_DIMENSIONS)
+    if not 1 <= dimension <= most:
         raise InputError(
             f"The dimension (embedding.dims, n_components) must be between 1 and {most} "
             f"for {n_samples} distinct samples, not {dimension}."

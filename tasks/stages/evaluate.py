@@ -72,7 +72,10 @@ def compute(context: Context) -> Result:
             result.arrays["pca_axes"] = ("feature axis", axes.axes)
         if not len(fold.entries):
             continue
-        raw[fold.entries] = fold.predict(points, context.runner, _searched(context, project))
+        near = _searched(context, project)
+        raw[fold.entries] = _shortlisted(context, project, fold).predict(
+            points, context.runner, near
+        )
         scores = axes.transform(points, budget)
         for column, d in enumerate(dims):
             ours[fold.entries, column] = fold.predict(project[f"coordinates_{d}"][:], local)
@@ -131,6 +134,22 @@ def _searched(context: Context, project: Group) -> Candidates | None:
     if "indices" in distances and np.array_equal(distances.hashes, project.hashes):
         return candidates_in(distances)
     return None
+
+
+def _shortlisted(context: Context, project: Group, fold: _Fold) -> _Fold:
+    """If all its rows were placed, and each beside a voter, the graph's other rows cannot win."""
+    placed = project["graph_row"][:] < 0
+    # Only a search for the nearest lists them in order.
+    if "indices" not in context.input("distances") or not placed[fold.rows].all():
+        return fold
+    graph = context.store.stage("neighbors", *project.attrs["inputs"]["neighbors"])
+    starts = project["placed_indptr"][:][np.cumsum(placed)[fold.rows] - 1]
+    nearest = lookup(project.hashes, graph.hashes[project["placed_indices"][:][starts]])
+    classes = fold.voters.classes
+    if (nearest < 0).any() or (classes[nearest] < 0).any():
+        return fold
+    can_win = placed | np.isin(np.arange(len(placed)), nearest)
+    return replace(fold, voters=replace(fold.voters, classes=np.where(can_win, classes, -1)))
 
 
 def _metrics(truth: Array, ours: Array, raw: Array, pca: Array, dims: list[int]) -> dict[str, Any]:

@@ -167,7 +167,7 @@ def test_baselines_that_would_cheat_or_not_fit_are_refused(workspace):
         (ROLL + "embedding.dims = [60]", "No trial gave a result"),
         ('grid.baselines = ["pca"]', "set source.path"),
         ('source.path = "gone"\ngrid.weights.reg = [0.1]', "does not exist"),
-        ('source.path = "."\ngrid.weights.reg = [0.1]', "would be read as samples"),
+        ('source.path = "."\ngrid.weights.reg = [0.1]', "would be read as a sample"),
     ],
     ids=lambda value: value[-24:],
 )

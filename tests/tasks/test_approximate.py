@@ -75,5 +75,5 @@ def test_refusals(workspace, monkeypatch):
     with pytest.raises(InputError, match="every distance"):
         workspace.run("digits", neighbors__search="approximate", neighbors__rule="paper")
     monkeypatch.setitem(sys.modules, "faiss", None)
-    with pytest.raises(InputError, match=r"'\.\[approximate\]'"):
+    with pytest.raises(InputError, match="`approximate` extra"):
         workspace.run("digits", neighbors__search="approximate")

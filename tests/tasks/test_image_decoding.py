@@ -131,7 +131,7 @@ def test_without_the_extra_one_message_names_it_and_installing_it_is_enough(
             Reader().read(phone)
         reader.read(mixed)
     assert list(reader.skipped) == ["a.heic", "b.jpg"]
-    assert str([reader.scan.warnings, reader.skipped]).count("[heic]") == 1
+    assert str([reader.scan.warnings, reader.skipped]).count("pillow-heif") == 1
     assert len(reader.read(mixed)) == 11
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
@@ -113,3 +114,23 @@ def test_long_labels_score_as_short_ones_do(workspace, kind):
         for each, labels in ((workspace, LABELS), (workspace.elsewhere(), long))
     )
     assert long == short
+
+
+@pytest.mark.parametrize("rule", ["adaptive", "knn", "nle", "paper"])
+@pytest.mark.parametrize("unlabelled", [0, 60])
+def test_the_raw_baseline_is_plain_nearest_neighbour(workspace, rule, unlabelled):
+    rng = np.random.default_rng(0)
+    samples = rng.normal(size=(300, 12))
+    samples[:40] = samples[0] + rng.normal(0, 1e-3, (40, 12))  # Set aside, yet they vote.
+    labels = rng.integers(5, size=300).astype(str)
+    labels[300 - unlabelled :] = ""
+    source = workspace.save(samples, labels)
+    run = workspace.open(workspace.run(source, split__kind="fraction", neighbors__rule=rule))
+
+    tested = run.roles == "held_out"
+    voters = ~tested & (labels != "")
+    expected = labels[voters][cdist(samples[tested], samples[voters]).argmin(axis=1)]
+    evaluate = run.stage("evaluate")
+    assert (
+        evaluate["classes"][:][evaluate["predicted_raw"][:][tested]].tolist() == expected.tolist()
+    )
