@@ -114,6 +114,7 @@ def report(
     from anlle.tasks.report.page import write_report
 
     opened = open_run(store, run, fold=fold)
+    Guarded.around(opened.store).check(output, (".html", ".htm"))
     write_report(opened, output)
     written = {"run": opened.record.run, "path": str(output), "bytes": output.stat().st_size}
     options.show(written, lambda: f"Open the report: {output.resolve().as_uri()}", as_json=as_json)
@@ -129,9 +130,10 @@ def export(
     as_json: options.AsJson = False,
 ) -> None:
     """Write a run's coordinates as .npz, .csv or .parquet."""
-    from anlle.tasks.export import export_run
+    from anlle.tasks.export import WRITERS, export_run
 
     opened = open_run(store, run, fold=fold)
+    Guarded.around(opened.store).check(output, WRITERS)
     export_run(opened, output, dims)
     written = {"run": opened.record.run, "path": str(output), "n_samples": len(opened.ids)}
     options.show(written, lambda: f"Wrote {len(opened.ids):,} samples to {output}", as_json=as_json)
@@ -153,7 +155,7 @@ def embed(
     from anlle.tasks.export import WRITERS, write_table
 
     opened = open_run(store, run, fold=fold)
-    Guarded.around(opened, data).check(output, WRITERS)
+    Guarded.around(opened.store, data).check(output, WRITERS)
     placed = opened.embed(data, dims)
     write_table(output, placed.columns, placed.embedding)
     written = {
@@ -176,9 +178,7 @@ def verify(store: options.Store = None, as_json: options.AsJson = False) -> None
     """Check every checksum. The exit status is 1 if anything is damaged."""
     from anlle.tasks import verification
 
-    opened = Store(store_path(store))
-    if not opened.path.exists():
-        raise InputError(f"There is no store at {opened.path}.")
+    opened = Store(store_path(store)).require_present()
     damage = verification.verify(opened)
     lines = [f"{each.part}: {each.path} {each.problem}" for each in damage]
     lines.append(
@@ -205,7 +205,7 @@ def gc(
     """Remove older runs, and whatever no kept run needs."""
     from anlle.tasks.garbage import collect_garbage
 
-    gone = collect_garbage(Store(store_path(store)), keep, dry_run=dry_run)
+    gone = collect_garbage(Store(store_path(store)).require_present(), keep, dry_run=dry_run)
     text = (
         f"{'Would remove' if dry_run else 'Removed'} {len(gone.runs):,} run(s), {gone.stages:,} "
         f"stage result(s) and {gone.samples:,} stored sample(s): {gone.bytes / 1e6:,.1f} MB"

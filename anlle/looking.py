@@ -152,7 +152,7 @@ def _run_text(run: Run, asked_for: str | None) -> str:
 
 def _check_plot(plot: Path | None, run: Run) -> None:
     if plot:
-        Guarded.around(run).check(plot, (".png", ".svg", ".pdf"))
+        Guarded.around(run.store).check(plot, (".png", ".svg", ".pdf"))
 
 
 def _show(

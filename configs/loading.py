@@ -136,6 +136,10 @@ def _validate(settings: dict[str, Any]) -> Config:
         section, _, name = key.rpartition(".")
         if value is not None:
             (nested.setdefault(section, {}) if section else nested)[name] = value
+    return config_of(nested)
+
+
+def config_of(nested: Mapping[str, Any]) -> Config:
     try:
         return Config.model_validate(nested)
     except ValidationError as error:

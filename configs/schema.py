@@ -222,6 +222,7 @@ _ONLY_WITH: dict[str, tuple[str, ...]] = {
     },
     "update.refit_share": ("policy", "place"),
     "update.refit_drift": ("policy", "place"),
+    "split.seed": ("kind", "per_class", "folds", "fraction"),
     "split.train": ("kind", "per_class"),
     "split.test": ("kind", "per_class"),
     "split.folds": ("kind", "folds"),

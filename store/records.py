@@ -1,11 +1,13 @@
 """Run records: the small documents that tie a config to its stages' keys."""
 
 import json
+import logging
 import os
 import platform
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -113,7 +115,7 @@ class Runs:
             document = json.loads(self.file(run).read_bytes())
             if document.pop("checksum") != checksum(json.dumps(document).encode()):
                 raise ValueError
-        except (ValueError, KeyError, FileNotFoundError):
+        except (ValueError, KeyError, TypeError, AttributeError, FileNotFoundError):
             raise DamagedError(self.file(run), "is damaged") from None
         record = RunRecord.model_validate(document)
         for stage in record.stages:
@@ -128,16 +130,27 @@ class Runs:
         for run in self.ids():
             try:
                 yield self.read(run)
-            except DamagedError:
-                continue
+            except DamagedError as error:
+                if error.path.exists():  # Or else `gc` has just removed it.
+                    _warn_once(error.path)
+
+    def damage(self) -> list[DamagedError]:
+        """The records that cannot be read."""
+        found = []
+        for run in self.ids():
+            try:
+                self.read(run)
+            except DamagedError as error:
+                found.append(error)
+        return found
 
     def make_latest(self, run: str) -> None:
-        if self._marked() != run:
-            write_text(self.path / "latest", run)
+        if self.marked() != run:
+            write_text(self.pointer, run)
 
     def latest(self, name: str | None = None) -> RunRecord | None:
         """The last finished run, of all or of one config name."""
-        if name is None and (marked := self._marked()) in self.ids():
+        if name is None and (marked := self.marked()) and marked in self.ids():
             return self.read(marked)
         return next((r for r in self if r.state == "finished" and name in (None, r.name)), None)
 
@@ -153,10 +166,19 @@ class Runs:
         if reference is None:
             raise InputError(f"{self.path.parent} holds no run yet. Try `anlle run digits`.")
         path = str(Path(reference).expanduser().resolve())
-        if namesake := next((r for r in self if r.config["source"]["path"] == path), None):
-            return self.find(namesake.name)
+        if on_it := [r for r in self if r.config["source"]["path"] == path]:
+            return next((r for r in on_it if r.state == "finished"), on_it[0])
         raise unknown("run", reference, [*dict.fromkeys(r.name for r in self), *self.ids()])
 
-    def _marked(self) -> str:
-        pointer = self.path / "latest"
-        return pointer.read_text(errors="replace") if pointer.exists() else ""
+    @property
+    def pointer(self) -> Path:
+        return self.path / "latest"
+
+    def marked(self) -> str | None:
+        """The id that the pointer holds."""
+        return self.pointer.read_text(errors="replace") if self.pointer.exists() else None
+
+
+@cache
+def _warn_once(record: Path) -> None:
+    logging.getLogger(__name__).warning("The run record %s is damaged, and is passed over.", record)

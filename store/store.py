@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import Self
 
 from filelock import FileLock, Timeout
 
-from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.files import DRAFT_PREFIX, folders_in, remove, write_text
 from anlle.store.groups import METADATA, Group
 from anlle.store.records import Runs
@@ -36,7 +37,7 @@ class Store:
     def __post_init__(self) -> None:
         """Refuse a newer format, and a folder that holds something else."""
         marker = self.path / METADATA
-        if not marker.exists():
+        if not marker.exists() and not self._has_our_folders():
             foreign = (p for p in self.path.glob("[!.]*") if p.name != "lost+found")
             if self.path.is_file() or (any(foreign) and not marker.exists()):
                 raise InputError(
@@ -45,13 +46,24 @@ class Store:
             return
         try:
             version = int(json.loads(marker.read_bytes())["attributes"]["anlle_format"])
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{marker} does not describe an anlle store.") from None
+        except (ValueError, KeyError, TypeError, FileNotFoundError):
+            if not self._has_our_folders():
+                raise InputError(f"{marker} does not describe an anlle store.") from None
+            # Not mended here, since the format that it named may have been a newer one.
+            raise AnlleError(
+                f"{marker} is missing or damaged. If no newer anlle has written to this store, "
+                f"put this in it: {_group_metadata(anlle_format=FORMAT)}"
+            ) from None
         if version > FORMAT:
             raise InputError(
                 f"{self.path} has store format {version}, but this anlle reads up to {FORMAT}. "
                 "Upgrade anlle, or choose another --store."
             )
+
+    def require_present(self) -> Self:
+        if not self.path.exists():
+            raise InputError(f"There is no store at {self.path}.")
+        return self
 
     @property
     def runs(self) -> Runs:
@@ -118,11 +130,16 @@ class Store:
         finally:
             lock.release()
 
+    def _has_our_folders(self) -> bool:
+        return (self.path / "runs").is_dir() and (self.path / "stages" / "ingest").is_dir()
+
     def _items(self) -> set[Path]:
         return {item for pattern in _ITEMS for item in self.path.glob(pattern)}
 
     def _take_back(self, before: set[Path], absent: list[Path]) -> None:
-        for item in sorted(self._items() - before - {self.path / _LOCK}, reverse=True):
+        added = sorted(self._items() - before - {self.path / _LOCK}, reverse=True)
+        # The marker goes last, so that what a kill leaves behind is still a store.
+        for item in sorted(added, key=lambda item: item == self.path / METADATA):
             remove(item)
         if not before:
             (self.path / _LOCK).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from anlle.configs.loading import config_of
 from anlle.configs.schema import Config
 from anlle.lle_ops.alignment import Motion
 from anlle.lle_ops.coordinates import coordinates
@@ -63,7 +64,7 @@ class Embedded:
 
 
 def embed(run: "Run", data: str | Path | ArrayLike, dims: int) -> Embedded:
-    config, shape = Config.model_validate(run.record.config), run.stage("ingest").attrs["shape"]
+    config, shape = config_of(run.record.config), run.stage("ingest").attrs["shape"]
     placer = _Placer(run, config, dims, Budget(int(config.compute.memory)))
     intake = _Passing(tuple(shape), placer, placer.runner.budget)
     scan = _source(data, config, shape).scan(intake)
@@ -104,7 +105,7 @@ def _source(data: str | Path | ArrayLike, config: Config, shape: list[int]) -> S
     if not isinstance(data, str | Path):
         samples = np.asarray(data)
         is_one = samples.shape in (tuple(shape), (prod(shape),))
-        return ArraySource("The array", None, lambda: Table(samples[None] if is_one else samples))
+        return ArraySource("`data`", None, lambda: Table(samples[None] if is_one else samples))
     # Images are read as the run's were, whatever most of the new ones look like.
     changes = {"path": Path(data).expanduser().resolve(), "dataset": None, "labels": None}
     form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}

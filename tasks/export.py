@@ -9,7 +9,6 @@ import numpy as np
 
 from anlle.lle_ops.rows import Array, slices
 from anlle.store.files import replacing
-from anlle.tasks.destinations import Guarded
 from anlle.tasks.run import Run
 
 Columns = Mapping[str, Array]
@@ -19,7 +18,6 @@ _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)[=+\-@\t\r]")
 
 
 def export_run(run: Run, path: Path, dims: int | None = None) -> None:
-    Guarded.around(run).check(path, WRITERS)
     columns = {
         "id": run.ids,
         "label": run.labels,

@@ -1,5 +1,6 @@
 """Removing what no kept run needs."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -7,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from anlle.configs.schema import Config
 from anlle.lle_ops.rows import Array
-from anlle.lle_ops.runner import Budget
 from anlle.lle_ops.samples import HASH
 from anlle.store.files import folders_in, remove, size_of
-from anlle.store.groups import Group
+from anlle.store.groups import DamagedError, Group
 from anlle.store.records import RunRecord
 from anlle.store.store import Store
-from anlle.tasks.scanning import Scanner
+from anlle.tasks.scanning import scan_folder
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_KEEP = 5
 
@@ -39,7 +40,7 @@ def collect_garbage(store: Store, keep: int | None, *, dry_run: bool) -> Collect
     def quota(newest: RunRecord) -> int:
         return keep or newest.config["retention"]["keep"] or DEFAULT_KEEP
 
-    if dry_run or not store.path.exists():
+    if dry_run:
         return collect(store, quota, dry_run=True)
     with store.writing() as commit:
         commit()
@@ -50,17 +51,13 @@ def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
     """The caller holds the store's lock. Whatever refers to a thing goes before it does."""
     kept = list(_kept(store, quota))
     kept_ids = {record.run for record in kept}
-    needed = {
-        store.stage(stage.name, key).path
-        for record in kept
-        for stage in record.stages
-        for key in (stage.key, stage.aligned_to)
-        if key
-    }
-    live = _live_samples(needed)
+    needed = {store.stage(stage.name, stage.key).path for record in kept for stage in record.stages}
+    anchors = {stage.aligned_to for record in kept for stage in record.stages if stage.aligned_to}
+    # Nothing rebuilds a damaged one, and nothing can be aligned to it.
+    needed |= {each.path for key in anchors if not (each := store.stage("align", key)).damage()}
     runs = [run for run in store.runs.ids() if run not in kept_ids]
     stages = [group.path for group in store.stages() if group.path not in needed]
-    scans = {_scan_folder(store, record) for record in kept}
+    scans = {scan_folder(store, record.config) for record in kept}
     caches = [path for path in folders_in(store.path / "scans") if path not in scans]
     if all(record.state == "finished" for record in kept):
         caches += folders_in(store.path / "blocks")
@@ -70,6 +67,11 @@ def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
         collected.bytes += size_of(path)
         if not dry_run:
             remove(path)
+    try:
+        live = _live_samples(needed)
+    except DamagedError as error:
+        logger.warning("All stored samples were kept, because %s %s.", error.path, error.problem)
+        return collected
     for shelf in store.shelves():
         hashes = np.unique(np.concatenate([np.empty(0, HASH), *live[shelf.path.name]]))
         samples, n_bytes = shelf.compact(hashes, dry_run=dry_run)
@@ -80,7 +82,7 @@ def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
 
 def _kept(store: Store, quota: Quota) -> Iterator[RunRecord]:
     """The newest finished runs of each name, and a later attempt, which can still resume."""
-    latest = store.runs.latest()
+    latest = store.runs.marked()
     allowed: dict[str, int | None] = {}
     finished: Counter[str] = Counter()
     for record in store.runs:
@@ -88,12 +90,8 @@ def _kept(store: Store, quota: Quota) -> Iterator[RunRecord]:
         limit = allowed.setdefault(record.name, quota(record))
         finished[record.name] += record.state == "finished"
         within = limit is None or (record.state == "finished" and finished[record.name] <= limit)
-        if within or is_newest or (latest and record.run == latest.run):
+        if within or is_newest or record.run == latest:
             yield record
-
-
-def _scan_folder(store: Store, record: RunRecord) -> Path:
-    return Scanner(Config.model_validate(record.config), store, Budget()).folder
 
 
 def _live_samples(stages: set[Path]) -> dict[str, list[Array]]:

@@ -13,6 +13,7 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import DRAFT_PREFIX, write_text
 from anlle.store.records import RunRecord
+from anlle.tasks.destinations import Guarded
 from anlle.tasks.export import export_run
 from anlle.tasks.run import Run
 
@@ -26,6 +27,11 @@ REPORT = "report.html"
 class OutputFolder:
     path: Path
     config: Config
+
+    def check(self, store: Path) -> None:
+        guarded = Guarded(store, (self.config.source.path, self.config.source.label_table))
+        for name in (REPORT, *(f"embedding.{ending}" for ending in self.config.output.formats)):
+            guarded.check(self.path / name)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

@@ -47,6 +47,8 @@ class Pipeline:
         self._history = History(self.store, config)
         self._resolver = Resolver(self._history, self._scheduler.local_budget)
         self._output = config.output.dir and OutputFolder(config.output.dir, config)
+        if self._output:
+            self._output.check(self.store.path)
         self.repeated = False
         self._cleanup = ExitStack()
 
@@ -115,18 +117,22 @@ class Pipeline:
         self.store.runs.make_latest(record.run)
         self._commit()
         self._scanner.forget_older()
-        if self._output:
-            self._output.publish(Run(self.store, record))
         if self.config.retention.keep and not self.repeated:
             self._retain()
+        if self._output:
+            self._output.publish(Run(self.store, record))
         return record
 
     def _retain(self) -> None:
         name, keep = self.config.name, self.config.retention.keep
-        try:
+        if damage := self.store.runs.damage():
+            # There is no telling whose run it was, or which stages it needs.
+            self.record.warnings.append(
+                f"Older runs were kept, because {damage[0].path} is damaged. Restore it, or have "
+                "`anlle gc` remove that run."
+            )
+        else:
             collect(self.store, lambda newest: keep if newest.name == name else None)
-        except DamagedError as error:
-            logger.warning("Older runs were kept, because %s %s.", error.path, error.problem)
 
     def _mend_shelf(self, stage: Group) -> list[DamagedError]:
         lacking = []

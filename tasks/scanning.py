@@ -28,6 +28,12 @@ _MEMO = "memo_"
 _CATALOG_SETTINGS = {"labels", "label_column", "id_column", "max_unreadable"}
 
 
+def scan_folder(store: Store, config: dict[str, Any]) -> Path:
+    """Shared by configs that differ only in how they label the samples, and so is the memo."""
+    settings = {key: each for key, each in config["source"].items() if key not in _CATALOG_SETTINGS}
+    return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
+
+
 @dataclass
 class Scanner:
     """A scan is a cache, not a result: it is filed under the source's path and file times."""
@@ -42,10 +48,7 @@ class Scanner:
 
     @cached_property
     def folder(self) -> Path:
-        """Shared by configs that differ only in how they label the samples, and so is the memo."""
-        settings = self.config.source.model_dump(mode="json", exclude=_CATALOG_SETTINGS)
-        for_model = self.config.features.model is not None
-        return self.store.scans(digest(_READER_VERSION, settings, for_model))
+        return scan_folder(self.store, self.config.model_dump(mode="json"))
 
     @cached_property
     def current(self) -> Group:

@@ -34,11 +34,10 @@ def _suspects(store: Store) -> Iterator[tuple[Finding, Path]]:
     def finding(part: str, error: DamagedError) -> Finding:
         return Finding(part, str(error.path), error.problem)
 
-    for run in store.runs.ids():
-        try:
-            store.runs.read(run)
-        except DamagedError as error:
-            yield finding("run", error), error.path
+    runs = store.runs
+    yield from ((finding("run", error), error.path) for error in runs.damage())
+    if (marked := runs.marked()) not in (None, *runs.ids()) and marked == runs.marked():
+        yield Finding("run", str(runs.pointer), "names a run that has no record"), runs.pointer
     broken = set()
     for shelf in store.shelves():
         for segment in shelf.segments():

@@ -14,7 +14,6 @@ from plotly.offline import get_plotlyjs
 
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import write_text
-from anlle.tasks.destinations import Guarded
 from anlle.tasks.highlights import accuracy_rows, history_lines
 from anlle.tasks.inspection.strongest import Strongest
 from anlle.tasks.report import charts
@@ -32,7 +31,6 @@ _SCRIPTS = ("data.js", "colours.js", "map.js", "panel.js", "charts.js", "main.js
 
 
 def write_report(run: Run, path: Path) -> None:
-    Guarded.around(run).check(path, (".html", ".htm"))
     if run.record.state != "finished":
         raise InputError(
             f"Run {run.record.run} has not finished (it is {run.record.state}), so it has no "

@@ -18,8 +18,6 @@ _LONG_HEADERS = (
     *(tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK),
 )
 _MOST_HEADER_BYTES = 1 << 24
-# What even an empty file takes on a disk. Headers alone pack by the million.
-_LEAST_BYTES = 4096
 
 
 def open_tar(path: Path, config: Config) -> Source:
@@ -45,10 +43,12 @@ class _Tar(Archive):
             self._opened() as file,
             tarfile.open(fileobj=file, encoding="utf-8", tarinfo=_Header) as archive,
         ):
-            packed, unpacked = self.path.stat().st_size, 0
+            packed, unpacked, headers = self.path.stat().st_size, 0, 0
             for done, member in enumerate(archive):
-                unpacked += max(member.offset_data - member.offset + member.size, _LEAST_BYTES)
-                self._limit_expansion(unpacked, packed)
+                self._limit_expansion(unpacked := unpacked + member.size, packed)
+                # Headers are slow to read, so they are held against what has been read so far.
+                headers += member.offset_data - member.offset
+                self._limit_expansion(headers, file.tell())
                 if done % 64 == 0:
                     report(file.tell(), packed)
                 if member.isdir() or (id_ := self._image_id(member.name)) is None:

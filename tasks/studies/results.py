@@ -57,7 +57,7 @@ def checked_folder(study: Study, output: str | Path | None, store: Path) -> Path
             source = trial.config().source
             sources |= {source.label_table, None if source.dataset else source.path}
     for file in (TABLE, f"{study.name}.png"):
-        Guarded(store, sources).check(folder / file, (".csv", ".png"))
+        Guarded(store, sources).check(folder / file)
     return folder
 
 

@@ -151,3 +151,26 @@ def test_a_source_setting_without_effect_gets_a_warning(workspace, setting):
 def test_running_a_grid_points_to_study(workspace):
     (workspace.folder / "grid.toml").write_text("[grid]\nneighbors.k = [5, 6]")
     assert "`anlle study grid.toml`" in workspace.anlle("run", "grid.toml").err
+
+
+def test_a_path_finds_its_own_run_though_the_name_has_moved_on(workspace, album):
+    first = workspace.run(album.path, name="swiss-roll")
+    workspace.run("swiss-roll")
+    assert workspace.anlle("inspect", "album", "--json").json["run"] == first.run
+
+
+def test_no_runs_images_are_written_over_even_through_a_link(workspace, album):
+    (linked := workspace.folder / "linked").mkdir()
+    (linked / "0").symlink_to(album.path / "0")
+    workspace.run(linked)
+    workspace.run("swiss-roll")
+    before = (image := linked / album.names[0]).read_bytes()
+    assert "inside the source" in workspace.anlle("inspect", "--plot", image).err
+    assert image.read_bytes() == before
+    assert workspace.anlle("inspect", "--plot", "linked/../map.png").status == 0
+
+
+def test_an_output_folder_in_the_store_is_refused_before_any_work(workspace):
+    ended = workspace.anlle("run", "swiss-roll", "--direct", "--set", "output.dir=anlle-store/out")
+    assert (ended.status, "inside the store" in ended.err) == (2, True)
+    assert not workspace.store.exists()

@@ -87,5 +87,5 @@ def test_compacting_finishes_what_a_crash_left(workspace, album):
 
 
 def test_gc_on_no_store_makes_none(workspace):
-    assert workspace.anlle("gc").status == 0
+    assert workspace.anlle("gc").status == 2
     assert not workspace.store.exists()

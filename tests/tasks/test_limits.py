@@ -12,7 +12,7 @@ from anlle import ANLLE
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import limits
 from benchmarks import oversized
-from support.images import Reader, pictures, write_folder
+from support.images import Reader, pictures, write_archive, write_folder
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from support.images import Reader, pictures, write_folder
     [
         ("a.tgz", partial(oversized.tar_of_zeros, megabytes=17, kind=tarfile.XHDTYPE), "a header"),
         ("a.tgz", partial(oversized.tar_of_zeros, megabytes=17, kind=b"L"), "a header"),
-        ("a.tbz2", partial(oversized.tar_of_empty_files, thousands=2), "500 times its size"),
+        ("a.tbz2", partial(oversized.tar_of_empty_files, thousands=400), "500 times its size"),
         ("a.csv", partial(oversized.wide_csv, width=4_194_305), "limit is 4,194,304"),
         ("a.zarr", partial(oversized.blank_zarr, shape=(10**5, 10**5)), "A chunk of"),
         ("a.npz", partial(oversized.lying_zip, megabytes=1), "not packed by NumPy"),
@@ -32,6 +32,11 @@ def test_an_oversized_source_is_refused(workspace, name, make, message):
     assert ended.status == 2
     assert message in ended.err
     assert not workspace.store.exists()
+
+
+def test_a_tar_of_many_tiny_files_is_within_the_limit(tmp_path):
+    files = pictures("a/1.png", "b/1.png") | {f"a/{i}.txt": b"1\n" for i in range(12_000)}
+    assert len(Reader().read(write_archive(tmp_path / "a.tar.xz", files))) == 2
 
 
 def test_a_parquet_table_has_the_limit_on_rows(workspace, monkeypatch):
