@@ -1,5 +1,6 @@
 """The only door to Dask: running jobs on threads, on local processes or on a cluster."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
@@ -30,6 +31,7 @@ class Scheduler:
     def begin(self, folder: Path) -> None:
         """Turn to the stage that keeps its blocks in `folder`."""
         self._folder, self._workers = folder, None
+        _release_freed_memory()
 
     @property
     def local_budget(self) -> Budget:
@@ -91,6 +93,12 @@ class Scheduler:
         connection, self._connection = self._connection, None
         if connection is not None:
             connection.close()
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what each thread has freed, which would count against the next stage's budget."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _run_on_threads(tasks: Sequence[Task], done: Callable[[], None], workers: int) -> None:
