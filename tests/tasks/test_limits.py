@@ -78,6 +78,14 @@ def test_settings_that_would_fill_the_memory_are_refused(options, message):
         ANLLE(**options).fit(np.random.default_rng(0).random((20_000, 2)))
 
 
+@pytest.mark.filterwarnings("ignore:The neighbour graph", "ignore:.*near-duplicates")
+def test_a_graph_of_too_many_closed_groups_is_refused():
+    # Triples that choose one another, joined by points that choose from the two beside them.
+    line = (10 * np.arange(1001)[:, None] + [0, 0.1, 0.25, 5.125]).reshape(-1, 1)
+    with pytest.raises(InputError, match="1,001 closed components"):
+        ANLLE(1, neighbors="knn", n_neighbors=2).fit(line)
+
+
 def test_a_surface_has_the_limit_on_rows(workspace):
     with pytest.raises(InputError, match=r"source\.samples"):
         workspace.run("swiss-roll", source__samples=10**11)
