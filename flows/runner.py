@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import tempfile
 import threading
 import time
 from concurrent.futures import Future, wait
@@ -31,14 +32,15 @@ _STOP_SECONDS = 45
 class DeploymentRunner:
     """Prefect's runner, watched. `server` is ours, or None where the user has their own."""
 
-    def __init__(self, offers: list[Offer], store: Path, server: Server | None) -> None:
+    def __init__(
+        self, offers: list[Offer], store: Path, server: Server | None, scratch: str
+    ) -> None:
         # Runs start in this folder, where a clone called `anlle` must not hide the package.
         os.environ.setdefault("PYTHONSAFEPATH", "1")
         tie_runs_to_this_process()
         quiet_runner()
         self._server = server
-        # One run at a time, since each uses every core, and none before it is due.
-        self._runner = Runner(name="anlle", query_seconds=1, prefetch_seconds=0, limit=1)
+        self._runner = _prefect_runner(scratch)
         self._deployments = [
             cast(UUID, self._runner.add_deployment(offer.deployment(store))) for offer in offers
         ]
@@ -95,3 +97,13 @@ class DeploymentRunner:
                             "Start `anlle serve` again once it does."
                         ) from None
         ended.result()
+
+
+def _prefect_runner(scratch: str) -> Runner:
+    # Prefect would use /tmp/runner_storage, which only the user who made it can write to.
+    before, tempfile.tempdir = tempfile.tempdir, scratch
+    try:
+        # One run at a time, since each uses every core, and none before it is due.
+        return Runner(name="anlle", query_seconds=1, prefetch_seconds=0, limit=1)
+    finally:
+        tempfile.tempdir = before

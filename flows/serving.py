@@ -9,6 +9,7 @@ import sysconfig
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from anlle.flows.deployments import Offer, offers_for
 from anlle.flows.server import ANY_PORT, PortError, Server, local_server
@@ -44,7 +45,8 @@ def serve(configs: list[str], store: Path, port: int | None) -> None:
 
         from anlle.flows.runner import DeploymentRunner
 
-        runner = DeploymentRunner(offers, store, server)
+        scratch = stack.enter_context(TemporaryDirectory(prefix="anlle-runner-"))
+        runner = DeploymentRunner(offers, store, server, scratch)
         print(_welcome(offers, store, example=offers[0].name if configs else "usps"), flush=True)
         runner.run()
 

@@ -57,6 +57,21 @@ def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
     assert not (folder / "prefect.toml").exists()
 
 
+def test_serving_needs_no_temporary_folder_that_another_user_may_own(folder):
+    temporary = folder / "temporary"
+    temporary.mkdir()
+    # A file in its place stops even root, as a folder of another user's stops the rest.
+    (temporary / "runner_storage").touch()
+    terminal = Terminal(folder, {"TMPDIR": str(temporary)})
+
+    with terminal.serving("mine.toml", "--port", str(free_port())) as serve:
+        done = terminal.run("prefect", "deployment", "run", "anlle-flow/mine", "--watch")
+        assert done.returncode == 0, done.stdout + serve.output
+        assert serve.stop(signal.SIGTERM) == 0
+
+    assert [path.name for path in temporary.iterdir()] == ["runner_storage"]
+
+
 def test_a_taken_port_is_refused_when_asked_for(folder, taken_port):
     with pytest.raises(InputError, match=f"Port {taken_port} is in use"):
         serving.serve([], folder / "store", taken_port)
