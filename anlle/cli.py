@@ -1,5 +1,6 @@
 """The command line. Commands import what they need, so that the quick ones stay quick."""
 
+import io
 import logging
 import sys
 from dataclasses import asdict
@@ -217,6 +218,8 @@ app.command()(studying.study)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may be beyond its encoding.
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
     logging.getLogger("anlle").addHandler(handler)

@@ -1,4 +1,5 @@
 import csv
+import os
 import subprocess
 import sys
 from importlib import metadata
@@ -111,6 +112,13 @@ def test_plain_inspect_loads_nothing_that_reads_arrays(finished):
     done = subprocess.run(command, cwd=finished.folder, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert not loaded & {"zarr", "scipy", "pandas", "matplotlib"}
+
+
+def test_a_label_that_the_terminal_cannot_show_is_spelt_out(finished):
+    command = [sys.executable, "-m", "anlle", "explain", "5"]
+    latin = os.environ | {"PYTHONIOENCODING": "latin-1"}
+    done = subprocess.run(command, cwd=finished.folder, env=latin, capture_output=True, check=True)
+    assert r"é \u732b" in done.stdout.decode("latin-1")
 
 
 def test_the_version_is_printed(workspace):
