@@ -1,4 +1,4 @@
-"""What a user should be told about a neighbour graph."""
+"""What a user should be told about a neighbour graph and its coordinates."""
 
 from collections.abc import Callable
 
@@ -9,6 +9,7 @@ from anlle.lle_ops.dimension import SHEET_DIMENSION
 from anlle.lle_ops.graph import members
 from anlle.lle_ops.neighborhoods import Neighborhoods, outliers
 from anlle.lle_ops.rows import Array
+from anlle.lle_ops.spectrum import Spectrum
 
 _EXAMPLES = 3
 _SPIKE_SAMPLES, _SPIKE_SHARE = 5, 0.8
@@ -60,9 +61,22 @@ def graph_warnings(found: Neighborhoods, fitted: Array, name: Callable[[int], st
 
 
 def coordinate_warnings(
-    vectors: Array, found: Neighborhoods, name: Callable[[int], str]
+    spectrum: Spectrum, found: Neighborhoods, name: Callable[[int], str]
 ) -> list[str]:
-    """Wasted eigenvectors. Those of supervision and of small components are local by design."""
+    return _missing_axes(spectrum) + _wasted_vectors(spectrum.vectors, found, name)
+
+
+def _missing_axes(spectrum: Spectrum) -> list[str]:
+    if spectrum.projection is None or (used := spectrum.projection.any(axis=0)).all():
+        return []
+    return [
+        f"The samples span only {used.sum()} dimension(s), and a linear map can give no more: "
+        f"the last {(~used).sum()} coordinate(s) are zero."
+    ]
+
+
+def _wasted_vectors(vectors: Array, found: Neighborhoods, name: Callable[[int], str]) -> list[str]:
+    """The eigenvectors of supervision and of small components are local by design."""
     rows = np.flatnonzero(found.components.component == 0)
     if len(rows) < 20 * _SPIKE_SAMPLES or found.supervision:
         return []

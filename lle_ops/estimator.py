@@ -147,7 +147,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         self._model = model = Model.fit(
             points, found, method, self.n_components, runner, reg=self.reg, scale=self.scale
         )
-        _warn(coordinate_warnings(model.spectrum.vectors, found, name))
+        _warn(coordinate_warnings(model.spectrum, found, name))
 
         aside = np.setdiff1d(np.arange(n), found.core, assume_unique=True)
         placed, placed_weights = model.place(points[aside], runner)

@@ -49,9 +49,7 @@ def compute(context: Context) -> Result:
             f"{n} samples allow only {dimension} dimensions, not the usual {wanted}."
         )
     hashes = neighbors.hashes
-    result.warnings.extend(
-        coordinate_warnings(spectrum.vectors, found, lambda row: mention(hashes[row]))
-    )
+    result.warnings.extend(coordinate_warnings(spectrum, found, lambda row: mention(hashes[row])))
     return result
 
 
