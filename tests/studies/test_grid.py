@@ -10,6 +10,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA, FastICA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.manifold import Isomap
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -71,7 +72,9 @@ def test_a_refused_combination_gets_a_row_with_the_reason(studied):
         ("raw", "passthrough"),
         ("pca", PCA(3)),
         ("lda", LinearDiscriminantAnalysis(n_components=3)),
-        ("ica", FastICA(3, random_state=0)),
+        # FastICA's whitening multiplies each axis by the sign of its first entry. For a constant
+        # first pixel that entry is rounding noise, and where it is exactly 0 the axis is lost.
+        ("ica", make_pipeline(VarianceThreshold(), FastICA(3, random_state=0))),
         ("isomap", Isomap(n_neighbors=12, n_components=3)),
     ],
 )
