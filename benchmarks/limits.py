@@ -71,6 +71,9 @@ def past() -> Iterator[Probe]:
     wide = {"neighbors__rule": "knn", "neighbors__k": 2667}
     yield _roll("k = 2,667 on 60,000", "between 1 and 2666", 60_000, **wide)
     yield _roll("1,001 dimensions", "between 1 and 1000", 60_000, embedding__dims=1001)
+    triples = partial(oversized.closed_triples, groups=1001)
+    two = {"neighbors__rule": "knn", "neighbors__k": 2, "embedding__dims": 1}
+    yield Probe("1,001 closed groups", "a.npy", "1,001 closed components", triples, two)
 
 
 def within() -> Iterator[Probe]:

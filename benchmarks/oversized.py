@@ -1,4 +1,4 @@
-"""Inputs that are small on disk, and far from small once read."""
+"""Inputs that are small on disk, and far from small to read or to embed."""
 
 import bz2
 import gzip
@@ -92,3 +92,8 @@ def long_parquet(path: Path, millions: int) -> None:
 def wide_csv(path: Path, width: int) -> None:
     with path.open("w") as file:
         file.writelines(f"{row}{',0' * (width - 1)}\n" for row in range(4))
+
+
+def closed_triples(path: Path, groups: int) -> None:
+    """For k = 2: triples that choose one another, each joined to the next by a point between."""
+    np.save(path, (10 * np.arange(groups)[:, None] + [0, 0.1, 0.25, 5.125]).reshape(-1, 1))

@@ -79,11 +79,10 @@ def test_settings_that_would_fill_the_memory_are_refused(options, message):
 
 
 @pytest.mark.filterwarnings("ignore:The neighbour graph", "ignore:.*near-duplicates")
-def test_a_graph_of_too_many_closed_groups_is_refused():
-    # Triples that choose one another, joined by points that choose from the two beside them.
-    line = (10 * np.arange(1001)[:, None] + [0, 0.1, 0.25, 5.125]).reshape(-1, 1)
+def test_a_graph_of_too_many_closed_groups_is_refused(tmp_path):
+    oversized.closed_triples(path := tmp_path / "a.npy", groups=1001)
     with pytest.raises(InputError, match="1,001 closed components"):
-        ANLLE(1, neighbors="knn", n_neighbors=2).fit(line)
+        ANLLE(1, neighbors="knn", n_neighbors=2).fit(np.load(path))
 
 
 def test_a_surface_has_the_limit_on_rows(workspace):
