@@ -1,10 +1,12 @@
 """What a release offers and stores. `python tests/compatibility/release.py` records both.
 
-Run it when the interface has grown, or the store has a new format. It never replaces a store.
+Run it when the interface has grown, or the store has a new format. It never replaces a fixture.
 """
 
 import inspect
 import json
+import lzma
+import pickle
 import shutil
 import sys
 from pathlib import Path
@@ -18,6 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 import anlle
 from anlle.cli import app
 from anlle.configs.loading import PRESETS, config_keys
+from anlle.flows.deployments import offers_for
 from anlle.flows.flow import anlle_flow
 from anlle.lle_ops.registry import METHODS, METRICS, RULES
 from anlle.store.store import FORMAT
@@ -33,6 +36,15 @@ RUNS = (
     (40, {"name": "linear", "embedding__method": "npe", "neighbors__rule": "paper"}),
     (40, {"name": "folds", "split__kind": "folds", "split__folds": 2, "neighbors__supervision": 1}),
 )
+
+ESTIMATORS = (
+    *({"neighbors": rule} for rule in ("adaptive", "knn", "nle", "paper", "sample-dependent")),
+    {"neighbors": "epsilon", "radius": 400.0},
+    *({"metric": metric} for metric in ("cosine", "gradients", "imed")),
+    *({"method": method} for method in ("hessian", "laplacian", "ltsa", "modified", "npe")),
+    {"supervision": 0.3},
+)
+ROWS = IMAGES.reshape(-1, 16)
 
 
 def fill(workspace):
@@ -53,6 +65,26 @@ def results(run):
     }
 
 
+def answers(model):
+    """What a user can get from a fitted estimator."""
+    return {
+        "known": model.transform(ROWS),
+        "new": model.transform(255 - ROWS[:3]),
+        "quality": list(model.quality().values()),
+        "weights": model.weights_.toarray(),
+    }
+
+
+def deployment():
+    """What a Prefect server keeps of a deployment."""
+    registered = offers_for(["swiss-roll"])[0].deployment(Path("/store"))
+    return {
+        "entrypoint": registered.entrypoint,
+        "parameters": registered.parameters,
+        "parameter_openapi_schema": registered._parameter_openapi_schema.model_dump_for_openapi(),
+    }
+
+
 def surface(workspace):
     """Every public name, as a line of text. `workspace` holds the runs of `fill`."""
     names = {f"config {key}" for key in config_keys()} | {f"preset {name}" for name in PRESETS}
@@ -63,7 +95,7 @@ def surface(workspace):
     root = typer.main.get_command(app)
     for name, command in {"anlle": root, **root.commands}.items():
         names |= {f"command {name} {flag}" for each in command.params for flag in each.opts}
-    run, model = workspace.open(), anlle.ANLLE().fit(IMAGES.reshape(-1, 16))
+    run, model = workspace.open(), anlle.ANLLE().fit(ROWS)
     for name in anlle.__all__:
         names |= set(_calls(name, getattr(anlle, name)))
     for owner in (run, run.embed(IMAGES[:1]), model):
@@ -129,3 +161,8 @@ if __name__ == "__main__":
             expected = {record.run: results(workspace.open(record)) for record in runs}
             (workspace.store / "expected.json").write_text(json.dumps(expected))
             shutil.make_archive(str(HERE / f"format-{FORMAT}"), "xztar", workspace.store)
+    if not (path := HERE / f"estimators-{FORMAT}.pickle.xz").exists():
+        models = [anlle.ANLLE(**parameters).fit(ROWS, LABELS) for parameters in ESTIMATORS]
+        path.write_bytes(lzma.compress(pickle.dumps([(each, answers(each)) for each in models])))
+    if not (path := HERE / f"deployment-{FORMAT}.json").exists():
+        path.write_text(json.dumps(deployment(), indent=1) + "\n")
