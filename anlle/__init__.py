@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from anlle.lle_ops.estimator import ANLLE
-    from anlle.tasks.run import open_run
+    from anlle.tasks.results.run import open_run
 
 __all__ = ["ANLLE", "open_run"]
 
 # Loaded on first use, so that commands which only read the store never import scikit-learn.
-_HOMES = {"ANLLE": "anlle.lle_ops.estimator", "open_run": "anlle.tasks.run"}
+_HOMES = {"ANLLE": "anlle.lle_ops.estimator", "open_run": "anlle.tasks.results.run"}
 
 
 def __getattr__(name: str) -> Any:

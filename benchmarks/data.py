@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 
 
 def fashion(n: int = 60_000) -> tuple[Array, Array]:
     """(n, 28, 28) uint8 images, and their labels."""
     from anlle.configs.schema import Source
-    from anlle.tasks.sources.datasets import DATASETS
+    from anlle.tasks.sources.datasets.named import DATASETS
 
     table = DATASETS["fashion-mnist"](Source(dataset="fashion-mnist"))
     assert table.labels is not None
@@ -60,6 +60,6 @@ def save_enlarged(path: Path, n: int) -> None:
 
 def save_usps(path: Path) -> None:
     from anlle.configs.schema import Source
-    from anlle.tasks.sources.datasets import usps
+    from anlle.tasks.sources.datasets.named import usps
 
     np.save(path, usps(Source(dataset="usps")).samples[:])

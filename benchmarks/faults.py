@@ -147,7 +147,7 @@ def server_dies(rig: Rig) -> None:
     store = rig.copy(rig.before)
     process = start(rig.run(store, direct=False), store, "blocks/distances/*")
     children = psutil.Process(process.pid).children()
-    next(child for child in children if "anlle.flows.server_process" in child.cmdline()).kill()
+    next(child for child in children if "anlle.flows.server.process" in child.cmdline()).kill()
     _require_orderly_end(rig, store, process)
 
 

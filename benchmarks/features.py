@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageEnhance
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 from benchmarks.data import fashion
 from benchmarks.harness import Line, anlle, settings
 
@@ -24,7 +24,7 @@ def features(scratch: Path) -> Iterator[Line]:
 def _save_vectors(folder: Path) -> Line:
     """Each collection's pixels and features, and the model's speed."""
     from anlle.configs.loading import load_config
-    from anlle.tasks.features import feature_settings, features_of
+    from anlle.tasks.features.vectors import feature_settings, features_of
 
     config = load_config("digits", {"features.model": MODEL, "compute.workers": 1})
     encode = partial(features_of, config=config, settings=feature_settings(config))
@@ -53,7 +53,7 @@ def _accuracies(folder: Path) -> Iterator[Line]:
 def _orl() -> tuple[Array, Array]:
     """The first five images of each of the 40 subjects."""
     from anlle.configs.schema import Source
-    from anlle.tasks.sources.datasets import orl
+    from anlle.tasks.sources.datasets.named import orl
 
     table = orl(Source(dataset="orl"))
     assert table.labels is not None

@@ -15,7 +15,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from anlle import open_run
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 from anlle.store.store import Store
 
 ANLLE = (sys.executable, "-P", "-m", "anlle")
@@ -83,16 +83,16 @@ class Rig:
 
     def require_recovery(self, store: Path, expected: State) -> dict[str, Any]:
         """The next run gives the undisturbed result, and leaves every file whole."""
-        from anlle.tasks.verification import verify
+        from anlle.tasks.maintenance.verify import verify_store
 
         next_run = attempt([*self.run(store), "--json"])
         if next_run.returncode:
             raise Lost(f"the next run failed: {next_run.stderr}")
         self.require_readable(store, expected)
-        if verify(Store(store)):
+        if verify_store(Store(store)):
             # The damaged pixels of a removed image cannot come back; only an older run needs them.
             finish([*ANLLE, "gc", "--keep", "1", "--store", store])
-        if damage := verify(Store(store)):
+        if damage := verify_store(Store(store)):
             raise Unsurvived(f"damage remains: {damage[0]}")
         shutil.rmtree(store)
         record: dict[str, Any] = json.loads(next_run.stdout)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array, slices
+from anlle.lle_ops.blocks.rows import Array, slices
 from benchmarks import data
 from benchmarks.harness import Line, anlle, apart, isolated, settings, shares
 

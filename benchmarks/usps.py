@@ -26,9 +26,9 @@ def _scikit_learn() -> Callable[[], None]:
     from sklearn.manifold import LocallyLinearEmbedding
 
     from anlle.configs.schema import Source
-    from anlle.tasks.sources import datasets
+    from anlle.tasks.sources.datasets import named
 
-    images = datasets.usps(Source(dataset="usps")).samples[:].reshape(10, 1100, 256).astype(float)
+    images = named.usps(Source(dataset="usps")).samples[:].reshape(10, 1100, 256).astype(float)
     train, test = images[:, :100].reshape(-1, 256), images[:, 100:300].reshape(-1, 256)
     model = LocallyLinearEmbedding(n_neighbors=419, n_components=60, n_jobs=-1)
 

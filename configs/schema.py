@@ -14,10 +14,15 @@ from pydantic import (
 
 from anlle.configs.schedule import Schedule
 from anlle.configs.section import Section
-from anlle.lle_ops.combinations import IMAGE_METRICS, RULE_SETTINGS, require_meaningful, rules_with
+from anlle.lle_ops.blocks.samples import MOST_SAMPLES
 from anlle.lle_ops.registry import METHODS, METRICS, RULES
-from anlle.lle_ops.samples import MOST_SAMPLES
-from anlle.lle_ops.surfaces import ROLL_HEIGHT, SURFACES
+from anlle.lle_ops.scores.surfaces import ROLL_HEIGHT, SURFACES
+from anlle.lle_ops.valid_settings import (
+    IMAGE_METRICS,
+    RULE_SETTINGS,
+    require_meaningful,
+    rules_with,
+)
 
 LABEL_WORDS = ("folders", "none")
 

@@ -18,9 +18,9 @@ from prefect.artifacts import (
 )
 from prefect.client.orchestration import get_client
 
-from anlle.tasks.highlights import accuracy_rows
-from anlle.tasks.progress import Progress
-from anlle.tasks.run import Run
+from anlle.tasks.display.progress import Progress
+from anlle.tasks.display.record_text import accuracy_rows
+from anlle.tasks.results.run import Run
 
 _SECONDS_BETWEEN_UPDATES = 2.0
 
@@ -80,7 +80,7 @@ def publish_results(run: Run) -> None:
     if rows := accuracy_rows(record):
         create_table_artifact(rows, **named("accuracy"))
     try:
-        from anlle.tasks.figures import rendered
+        from anlle.tasks.display.figures import rendered
         from anlle.tasks.inspection.map_plot import map_figure
 
         picture = b64encode(rendered(map_figure(run))).decode()

@@ -8,16 +8,16 @@ from prefect.utilities.annotations import quote
 
 from anlle.configs.loading import load_config
 from anlle.flows.artifacts import ProgressArtifacts, publish_results
-from anlle.flows.lifeline import end_with_serve
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import store_task
+from anlle.flows.server.watchdog import end_with_serve
 from anlle.store.records import RunRecord, StageOutcome
 from anlle.store.store import store_path
+from anlle.tasks.display.progress import terminal_progress
 from anlle.tasks.graph import Step
-from anlle.tasks.pipeline import Pipeline
-from anlle.tasks.progress import terminal_progress
-from anlle.tasks.run import Run
-from anlle.tasks.summary import summary_text
+from anlle.tasks.output.summary import summary_text
+from anlle.tasks.pipeline.loop import Pipeline
+from anlle.tasks.results.run import Run
 
 
 @flow(name="anlle-flow", persist_result=False)

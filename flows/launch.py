@@ -7,10 +7,10 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from anlle.configs.loading import load_config
-from anlle.flows.lifeline import exit_soon
 from anlle.flows.logs import quiet_console
-from anlle.flows.server import local_server
-from anlle.flows.signpost import Signpost
+from anlle.flows.server.address_file import Signpost
+from anlle.flows.server.local import local_server
+from anlle.flows.server.watchdog import exit_soon
 from anlle.lle_ops.errors import AnlleError
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def launch(flow_name: str, *parameters: object) -> Any:
     signpost.remove_if_stale()
     signpost.check()
 
-    from anlle.flows.connection import configured_server, connected
+    from anlle.flows.server.connection import configured_server, connected
 
     with ExitStack() as stack:
         server = None
@@ -56,7 +56,7 @@ def _reporting_to(url: str) -> Iterator[None]:
     import httpx
     from prefect.settings import temporary_settings
 
-    from anlle.flows.connection import health_problem, reason_for
+    from anlle.flows.server.connection import health_problem, reason_for
 
     lost = None
     try:

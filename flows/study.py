@@ -14,8 +14,8 @@ from anlle.flows.artifacts import artifact_key, as_text
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import store_task
 from anlle.store.store import store_path
-from anlle.tasks.plain_text import printable
-from anlle.tasks.progress import Progress, terminal_progress
+from anlle.tasks.display.progress import Progress, terminal_progress
+from anlle.tasks.display.text import printable
 from anlle.tasks.studies.opening import open_study
 from anlle.tasks.studies.results import Results, checked_folder, write_results
 from anlle.tasks.studies.running import numbered, run_trial

@@ -12,29 +12,29 @@ from scipy.sparse import csr_array, vstack
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_scalar, validate_data
 
-from anlle.lle_ops.combinations import (
+from anlle.lle_ops.auto_supervision import choose_strength
+from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.blocks.runner import Budget, ThreadRunner, available_cores
+from anlle.lle_ops.blocks.samples import content_hashes, distinct, lookup, require_enough
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.model import Model
+from anlle.lle_ops.neighbors.selection import find_neighborhoods, make_rule
+from anlle.lle_ops.neighbors.supervision import Supervision
+from anlle.lle_ops.registry import METHODS, METRICS
+from anlle.lle_ops.rules.base import Rule
+from anlle.lle_ops.scores.diagnostics import coordinate_warnings, graph_warnings
+from anlle.lle_ops.scores.nearest_neighbor import class_of_each
+from anlle.lle_ops.scores.quality import Yardstick
+from anlle.lle_ops.search.approximate import find_approximately
+from anlle.lle_ops.search.candidates import find
+from anlle.lle_ops.search.intrinsic_dimension import probe_dimension
+from anlle.lle_ops.spectrum import require_dimension
+from anlle.lle_ops.valid_settings import (
     IMAGE_METRICS,
     fewest_neighbors,
     require_meaningful,
     rules_with,
 )
-from anlle.lle_ops.diagnostics import coordinate_warnings, graph_warnings
-from anlle.lle_ops.dimension import probe_dimension
-from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.evaluation import class_of_each
-from anlle.lle_ops.model import Model
-from anlle.lle_ops.neighborhoods import find_neighborhoods, make_rule
-from anlle.lle_ops.quality import Yardstick
-from anlle.lle_ops.registry import METHODS, METRICS
-from anlle.lle_ops.rows import Array, slices
-from anlle.lle_ops.rules.base import Rule
-from anlle.lle_ops.runner import Budget, ThreadRunner, available_cores
-from anlle.lle_ops.samples import content_hashes, distinct, lookup, require_enough
-from anlle.lle_ops.search.approximate import find_approximately
-from anlle.lle_ops.search.candidates import find
-from anlle.lle_ops.spectrum import require_dimension
-from anlle.lle_ops.strength import choose_strength
-from anlle.lle_ops.supervision import Supervision
 
 _TRANSFORM_EDGES = 1 << 24
 _METRIC_VALUES = 1 << 18

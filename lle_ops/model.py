@@ -5,15 +5,15 @@ from typing import Self
 
 from scipy.sparse import csr_array
 
-from anlle.lle_ops.coordinates import coordinates
+from anlle.lle_ops.blocks.rows import Array, Rows, subset
+from anlle.lle_ops.blocks.runner import Runner
+from anlle.lle_ops.embedding.coordinates import coordinates
+from anlle.lle_ops.embedding.placement import extend, place
 from anlle.lle_ops.methods.base import Local, Method
-from anlle.lle_ops.neighborhoods import Neighborhoods
-from anlle.lle_ops.placement import extend, place
-from anlle.lle_ops.rows import Array, Rows, subset
+from anlle.lle_ops.neighbors.selection import Neighborhoods
+from anlle.lle_ops.neighbors.weights import solve_weights
 from anlle.lle_ops.rules.base import Rule
-from anlle.lle_ops.runner import Runner
 from anlle.lle_ops.spectrum import Spectrum, find_spectrum
-from anlle.lle_ops.weights import solve_weights
 
 
 @dataclass(frozen=True)

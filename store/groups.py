@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import AnlleError, unknown
-from anlle.lle_ops.rows import Array
-from anlle.lle_ops.samples import HASH
 
 MANIFEST = "manifest.json"
 METADATA = "zarr.json"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 
 
 def digest(*parts: Any) -> str:

@@ -16,8 +16,8 @@ from uuid import uuid4
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array, Rows
-from anlle.lle_ops.samples import HASH, distinct, lookup
+from anlle.lle_ops.blocks.rows import Array, Rows
+from anlle.lle_ops.blocks.samples import HASH, distinct, lookup
 from anlle.store.files import folders_in, remove
 from anlle.store.groups import DamagedError, Group, as_bytes, as_hashes
 from anlle.store.keys import digest

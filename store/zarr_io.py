@@ -14,7 +14,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer import Buffer, BufferPrototype, default_buffer_prototype
 from zarr.storage import LocalStore, StorePath
 
-from anlle.lle_ops.rows import Array, Rows, slices
+from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.store.files import draft_beside, flush, remove
 from anlle.store.groups import MANIFEST, METADATA, Group, checksum
 

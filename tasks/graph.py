@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from anlle.configs.schema import Config
-from anlle.lle_ops.combinations import (
+from anlle.lle_ops.valid_settings import (
     ALL_PAIRS_RULES,
     RULE_SETTINGS,
     TANGENT_METHODS,
@@ -13,7 +13,7 @@ from anlle.lle_ops.combinations import (
     rules_with,
 )
 from anlle.store.keys import stage_key
-from anlle.tasks.features import feature_settings
+from anlle.tasks.features.vectors import feature_settings
 
 Settings = dict[str, Any]
 

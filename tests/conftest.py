@@ -60,7 +60,7 @@ def real_data(real_data_if_any: Path | None) -> Path:
 @pytest.fixture(scope="session")
 def prefect_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     """A full Prefect server. Mark its users `xdist_group("prefect")`, so that they share one."""
-    from anlle.flows.server import local_server
+    from anlle.flows.server.local import local_server
 
     with local_server(home=tmp_path_factory.mktemp("prefect")) as server:
         server.wait_until_ready()

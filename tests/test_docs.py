@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from anlle import ANLLE
-from anlle.cli import app
+from anlle.cli.app import app
 from anlle.configs.loading import config_keys
 
 ROOT = Path(__file__).parents[1]

@@ -3,8 +3,8 @@
 from scipy.linalg import eigh
 from scipy.linalg.blas import dger
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.eigen.problem import Problem
-from anlle.lle_ops.rows import Array
 
 
 def solve(problem: Problem) -> Array:

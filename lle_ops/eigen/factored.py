@@ -15,10 +15,10 @@ from scipy.linalg import lu_factor, lu_solve, qr, svd
 from scipy.sparse import coo_array, csr_array, eye_array
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh, splu
 
-from anlle.lle_ops.cost import Assembled
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import single_threaded_blas
+from anlle.lle_ops.eigen.cost import Assembled
 from anlle.lle_ops.eigen.problem import Problem, RouteFailed
-from anlle.lle_ops.rows import Array
-from anlle.lle_ops.runner import single_threaded_blas
 
 _RESTARTS = 100
 _SHIFT = 1e-12

@@ -11,12 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from scipy.linalg import eigh
 
-from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.blocks.runner import single_threaded_blas
+from anlle.lle_ops.eigen.cost import Cost
 from anlle.lle_ops.eigen.kernels import LANES
 from anlle.lle_ops.eigen.polynomial import Filter
 from anlle.lle_ops.eigen.problem import Problem, RouteFailed
-from anlle.lle_ops.rows import Array, slices
-from anlle.lle_ops.runner import single_threaded_blas
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 
 LANES = 16
 _CACHE_LINE = 64

@@ -14,9 +14,9 @@ import numpy as np
 from scipy.linalg import qr
 from scipy.sparse import csr_array
 
-from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.eigen import kernels
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.eigen.cost import Cost
 
 _ARNOLDI_STEPS = 30
 # Each filter aims to shrink the error by e^-_STRENGTH.

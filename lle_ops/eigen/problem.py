@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh, qr
 
-from anlle.lle_ops.cost import Cost
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.eigen.cost import Cost
 
 # A vector's angle to the true one is at most its residual over the gap to the next eigenvalue.
 RELATIVE_TOLERANCE = 1e-6

@@ -8,12 +8,12 @@ from functools import partial
 import numpy as np
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from anlle.lle_ops.cost import Assembled
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.eigen import dense, factored, iterative
+from anlle.lle_ops.eigen.cost import Assembled
 from anlle.lle_ops.eigen.polynomial import InFactor, InMatrix
 from anlle.lle_ops.eigen.problem import Eigenpairs, Problem, RouteFailed
 from anlle.lle_ops.errors import ConvergenceError
-from anlle.lle_ops.rows import Array
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from scipy.sparse import csr_array
 
-from anlle.lle_ops.cost import Cost
-from anlle.lle_ops.neighborhoods import Neighborhoods
-from anlle.lle_ops.rows import Rows
-from anlle.lle_ops.runner import Runner
+from anlle.lle_ops.blocks.rows import Rows
+from anlle.lle_ops.blocks.runner import Runner
+from anlle.lle_ops.eigen.cost import Cost
+from anlle.lle_ops.neighbors.selection import Neighborhoods
 
 
 @dataclass(frozen=True)

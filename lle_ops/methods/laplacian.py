@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 
-from anlle.lle_ops.cost import Assembled, Cost
-from anlle.lle_ops.graph import Graph
+from anlle.lle_ops.blocks.rows import Array, Rows
+from anlle.lle_ops.blocks.runner import joined
+from anlle.lle_ops.eigen.cost import Assembled, Cost
 from anlle.lle_ops.methods.base import Local, Method
-from anlle.lle_ops.patches import offsets_by_count
-from anlle.lle_ops.rows import Array, Rows
-from anlle.lle_ops.runner import joined
-from anlle.lle_ops.weights import over_neighborhoods
+from anlle.lle_ops.methods.patches import offsets_by_count
+from anlle.lle_ops.neighbors.graph import Graph
+from anlle.lle_ops.neighbors.weights import over_neighborhoods
 
 
 class Laplacian(Method):

@@ -1,6 +1,6 @@
 """Locally linear embedding: keep each sample where its weights put it."""
 
-from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.eigen.cost import Cost
 from anlle.lle_ops.methods.base import Local, Method
 
 

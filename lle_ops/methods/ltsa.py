@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from anlle.lle_ops.cost import Cost
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.eigen.cost import Cost
 from anlle.lle_ops.methods.base import Local, Method
 from anlle.lle_ops.methods.tangent import require_planes, sum_over_planes
-from anlle.lle_ops.rows import Array
 
 
 class Ltsa(Method):

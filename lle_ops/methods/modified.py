@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
-from anlle.lle_ops.cost import Cost
-from anlle.lle_ops.graph import Graph
+from anlle.lle_ops.blocks.rows import Array, Rows
+from anlle.lle_ops.blocks.runner import joined
+from anlle.lle_ops.eigen.cost import Cost
 from anlle.lle_ops.methods.base import Local, Method
+from anlle.lle_ops.methods.patches import offsets_by_count, summed
 from anlle.lle_ops.methods.tangent import require_planes, uniform
-from anlle.lle_ops.patches import offsets_by_count, summed
-from anlle.lle_ops.rows import Array, Rows
-from anlle.lle_ops.runner import joined
-from anlle.lle_ops.weights import over_neighborhoods
+from anlle.lle_ops.neighbors.graph import Graph
+from anlle.lle_ops.neighbors.weights import over_neighborhoods
 
 # A smaller share of a Gram matrix's trace is rounding.
 _NOTHING = 1e-13

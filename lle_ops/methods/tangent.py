@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from anlle.lle_ops.combinations import fewest_neighbors
-from anlle.lle_ops.cost import Assembled, Cost
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.eigen.cost import Assembled, Cost
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.methods.base import Local
-from anlle.lle_ops.patches import summed
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.methods.patches import summed
+from anlle.lle_ops.valid_settings import fewest_neighbors
 
 # From a patch's (b, k, 1 + d) orthonormal constant and tangent coordinates, to its (b, k, k) cost.
 PlaneCost = Callable[[Array], Array]

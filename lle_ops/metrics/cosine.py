@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array, as_floats
 from anlle.lle_ops.metrics.euclidean import euclidean
-from anlle.lle_ops.rows import Array, as_floats
 
 
 def cosine(samples: Array) -> Array:

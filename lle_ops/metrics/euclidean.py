@@ -2,7 +2,7 @@
 
 from math import prod
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 
 
 def euclidean(samples: Array) -> Array:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.metrics.cosine import cosine
 from anlle.lle_ops.metrics.images import as_planes, bells
-from anlle.lle_ops.rows import Array
 
 _DIRECTIONS = 8
 _GRID = 7

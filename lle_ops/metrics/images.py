@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.rows import Array
 
 
 def as_planes(samples: Array, metric: str) -> Array:

@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array, as_floats
 from anlle.lle_ops.metrics.euclidean import euclidean
 from anlle.lle_ops.metrics.images import as_planes, bells
-from anlle.lle_ops.rows import Array, as_floats
 
 _SIGMA = 1.0
 

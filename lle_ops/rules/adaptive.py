@@ -7,10 +7,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from anlle.lle_ops.dimension import SHEET_DIMENSION
-from anlle.lle_ops.rows import Rows
+from anlle.lle_ops.blocks.rows import Rows
 from anlle.lle_ops.rules.base import Choice, Rule, above_mean_similarity
 from anlle.lle_ops.search.candidates import Candidates
+from anlle.lle_ops.search.intrinsic_dimension import SHEET_DIMENSION
 
 FLOOR = 8
 # Coarse steps, so that a collection can grow without changing its pool.

@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.rows import Array, Rows
 from anlle.lle_ops.search.candidates import Candidates
 
 # Distances this close count as equal, so that rounding cannot decide a tie.

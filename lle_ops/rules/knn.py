@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Rows
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.rows import Rows
 from anlle.lle_ops.rules.base import ALL_PAIRS_LIMIT, Choice, Rule
 from anlle.lle_ops.search.candidates import Candidates
 

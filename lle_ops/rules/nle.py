@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from anlle.lle_ops.rows import Array, Rows, computable, gather, gather_size, slices
+from anlle.lle_ops.blocks.rows import Array, Rows, computable, gather, gather_size, slices
 from anlle.lle_ops.rules.adaptive import Adaptive
 from anlle.lle_ops.rules.base import TIE, Choice, Rule
 from anlle.lle_ops.search.candidates import Candidates

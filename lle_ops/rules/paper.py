@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
-from anlle.lle_ops.rows import Rows
+from anlle.lle_ops.blocks.rows import Rows
 from anlle.lle_ops.rules.base import (
     Choice,
     Rule,

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from anlle.lle_ops.rows import Rows
+from anlle.lle_ops.blocks.rows import Rows
 from anlle.lle_ops.rules.base import TIE, Choice, Rule, require_all_pairs_affordable
 from anlle.lle_ops.search.candidates import Candidates
 

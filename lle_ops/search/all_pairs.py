@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array, Rows, computable, slices
+from anlle.lle_ops.blocks.rows import Array, Rows, computable, slices
 from anlle.lle_ops.search import kernels
 from anlle.lle_ops.search.tiles import Frame
 

@@ -12,8 +12,8 @@ from typing import Self
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array, Rows, Subset, slices
-from anlle.lle_ops.runner import Runner
+from anlle.lle_ops.blocks.rows import Array, Rows, Subset, slices
+from anlle.lle_ops.blocks.runner import Runner
 from anlle.lle_ops.search import exact, kernels
 from anlle.lle_ops.search.candidates import Candidates, find, find_for
 from anlle.lle_ops.search.ivf import Index, require_faiss

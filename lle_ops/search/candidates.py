@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array, Rows, subset
-from anlle.lle_ops.runner import Block, Runner, joined
+from anlle.lle_ops.blocks.rows import Array, Rows, subset
+from anlle.lle_ops.blocks.runner import Block, Runner, joined
 from anlle.lle_ops.search import all_pairs, exact
 
 

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 from scipy.spatial import KDTree
 
-from anlle.lle_ops.rows import Array, Rows, computable, gather, gather_size, shifted, slices
-from anlle.lle_ops.runner import Block, Runner, joined
+from anlle.lle_ops.blocks.rows import Array, Rows, computable, gather, gather_size, shifted, slices
+from anlle.lle_ops.blocks.runner import Block, Runner, joined
 from anlle.lle_ops.search import kernels
 from anlle.lle_ops.search.tiles import Frame, Precision, Shortlist, Side, meet, shortlist_of
 

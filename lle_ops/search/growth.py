@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array, Rows, subset
-from anlle.lle_ops.runner import Runner
+from anlle.lle_ops.blocks.rows import Array, Rows, subset
+from anlle.lle_ops.blocks.runner import Runner
 from anlle.lle_ops.search import kernels
 from anlle.lle_ops.search.candidates import Candidates, find_for
 

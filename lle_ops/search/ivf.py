@@ -15,9 +15,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array, Rows, slices
+from anlle.lle_ops.blocks.runner import Block, Runner
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.rows import Array, Rows, slices
-from anlle.lle_ops.runner import Block, Runner
 from anlle.lle_ops.search.tiles import Frame
 
 _AXIS_SAMPLE = 8192

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 
 
 @njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array, Rows, computable, slices
+from anlle.lle_ops.blocks.rows import Array, Rows, computable, slices
 from anlle.lle_ops.search import kernels
 
 Precision = type[np.float32] | type[np.float64]

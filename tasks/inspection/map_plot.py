@@ -5,10 +5,10 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from anlle.lle_ops.rows import Array
-from anlle.tasks.figures import blank, caption
-from anlle.tasks.layout import MAP_DIMENSION, class_codes
-from anlle.tasks.run import Run
+from anlle.lle_ops.blocks.rows import Array
+from anlle.tasks.display.figures import blank, caption
+from anlle.tasks.results.run import Run
+from anlle.tasks.stages.conventions import MAP_DIMENSION, class_codes
 
 _LEGEND_CLASSES = 20
 _UNLABELLED = (0.75, 0.75, 0.75, 1.0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 from anlle.store.groups import Group
 
 _DISTANCES_READ = 1 << 22

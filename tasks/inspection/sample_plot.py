@@ -5,13 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
-from anlle.lle_ops.rows import Array, Rows, slices
+from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.store.groups import as_bytes
-from anlle.tasks.figures import blank, caption, draw_pictures
-from anlle.tasks.inspection.explanation import Explanation, Neighborhood
-from anlle.tasks.inspection.names import REMOVED
-from anlle.tasks.inspection.pictures import Pictures
-from anlle.tasks.layout import MAP_DIMENSION, points_of
+from anlle.tasks.display.figures import blank, caption, draw_pictures
+from anlle.tasks.inspection.explain import Explanation, Neighborhood
+from anlle.tasks.results.names import REMOVED
+from anlle.tasks.results.pictures import Pictures
+from anlle.tasks.stages.conventions import MAP_DIMENSION, points_of
 
 _GRID = (2, 6)
 _BATCH_VALUES = 1 << 22

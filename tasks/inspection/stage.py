@@ -3,10 +3,10 @@
 from typing import Any
 
 from anlle.store.groups import Group
-from anlle.tasks.conclusion import with_ids
 from anlle.tasks.inspection.statistics import STATISTICS
 from anlle.tasks.inspection.unfinished import underway
-from anlle.tasks.run import Run
+from anlle.tasks.pipeline.fill_record import with_ids
+from anlle.tasks.results.run import Run
 
 _RECIPE = ("version", "settings", "inputs", "seconds", "warnings")
 

@@ -7,15 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.rows import Array
 from anlle.store.groups import Group
-from anlle.tasks.figures import blank, caption, draw_pictures
-from anlle.tasks.inspection import matrices, measures
+from anlle.tasks.display.figures import blank, caption, draw_pictures
+from anlle.tasks.inspection import measures
 from anlle.tasks.inspection.map_plot import draw_map
-from anlle.tasks.inspection.pictures import Pictures
-from anlle.tasks.layout import MAP_DIMENSION, Role, class_codes, points_of, sparse_in
-from anlle.tasks.run import Run
+from anlle.tasks.results import matrices
+from anlle.tasks.results.pictures import Pictures
+from anlle.tasks.results.run import Run
+from anlle.tasks.stages.conventions import MAP_DIMENSION, Role, class_codes, points_of, sparse_in
 
 _NAMED_CLASSES = 25
 _VALUES_READ = 1 << 20

@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.neighbors.largest_weights import Strongest
+from anlle.lle_ops.scores.mislabels import WITNESSES, Poll
 from anlle.store.groups import Group
-from anlle.tasks.highlights import accuracy_rows
-from anlle.tasks.inspection import matrices, measures
+from anlle.tasks.display.record_text import accuracy_rows
+from anlle.tasks.inspection import measures
 from anlle.tasks.inspection.measures import largest, spread
-from anlle.tasks.inspection.names import Names
-from anlle.tasks.inspection.poll import WITNESSES, Poll
-from anlle.tasks.inspection.strongest import Strongest
-from anlle.tasks.layout import Role, class_codes, points_of
-from anlle.tasks.run import Run
+from anlle.tasks.results import matrices
+from anlle.tasks.results.names import Names
+from anlle.tasks.results.run import Run
+from anlle.tasks.stages.conventions import Role, class_codes, points_of
 
 Statistics = dict[str, Any]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from anlle.store.records import Underway
+from anlle.tasks.display.text import text_table
 from anlle.tasks.graph import Step
 from anlle.tasks.inspection.unfinished import how_far
-from anlle.tasks.plain_text import text_table
 
 Document = Mapping[str, Any]
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.evaluation import confusion
-from anlle.lle_ops.rows import Array
-from anlle.tasks.highlights import accuracy_rows
-from anlle.tasks.plain_text import shortened
-from anlle.tasks.run import Run
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.scores.nearest_neighbor import confusion
+from anlle.tasks.display.record_text import accuracy_rows
+from anlle.tasks.display.text import shortened
+from anlle.tasks.results.run import Run
 
 _BLUE, _ORANGE, _GREY, _PALE = "#2563c9", "#d9730d", "#667085", "#c3cad6"
 _SERIES = {"embedding": _BLUE, "raw features": _GREY, "PCA": _ORANGE}

@@ -8,15 +8,15 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from anlle.lle_ops.diagnostics import near_duplicates
-from anlle.lle_ops.neighborhoods import outliers
-from anlle.lle_ops.rows import Array
-from anlle.lle_ops.samples import lookup
-from anlle.tasks.inspection.poll import CONSENSUS, Poll
-from anlle.tasks.inspection.strongest import Strongest, first_samples
-from anlle.tasks.layout import class_codes
-from anlle.tasks.run import Run
-from anlle.tasks.stored import neighborhoods_in
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.neighbors.largest_weights import Strongest, first_samples
+from anlle.lle_ops.neighbors.selection import outliers
+from anlle.lle_ops.scores.diagnostics import near_duplicates
+from anlle.lle_ops.scores.mislabels import CONSENSUS, Poll
+from anlle.tasks.results.run import Run
+from anlle.tasks.stages.conventions import class_codes
+from anlle.tasks.stages.stored import neighborhoods_in
 
 _MOST_CASES = 12
 _MOST_COPIES = 3

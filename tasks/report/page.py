@@ -13,14 +13,14 @@ from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.neighbors.largest_weights import Strongest
 from anlle.store.files import write_text
-from anlle.tasks.highlights import accuracy_rows, history_lines
-from anlle.tasks.inspection.strongest import Strongest
+from anlle.tasks.display.record_text import accuracy_rows, history_lines
 from anlle.tasks.report import charts
 from anlle.tasks.report.findings import Findings
 from anlle.tasks.report.points import Points
 from anlle.tasks.report.thumbnails import draw_thumbnails
-from anlle.tasks.run import Run
+from anlle.tasks.results.run import Run
 
 # Thumbnails get what the scripts and the points leave of this. The rest of 25 MB is for the text.
 _PAGE_BYTES = 23_000_000

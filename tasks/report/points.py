@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anlle.lle_ops.rows import Array
-from anlle.tasks.inspection.strongest import Strongest
-from anlle.tasks.layout import MAP_DIMENSION
-from anlle.tasks.run import Run
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.neighbors.largest_weights import Strongest
+from anlle.tasks.results.run import Run
+from anlle.tasks.stages.conventions import MAP_DIMENSION
 
 MOST_POINTS = 100_000
 _AXIS_VALUES = 700_000

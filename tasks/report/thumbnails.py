@@ -7,8 +7,8 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
-from anlle.lle_ops.rows import Array, slices
-from anlle.tasks.run import Run
+from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.tasks.results.run import Run
 
 _LONGEST_SIDE = 80
 _SHEET_SIDE = 1024

@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from anlle.configs import schema
-from anlle.lle_ops.rows import Array
-from anlle.lle_ops.runner import Budget
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import Budget
 from anlle.store.records import Skipped
 
 TEXT = np.dtypes.StringDType()

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from anlle.configs import schema
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError, unknown
-from anlle.lle_ops.rows import Array
 from anlle.tasks.sources.base import TEXT
 
 # All in the form that `fold` gives, the likeliest first.

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from anlle.lle_ops.blocks.samples import MOST_SAMPLES
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.samples import MOST_SAMPLES
 
 MOST_FEATURES = 1 << 22
 

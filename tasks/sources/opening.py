@@ -6,23 +6,23 @@ from pkgutil import resolve_name
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError, unknown
-from anlle.tasks.sources.arrays import ArraySource
+from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Source
-from anlle.tasks.sources.datasets import DATASETS
-from anlle.tasks.sources.naming import IMAGE_ENDINGS
+from anlle.tasks.sources.datasets.named import DATASETS
+from anlle.tasks.sources.images.naming import IMAGE_ENDINGS
 
 # By the end of the name. Each takes the path and the config, and loads only when used.
 READERS = {
-    "zips:open_zip": (".zip",),
-    "tars:open_tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"),
-    "arrays:open_npy": (".npy",),
-    "arrays:open_npz": (".npz",),
-    "arrays:open_mat": (".mat",),
-    "arrays:open_zarr": (".zarr",),
-    "arrays:open_idx": (".idx", ".idx.gz", "-ubyte", "-ubyte.gz"),
-    "tables:open_csv": (".csv", ".tsv"),
-    "tables:open_parquet": (".parquet",),
-    "folders:open_images": IMAGE_ENDINGS,
+    "images.zips:open_zip": (".zip",),
+    "images.tars:open_tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"),
+    "arrays.source:open_npy": (".npy",),
+    "arrays.source:open_npz": (".npz",),
+    "arrays.source:open_mat": (".mat",),
+    "arrays.source:open_zarr": (".zarr",),
+    "arrays.source:open_idx": (".idx", ".idx.gz", "-ubyte", "-ubyte.gz"),
+    "tables.source:open_csv": (".csv", ".tsv"),
+    "tables.source:open_parquet": (".parquet",),
+    "images.folders:open_images": IMAGE_ENDINGS,
 }
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
@@ -45,7 +45,7 @@ def _reader_of(path: Path) -> str:
     name = path.name.lower()
     if path.is_dir():
         is_zarr = name.endswith(".zarr") or any((path / each).exists() for each in _ZARR_MARKERS)
-        return "arrays:open_zarr" if is_zarr else "folders:open_images"
+        return "arrays.source:open_zarr" if is_zarr else "images.folders:open_images"
     for reader, endings in READERS.items():
         if name.endswith(endings):
             return reader

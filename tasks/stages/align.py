@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from anlle.lle_ops.alignment import Motion, movement
-from anlle.lle_ops.samples import FEWEST_SAMPLES, lookup
-from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import MAP_DIMENSION
+from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES, lookup
+from anlle.lle_ops.embedding.alignment import Motion, movement
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import MAP_DIMENSION
 
 
 def compute(context: Context) -> Result:

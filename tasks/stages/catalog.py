@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from anlle.lle_ops.rows import Array, Rows
-from anlle.lle_ops.samples import lookup
-from anlle.tasks.context import Context, Result
+from anlle.lle_ops.blocks.rows import Array, Rows
+from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.sources.base import TEXT
+from anlle.tasks.stages.context import Context, Result
 
 
 def compute(context: Context) -> Result:

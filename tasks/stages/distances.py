@@ -3,17 +3,17 @@
 import logging
 from dataclasses import replace
 
-from anlle.lle_ops.dimension import probe_dimension
-from anlle.lle_ops.rows import Rows
+from anlle.lle_ops.blocks.rows import Rows
+from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES, lookup
 from anlle.lle_ops.rules.adaptive import Adaptive
-from anlle.lle_ops.samples import FEWEST_SAMPLES, lookup
 from anlle.lle_ops.search import growth
 from anlle.lle_ops.search.approximate import WANTED_RECALL, find_approximately, recall
 from anlle.lle_ops.search.candidates import Candidates, find
 from anlle.lle_ops.search.exact import TREE_FEATURES
-from anlle.tasks.context import Context, Result
-from anlle.tasks.feasibility import require_feasible
-from anlle.tasks.stored import candidates_in
+from anlle.lle_ops.search.intrinsic_dimension import probe_dimension
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.early_checks import require_feasible
+from anlle.tasks.stages.stored import candidates_in
 
 logger = logging.getLogger(__name__)
 

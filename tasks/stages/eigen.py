@@ -1,15 +1,15 @@
 """The smallest eigenvectors of M, as the solver gave them: unscaled and unaligned."""
 
-from anlle.lle_ops.diagnostics import coordinate_warnings
-from anlle.lle_ops.graph import Graph
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.neighbors.graph import Graph
 from anlle.lle_ops.registry import METHODS
-from anlle.lle_ops.rows import Array
-from anlle.lle_ops.samples import lookup
+from anlle.lle_ops.scores.diagnostics import coordinate_warnings
 from anlle.lle_ops.spectrum import find_spectrum, require_dimension
 from anlle.store.groups import Group
-from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import DEFAULT_DIMENSION, mention, points_of, suffixes
-from anlle.tasks.stored import cost_in, neighborhoods_in
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import DEFAULT_DIMENSION, mention, points_of, suffixes
+from anlle.tasks.stages.stored import cost_in, neighborhoods_in
 
 _AXES = {
     "values": "part dimension",

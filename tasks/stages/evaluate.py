@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.evaluation import Voters, class_of_each, confusion
-from anlle.lle_ops.pca import Pca
-from anlle.lle_ops.rows import Array, Rows, subset
-from anlle.lle_ops.runner import Runner, ThreadRunner
-from anlle.lle_ops.samples import distinct, lookup
+from anlle.lle_ops.blocks.rows import Array, Rows, subset
+from anlle.lle_ops.blocks.runner import Runner, ThreadRunner
+from anlle.lle_ops.blocks.samples import distinct, lookup
+from anlle.lle_ops.eigen.pca import Pca
+from anlle.lle_ops.scores.nearest_neighbor import Voters, class_of_each, confusion
 from anlle.lle_ops.search.candidates import Candidates
 from anlle.store.groups import Group
 from anlle.store.keys import digest
-from anlle.tasks.context import Context, Result
 from anlle.tasks.graph import STAGES
-from anlle.tasks.layout import Role, class_codes, is_unsplit, leaves_one_out, points_of
-from anlle.tasks.stored import candidates_in
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import Role, class_codes, is_unsplit, leaves_one_out, points_of
+from anlle.tasks.stages.stored import candidates_in
 
 # A confusion matrix of more classes than this is larger than it is useful.
 MOST_CONFUSED_CLASSES = 1_000

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.registry import METRICS
-from anlle.lle_ops.rows import Array, slices
 from anlle.store.groups import as_bytes
 from anlle.store.segments import SEGMENT_BYTES
-from anlle.tasks.context import Context, Result
-from anlle.tasks.feasibility import require_feasible
-from anlle.tasks.features import encoded, metric_family, model_family
+from anlle.tasks.features.vectors import encoded, metric_family, model_family
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.early_checks import require_feasible
 
 _MODEL_BATCH, _METRIC_BATCH = 16, 256
 # A killed run loses at most this much of the model's work.

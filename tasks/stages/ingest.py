@@ -1,8 +1,8 @@
 """The set of distinct samples. Their values lie in the segments of the family that it names."""
 
-from anlle.lle_ops.samples import distinct
+from anlle.lle_ops.blocks.samples import distinct
 from anlle.store.groups import as_bytes
-from anlle.tasks.context import Context, Result
+from anlle.tasks.stages.context import Context, Result
 
 
 def compute(context: Context) -> Result:

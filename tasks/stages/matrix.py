@@ -1,11 +1,11 @@
 """The cost: LLE's sparse factor A and, while it is small, M = AᵀA; or another method's M."""
 
-from anlle.lle_ops.cost import Assembled
+from anlle.lle_ops.eigen.cost import Assembled
 from anlle.lle_ops.methods.base import Local
 from anlle.lle_ops.registry import METHODS
-from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import points_of, sparse_arrays, sparse_in, suffixes
-from anlle.tasks.stored import neighborhoods_in
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import points_of, sparse_arrays, sparse_in, suffixes
+from anlle.tasks.stages.stored import neighborhoods_in
 
 # About 50 MB. No solver needs AᵀA, so past this it is assembled only for whoever asks.
 M_ENTRIES = 4_000_000

@@ -4,18 +4,18 @@ from dataclasses import asdict
 
 import numpy as np
 
-from anlle.lle_ops.diagnostics import graph_warnings
+from anlle.lle_ops.auto_supervision import choose_strength
+from anlle.lle_ops.blocks.rows import Array, subset
+from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.evaluation import class_of_each
-from anlle.lle_ops.neighborhoods import find_neighborhoods, make_rule
-from anlle.lle_ops.rows import Array, subset
-from anlle.lle_ops.samples import lookup
-from anlle.lle_ops.strength import choose_strength
-from anlle.lle_ops.supervision import Supervision
+from anlle.lle_ops.neighbors.selection import find_neighborhoods, make_rule
+from anlle.lle_ops.neighbors.supervision import Supervision
+from anlle.lle_ops.scores.diagnostics import graph_warnings
+from anlle.lle_ops.scores.nearest_neighbor import class_of_each
 from anlle.store.groups import as_bytes
-from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import Role, class_codes, entry_roles, mention, points_of
-from anlle.tasks.stored import candidates_in
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import Role, class_codes, entry_roles, mention, points_of
+from anlle.tasks.stages.stored import candidates_in
 
 
 def compute(context: Context) -> Result:

@@ -1,12 +1,12 @@
 """Coordinates of every sample: the fitted ones, and the others by way of their neighbours."""
 
-from anlle.lle_ops.coordinates import coordinates
-from anlle.lle_ops.placement import extend, place
-from anlle.lle_ops.samples import lookup
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.embedding.coordinates import coordinates
+from anlle.lle_ops.embedding.placement import extend, place
 from anlle.store.groups import as_bytes
-from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import MAP_DIMENSION, Role, points_of, sparse_arrays
-from anlle.tasks.stored import rule_in, spectrum_in
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import MAP_DIMENSION, Role, points_of, sparse_arrays
+from anlle.tasks.stages.stored import rule_in, spectrum_in
 
 
 def compute(context: Context) -> Result:

@@ -1,8 +1,8 @@
 """How well the coordinates keep the features' neighbourhoods, on a sample of the first fold."""
 
-from anlle.lle_ops.quality import Yardstick
-from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import MAP_DIMENSION, points_of
+from anlle.lle_ops.scores.quality import Yardstick
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import MAP_DIMENSION, points_of
 
 
 def compute(context: Context) -> Result:

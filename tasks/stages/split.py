@@ -3,12 +3,12 @@
 import numpy as np
 
 from anlle.configs.schema import Split
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import require_enough
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.rows import Array
-from anlle.lle_ops.samples import require_enough
 from anlle.store.groups import Group, as_bytes
-from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import Role, mention
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import Role, mention
 
 
 def compute(context: Context) -> Result:

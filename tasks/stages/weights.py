@@ -1,9 +1,9 @@
 """W, and how well it reconstructs each row."""
 
-from anlle.lle_ops.weights import solve_weights
-from anlle.tasks.context import Context, Result
-from anlle.tasks.layout import points_of, sparse_arrays
-from anlle.tasks.stored import graph_in, rule_in
+from anlle.lle_ops.neighbors.weights import solve_weights
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.conventions import points_of, sparse_arrays
+from anlle.tasks.stages.stored import graph_in, rule_in
 
 
 def compute(context: Context) -> Result:

@@ -10,18 +10,24 @@ from typing import Any
 import numpy as np
 
 from anlle.configs.schema import Config
+from anlle.lle_ops.blocks.rows import Array, Rows
+from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.evaluation import Voters, class_of_each
-from anlle.lle_ops.rows import Array, Rows
-from anlle.lle_ops.runner import ThreadRunner
-from anlle.lle_ops.surfaces import SURFACES
+from anlle.lle_ops.scores.nearest_neighbor import Voters, class_of_each
+from anlle.lle_ops.scores.surfaces import SURFACES
 from anlle.store.groups import Group, as_bytes
 from anlle.store.keys import stage_key
 from anlle.store.zarr_io import write_group
-from anlle.tasks.context import Result
-from anlle.tasks.layout import DEFAULT_DIMENSION, Role, class_codes, entry_roles, is_unsplit
-from anlle.tasks.run import Run
-from anlle.tasks.scheduling import Scheduler
+from anlle.tasks.executors.scheduler import Scheduler
+from anlle.tasks.results.run import Run
+from anlle.tasks.stages.context import Result
+from anlle.tasks.stages.conventions import (
+    DEFAULT_DIMENSION,
+    Role,
+    class_codes,
+    entry_roles,
+    is_unsplit,
+)
 from anlle.tasks.studies.study import Baseline
 
 INPUTS = ("ingest", "catalog", "features", "split")

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from anlle.configs.loading import config_keys, flatten, read_file
 from anlle.lle_ops.errors import InputError, unknown
-from anlle.tasks.figures import panels
-from anlle.tasks.plain_text import printable
+from anlle.tasks.display.figures import panels
+from anlle.tasks.display.text import printable
 from anlle.tasks.sources.opening import open_source
 from anlle.tasks.studies.baselines import BASELINES
 from anlle.tasks.studies.study import (

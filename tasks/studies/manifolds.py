@@ -7,11 +7,11 @@ from statistics import median
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.registry import METHODS
-from anlle.lle_ops.rows import Array
-from anlle.lle_ops.surfaces import SURFACES, Surface
-from anlle.tasks.figures import panels
-from anlle.tasks.sources.datasets import surface_of
+from anlle.lle_ops.scores.surfaces import SURFACES, Surface
+from anlle.tasks.display.figures import panels
+from anlle.tasks.sources.datasets.named import surface_of
 from anlle.tasks.studies.baselines import PEERS
 from anlle.tasks.studies.study import (
     ADAPTIVE,

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from anlle.tasks.figures import legend_beside, panels
+from anlle.tasks.display.figures import legend_beside, panels
 from anlle.tasks.studies.baselines import BASELINES
 from anlle.tasks.studies.study import (
     ADAPTIVE,

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import replacing
-from anlle.tasks.destinations import Guarded
-from anlle.tasks.export import as_spreadsheet_text
-from anlle.tasks.figures import save
-from anlle.tasks.plain_text import text_table
+from anlle.tasks.display.figures import save
+from anlle.tasks.display.text import text_table
+from anlle.tasks.output.export import as_spreadsheet_text
+from anlle.tasks.output.safe_paths import Guarded
 from anlle.tasks.studies.study import Outcome, Row, Study, squared_up
 
 TABLE = "results.csv"

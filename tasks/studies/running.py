@@ -4,10 +4,10 @@ from pathlib import Path
 
 from anlle.configs.schema import Config, Output
 from anlle.lle_ops.errors import ConvergenceError, InputError
-from anlle.tasks.conclusion import conclude
-from anlle.tasks.pipeline import Pipeline
-from anlle.tasks.progress import Progress
-from anlle.tasks.run import Run
+from anlle.tasks.display.progress import Progress
+from anlle.tasks.pipeline.fill_record import conclude
+from anlle.tasks.pipeline.loop import Pipeline
+from anlle.tasks.results.run import Run
 from anlle.tasks.studies import baselines, scores
 from anlle.tasks.studies.study import Outcome, Study, Trial
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from statistics import fmean, stdev
 
 from anlle.configs.schema import Config
-from anlle.lle_ops.rows import Array
-from anlle.lle_ops.surfaces import SURFACES, affine_r2
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.scores.surfaces import SURFACES, affine_r2
 from anlle.store.groups import Group
 from anlle.tasks.graph import FIT
-from anlle.tasks.layout import Role
-from anlle.tasks.run import Run
-from anlle.tasks.sources.datasets import surface_of
+from anlle.tasks.results.run import Run
+from anlle.tasks.sources.datasets.named import surface_of
+from anlle.tasks.stages.conventions import Role
 from anlle.tasks.studies.study import Outcome, Row, Trial
 
 

@@ -9,7 +9,7 @@ from statistics import median
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from anlle.tasks.figures import legend_beside, panels
+from anlle.tasks.display.figures import legend_beside, panels
 from anlle.tasks.studies.study import (
     ADAPTIVE,
     Findings,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from anlle.configs.loading import load_config
 from anlle.configs.schema import Config
-from anlle.lle_ops.rows import Array
+from anlle.lle_ops.blocks.rows import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -18,10 +18,10 @@ import typer
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import anlle
-from anlle.cli import app
+from anlle.cli.app import app
 from anlle.configs.loading import PRESETS, config_keys
-from anlle.flows.deployments import offers_for
 from anlle.flows.flow import anlle_flow
+from anlle.flows.serve.deployments import offers_for
 from anlle.lle_ops.registry import METHODS, METRICS, RULES
 from anlle.store.store import FORMAT
 from support.workspace import Workspace

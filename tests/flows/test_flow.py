@@ -13,13 +13,13 @@ from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFil
 from prefect.client.schemas.sorting import FlowRunSort
 
 from anlle.flows import flow
-from anlle.flows.connection import connected
 from anlle.flows.launch import run_flow
+from anlle.flows.server.connection import connected
 from anlle.lle_ops.errors import AnlleError, InputError
-from anlle.tasks.highlights import accuracy_rows
+from anlle.tasks.display.record_text import accuracy_rows
 from anlle.tasks.inspection import map_plot
-from anlle.tasks.pipeline import Pipeline
-from anlle.tasks.summary import summary_text
+from anlle.tasks.output.summary import summary_text
+from anlle.tasks.pipeline.loop import Pipeline
 from support.data import digits
 from support.serving import eventually
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from anlle.flows.signpost import Signpost
+from anlle.flows.server.address_file import Signpost
 from anlle.store.store import Store
 from support.serving import Terminal, eventually, is_running
 

@@ -7,7 +7,7 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
 
-from anlle.flows.connection import connected
+from anlle.flows.server.connection import connected
 from support.data import swiss_roll
 from support.serving import eventually
 

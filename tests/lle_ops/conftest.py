@@ -1,6 +1,6 @@
 import pytest
 
-from anlle.lle_ops.runner import single_threaded_blas
+from anlle.lle_ops.blocks.runner import single_threaded_blas
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ from scipy.linalg import subspace_angles
 
 from anlle import ANLLE
 from anlle.lle_ops import estimator
+from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.runner import Budget
 from support import data, reference
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from anlle.lle_ops.samples import content_hashes
+from anlle.lle_ops.blocks.samples import content_hashes
 from anlle.store.groups import DamagedError, as_bytes
 from anlle.store.segments import Shelf
 from support.data import gaussian

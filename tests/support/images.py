@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image
 
 from anlle.configs.loading import load_config
-from anlle.lle_ops.runner import Budget
-from anlle.lle_ops.samples import content_hashes
-from anlle.tasks.sources.folders import _DiskFile
+from anlle.lle_ops.blocks.runner import Budget
+from anlle.lle_ops.blocks.samples import content_hashes
+from anlle.tasks.sources.images.folders import _DiskFile
 from anlle.tasks.sources.opening import open_source
 
 
@@ -81,7 +81,7 @@ class Reader:
 
     def read(self, path, **settings):
         """Each id's sample. `source__size=4` stands for `source.size`."""
-        from anlle.tasks.sources.decoding import Picture
+        from anlle.tasks.sources.images.decoding import Picture
 
         overrides = {key.replace("__", "."): value for key, value in settings.items()}
         with (

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from anlle.configs.loading import load_config
-from anlle.lle_ops.runner import Budget
-from anlle.lle_ops.samples import content_hashes
+from anlle.lle_ops.blocks.runner import Budget
+from anlle.lle_ops.blocks.samples import content_hashes
 from anlle.tasks.sources.opening import open_source
 
 

@@ -59,7 +59,7 @@ class Background:
     def server(self) -> psutil.Process:
         """The Prefect server that this command started."""
         children = filter(is_running, self.descendants())
-        return next(each for each in children if "anlle.flows.server_process" in each.cmdline())
+        return next(each for each in children if "anlle.flows.server.process" in each.cmdline())
 
     def stop(self, signal: int) -> int:
         self.process.send_signal(signal)

@@ -13,7 +13,7 @@ import numpy as np
 from anlle import open_run
 from anlle.cli import main
 from anlle.configs.loading import load_config
-from anlle.tasks.pipeline import run_direct
+from anlle.tasks.pipeline.loop import run_direct
 
 GEOMETRY = ("distances", "neighbors", "weights", "matrix", "eigen")
 

@@ -1,0 +1,5 @@
+"""The command line."""
+
+from anlle.cli.app import main
+
+__all__ = ["main"]

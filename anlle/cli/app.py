@@ -1,0 +1,236 @@
+"""The command line. Commands import what they need, so that the quick ones stay quick."""
+
+import io
+import logging
+import sys
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from anlle.cli import inspect, options, study
+from anlle.configs.loading import load_config, parse_overrides
+from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.store.store import FORMAT, Store, store_path
+from anlle.tasks.display.text import printable, text_table
+from anlle.tasks.output.safe_paths import Guarded
+from anlle.tasks.output.summary import summary_text
+from anlle.tasks.results.run import open_run
+
+_MOST_SHOWN = 10
+
+app = typer.Typer(
+    help="Adaptive-neighbour locally linear embedding as a resumable data pipeline.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"anlle {metadata.version('anlle')}, store format {FORMAT}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    config: options.ConfigArgument,
+    assignments: options.Overrides = None,
+    direct: Annotated[bool, typer.Option("--direct", help="Run without Prefect.")] = False,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run the flow. Stages that the store has are not computed again."""
+    overrides = parse_overrides(assignments or [])
+    settings, path = load_config(config, overrides), Store(store_path(store)).path
+    if direct:
+        from anlle.tasks.display.progress import terminal_progress
+        from anlle.tasks.pipeline.loop import run_direct
+
+        with terminal_progress() as progress:
+            record = run_direct(settings, path, progress)
+    else:
+        from anlle.flows.launch import run_flow
+
+        record = run_flow(config, overrides, path)
+    options.show(record.model_dump(mode="json"), lambda: summary_text(record), as_json=as_json)
+
+
+@app.command()
+def plan(
+    config: options.ConfigArgument,
+    assignments: options.Overrides = None,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say which stages are cached, which would run, and why."""
+    from anlle.tasks.pipeline.plan import plan_run
+
+    settings = load_config(config, parse_overrides(assignments or []))
+    steps = [asdict(step) for step in plan_run(settings, store_path(store))]
+    shown = ["name", *(["fold"] if settings.split.n_folds > 1 else []), "status", "reason"]
+    rows = [{key: step[key] for key in shown} for step in steps]
+    options.show(
+        {"name": settings.name, "stages": steps}, lambda: text_table(rows), as_json=as_json
+    )
+
+
+@app.command()
+def serve(
+    configs: Annotated[list[str] | None, typer.Argument(metavar="CONFIG")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="The server's port.")] = None,
+    store: options.Store = None,
+) -> None:
+    """Start a Prefect server on loopback and serve the presets and each CONFIG as deployments."""
+    from anlle.flows.serve import command
+
+    command.serve(configs or [], Store(store_path(store)).path, port)
+
+
+inspect.add_commands(app)
+
+
+@app.command()
+def report(
+    output: options.Output,
+    run: options.RunArgument = None,
+    fold: options.Fold = 1,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a run's map and diagnostics as one self-contained .html page."""
+    from anlle.tasks.report.page import write_report
+
+    opened = open_run(store, run, fold=fold)
+    Guarded.around(opened.store).check(output, (".html", ".htm"))
+    write_report(opened, output)
+    written = {"run": opened.record.run, "path": str(output), "bytes": output.stat().st_size}
+    options.show(written, lambda: f"Open the report: {output.resolve().as_uri()}", as_json=as_json)
+
+
+@app.command()
+def export(
+    output: options.Output,
+    run: options.RunArgument = None,
+    dims: options.Dims = None,
+    fold: options.Fold = 1,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a run's coordinates as .npz, .csv or .parquet."""
+    from anlle.tasks.output.export import WRITERS, export_run
+
+    opened = open_run(store, run, fold=fold)
+    Guarded.around(opened.store).check(output, WRITERS)
+    export_run(opened, output, dims)
+    written = {"run": opened.record.run, "path": str(output), "n_samples": len(opened.ids)}
+    options.show(written, lambda: f"Wrote {len(opened.ids):,} samples to {output}", as_json=as_json)
+
+
+@app.command()
+def embed(
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="An image, or anything that a run reads.")
+    ],
+    output: options.Output,
+    run: options.RunOption = None,
+    dims: options.Dims = None,
+    fold: options.Fold = 1,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Place new samples in a run's embedding, with labels, nearest samples and novelty."""
+    from anlle.tasks.output.export import WRITERS, write_table
+
+    opened = open_run(store, run, fold=fold)
+    Guarded.around(opened.store, data).check(output, WRITERS)
+    placed = opened.embed(data, dims)
+    write_table(output, placed.columns, placed.embedding)
+    written = {
+        "run": opened.record.run,
+        "path": str(output),
+        "n_samples": len(placed.ids),
+        "skipped": [each.model_dump() for each in placed.skipped],
+    }
+    lines = [f"Skipped {each.id}: {each.reason}" for each in placed.skipped]
+    if len(placed.ids) <= _MOST_SHOWN:
+        shown = {name: placed.columns[name] for name in ("id", "predicted", "novelty", "nearest_1")}
+        rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
+        lines.append(text_table(rows, floats=".2f"))
+    lines.append(f"Wrote {len(placed.ids):,} sample(s) to {output}")
+    options.show(written, lambda: "\n".join(lines), as_json=as_json)
+
+
+@app.command()
+def verify(store: options.Store = None, as_json: options.AsJson = False) -> None:
+    """Check every checksum. The exit status is 1 if anything is damaged."""
+    from anlle.tasks.maintenance.verify import verify_store
+
+    opened = Store(store_path(store)).require_present()
+    damage = verify_store(opened)
+    lines = [f"{each.part}: {each.path} {each.problem}" for each in damage]
+    lines.append(
+        "`anlle run` with the same config repairs what its run needs, and reads damaged samples "
+        "from the source again. `anlle gc` removes what only older runs need."
+        if damage
+        else f"Everything in {opened.path} is whole."
+    )
+    document = {"store": str(opened.path), "damage": [asdict(each) for each in damage]}
+    options.show(document, lambda: "\n".join(lines), as_json=as_json)
+    raise typer.Exit(1 if damage else 0)
+
+
+@app.command()
+def gc(
+    keep: Annotated[
+        int | None,
+        typer.Option(min=1, help="Runs to keep of each name; else its retention.keep, else 5."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    store: options.Store = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Remove older runs, and whatever no kept run needs."""
+    from anlle.tasks.maintenance.gc import collect_garbage
+
+    gone = collect_garbage(Store(store_path(store)).require_present(), keep, dry_run=dry_run)
+    text = (
+        f"{'Would remove' if dry_run else 'Removed'} {len(gone.runs):,} run(s), {gone.stages:,} "
+        f"stage result(s) and {gone.samples:,} stored sample(s): {gone.bytes / 1e6:,.1f} MB"
+    )
+    options.show(asdict(gone) | {"dry_run": dry_run}, lambda: text, as_json=as_json)
+
+
+app.command()(study.study)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may be beyond its encoding.
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    logging.getLogger("anlle").addHandler(handler)
+    try:
+        app()
+    except MemoryError as error:
+        advice = "Finished work is kept: run again with a lower compute.memory, or fewer samples."
+        print(
+            f"Error: Out of memory ({str(error) or 'no size is known'}). {advice}", file=sys.stderr
+        )
+        sys.exit(1)
+    except (AnlleError, OSError) as error:
+        print(f"Error: {printable(error)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,1 @@
+"""`anlle serve`: deployments, and the runner that takes their runs."""

@@ -1,0 +1,104 @@
+"""`anlle serve`: a Prefect server, unless one is configured, and a runner for the deployments."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from anlle.flows.serve.deployments import Offer, offers_for
+from anlle.flows.server.address_file import SERVER_FOLDER, Signpost
+from anlle.flows.server.local import ANY_PORT, PortError, Server, local_server
+from anlle.lle_ops.errors import InputError
+
+DEFAULT_PORT = 4200
+_STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+def serve(configs: list[str], store: Path, port: int | None) -> None:
+    """Serve the presets and `configs` until interrupted or terminated."""
+    offers = offers_for(configs)
+    signpost = Signpost(Path.cwd())
+    signpost.check()
+
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.enter_context(_stop_signals_interrupt())
+        stack.enter_context(signpost.claimed())
+
+        from anlle.flows.server.connection import configured_server, connected
+
+        server = None
+        if not (url := configured_server()):
+            print("Starting a Prefect server...", file=sys.stderr)
+            server = _start_server(stack, port)
+            server.wait_until_ready()
+            url = server.url
+        elif port is not None:
+            print(f"Ignoring --port: the server at {url} is configured.", file=sys.stderr)
+        signpost.point_to(url)
+        stack.enter_context(connected(url))
+
+        from anlle.flows.serve.runner import DeploymentRunner
+
+        scratch = stack.enter_context(TemporaryDirectory(prefix="anlle-runner-"))
+        runner = DeploymentRunner(offers, store, server, scratch)
+        print(_welcome(offers, store, example=offers[0].name if configs else "usps"), flush=True)
+        runner.run()
+
+
+def _start_server(stack: ExitStack, port: int | None) -> Server:
+    # A database for each folder, or two folders' runners would take each other's runs.
+    home = Path(os.environ.get("PREFECT_HOME") or SERVER_FOLDER).expanduser().resolve()
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        return stack.enter_context(local_server(DEFAULT_PORT if port is None else port, home=home))
+    except PortError:
+        if port is not None:
+            raise InputError(
+                f"Port {port} is in use or reserved. Choose another, or leave --port out."
+            ) from None
+        return stack.enter_context(local_server(ANY_PORT, home=home))
+
+
+def _welcome(offers: list[Offer], store: Path, example: str) -> str:
+    from prefect.settings import get_current_settings
+
+    # Where the environment is not activated, the bare name would not be found.
+    installed = shutil.which("prefect", path=sysconfig.get_path("scripts"))
+    prefect = installed if installed and not shutil.which("prefect") else "prefect"
+    command = shlex.join([prefect, "deployment", "run", f"anlle-flow/{example}", "--watch"])
+    schedules = "".join(
+        f"Schedule:   {offer.name} runs now, then {offer.schedule.in_words()}\n"
+        for offer in offers
+        if offer.schedule.is_set
+    )
+    return (
+        f"Serving anlle-flow/<name> for {', '.join(offer.name for offer in offers)}\n"
+        f"{schedules}"
+        f"Store:      {store}\n"
+        f"Prefect UI: {get_current_settings().ui_url}\n\n"
+        "In another terminal, in this folder:\n\n"
+        f"    {command}\n\n"
+        "Results appear here and in the UI. Ctrl-C stops serving."
+    )
+
+
+@contextmanager
+def _stop_signals_interrupt() -> Iterator[None]:
+    # Whoever started us with `nohup` has asked for SIGHUP to stay ignored.
+    wanted = [
+        each
+        for each in _STOP_SIGNALS
+        if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN
+    ]
+    before = {each: signal.signal(each, signal.default_int_handler) for each in wanted}
+    try:
+        yield
+    finally:
+        for each, previous in before.items():
+            signal.signal(each, previous)

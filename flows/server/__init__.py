@@ -1,0 +1,1 @@
+"""Finding a Prefect server, or starting one on loopback."""

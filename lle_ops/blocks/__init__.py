@@ -1,0 +1,1 @@
+"""What all the mathematics stands on: rows read on demand, jobs, and content hashes."""

@@ -1,0 +1,1 @@
+"""From eigenvectors to coordinates, for fitted samples and for new ones."""

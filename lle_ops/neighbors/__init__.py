@@ -1,0 +1,1 @@
+"""The neighbour graph, and the weights on its edges."""

@@ -1,0 +1,150 @@
+"""From candidates to the graph that is fitted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array, Rows, slices, subset
+from anlle.lle_ops.blocks.runner import Runner, joined
+from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.neighbors.graph import Components, Graph
+from anlle.lle_ops.neighbors.near_duplicates import representatives, without_twins
+from anlle.lle_ops.neighbors.supervision import Supervision
+from anlle.lle_ops.registry import RULES
+from anlle.lle_ops.rules.base import Rule
+from anlle.lle_ops.search.candidates import Candidates, restrict
+from anlle.lle_ops.search.intrinsic_dimension import NEIGHBORS, SHEET_DIMENSION, intrinsic_dimension
+
+# Setting bursts aside can reveal bursts of bursts, but rarely more than once.
+_REPAIR_ROUNDS = 4
+_OUTLIER = 10
+# Among fewer, a neighbourhood is most of the data, and a low dimension says nothing of its shape.
+_FEWEST_ON_A_SHEET = 64
+# Squares of smaller distances underflow float64.
+_SMALLEST_DISTANCE = 1e-145
+_BATCH_VALUES = 1 << 19
+
+
+@dataclass(frozen=True)
+class Neighborhoods:
+    """`core` lists the points that are fitted; every other array has one entry for each.
+
+    `threshold`, `nearest` and `reach` are distances: where the rule stopped, to the nearest
+    neighbour, and the RMS over all neighbours. `dimension` is the intrinsic one. `supervision` is
+    the labels' strength; it stretches `threshold` alone.
+    """
+
+    rule: Rule
+    core: Array
+    graph: Graph
+    threshold: Array
+    nearest: Array
+    reach: Array
+    components: Components
+    dimension: float
+    supervision: float = 0
+
+    @property
+    def is_sheet(self) -> bool:
+        is_traceable = len(self.core) >= _FEWEST_ON_A_SHEET and not self.supervision
+        return is_traceable and self.dimension < SHEET_DIMENSION
+
+
+def make_rule(name: str, **settings: Any) -> Rule:
+    """The named rule, with those of `settings` that are set and that it has."""
+    kind = RULES.load(name)
+    own = {field.name for field in fields(kind)}
+    rule: Rule = kind(**{k: v for k, v in settings.items() if k in own and v is not None})
+    return rule
+
+
+def choose_block(rule: Rule, candidates: Candidates, points: Rows) -> dict[str, Array]:
+    choice = rule.choose(candidates, points)
+    return {
+        "counts": choice.keep.sum(axis=1, dtype=np.int32),
+        "indices": candidates.columns[choice.keep],
+        "threshold": choice.threshold,
+        "nearest": candidates.distances.min(axis=1),
+        "reach": np.sqrt(np.mean(candidates.distances**2, axis=1, where=choice.keep)),
+    }
+
+
+def find_neighborhoods(
+    points: Rows,
+    known: Candidates,
+    rule: Rule,
+    runner: Runner,
+    among: Array | None = None,
+    supervision: Supervision | None = None,
+) -> Neighborhoods:
+    """Apply `rule` to the points `among` (all by default), given candidates for all of them."""
+    core = np.arange(points.shape[0]) if among is None else among
+    if len(distinct := without_twins(known, core)) >= FEWEST_SAMPLES:
+        core = distinct
+    for repairs_left in reversed(range(_REPAIR_ROUNDS)):
+        candidates_of = partial(restrict, known, points, core, runner=runner)
+        found, candidates = _apply(rule, subset(points, core), core, candidates_of)
+        if not (rule.repairs and repairs_left):
+            break
+        first = representatives(candidates, found.graph, found.components)
+        kept = core[first == np.arange(len(core))]
+        if not FEWEST_SAMPLES <= len(kept) < len(core):
+            break
+        core = kept
+    if supervision is None or not supervision.among(core).has_effect:
+        return found
+    return _supervised(found, candidates, subset(points, core), supervision.among(core), runner)
+
+
+def _supervised(
+    found: Neighborhoods, plain: Candidates, core: Rows, supervision: Supervision, runner: Runner
+) -> Neighborhoods:
+    """The same rows with their neighbours chosen again, by label as well."""
+    blocks = _choose(found.rule, supervision.candidates(plain, core, runner), core)
+    graph = Graph.join(blocks)
+    # Classes that come apart are what was asked for: one eigenproblem keeps their indicators.
+    components = replace(Components.of(graph), component=np.zeros(graph.n_rows, np.int32))
+    return replace(
+        found,
+        graph=graph,
+        threshold=joined(blocks, "threshold"),
+        components=components,
+        supervision=supervision.strength,
+    )
+
+
+def outliers(nearest: Array) -> Array:
+    """Which samples lie far from everything, given each one's distance to its nearest."""
+    far: Array = nearest > _OUTLIER * np.quantile(nearest, 0.9)
+    return far
+
+
+def _choose(rule: Rule, candidates: Candidates, points: Rows) -> list[dict[str, Array]]:
+    n, width = candidates.distances.shape
+    batches = slices(n, _BATCH_VALUES // width)
+    return [choose_block(rule, candidates[batch], points) for batch in batches]
+
+
+def _apply(
+    rule: Rule, points: Rows, core: Array, candidates_of: Callable[[int | None], Candidates]
+) -> tuple[Neighborhoods, Candidates]:
+    n = len(core)
+    probe = rule.width and min(rule.width, NEIGHBORS, n - 1)
+    dimension = intrinsic_dimension(candidates_of(probe))
+    rule = rule.tuned(n, lambda: dimension)
+    candidates = candidates_of(rule.width)
+    blocks = _choose(rule, candidates, points)
+    graph = Graph.join(blocks)
+    threshold, nearest, reach = (joined(blocks, name) for name in ("threshold", "nearest", "reach"))
+    if reach.max() < _SMALLEST_DISTANCE:
+        raise InputError(
+            f"Neighbouring samples differ by less than {_SMALLEST_DISTANCE:g}, which is too little "
+            "to measure. Scale the data up or, if the metric makes them all equal, use another."
+        )
+    components = Components.of(graph)
+    found = Neighborhoods(rule, core, graph, threshold, nearest, reach, components, dimension)
+    return found, candidates

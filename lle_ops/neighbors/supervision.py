@@ -1,0 +1,63 @@
+"""De Ridder's supervision: neighbours are chosen by d + α · max(d) · [the labels differ].
+
+A sample without a label (class -1) differs from none. Only the choice of neighbours sees labels.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array, Rows, subset
+from anlle.lle_ops.blocks.runner import Runner
+from anlle.lle_ops.neighbors.graph import members
+from anlle.lle_ops.search import all_pairs
+from anlle.lle_ops.search.candidates import Candidates, find_for
+
+_SWEEPS = 3
+
+
+@dataclass(frozen=True)
+class Supervision:
+    classes: Array
+    strength: float
+
+    @property
+    def has_effect(self) -> bool:
+        return bool(self.strength) and len(np.unique(self.classes[self.classes >= 0])) > 1
+
+    def among(self, rows: Array) -> "Supervision":
+        return Supervision(self.classes[rows], self.strength)
+
+    def candidates(self, plain: Candidates, points: Rows, runner: Runner) -> Candidates:
+        """The nearest by the stretched distance, given as many of the `plain` nearest."""
+        own, theirs = self.classes[:, None], self.classes[plain.columns]
+        differs = (own != theirs) & (own >= 0) & (theirs >= 0)
+        distances = plain.distances + self.strength * diameter(points, runner) * differs
+        if plain.indices is None:
+            return Candidates(distances)
+
+        # Other classes only move away, so whatever moves up into a row's list is of its own kind.
+        indices, width = plain.indices.copy(), distances.shape[1]
+        unlabelled = np.flatnonzero(self.classes < 0)
+        for rows in members(self.classes):
+            kin, rows = np.union1d(rows, unlabelled), rows[differs[rows].any(axis=1)]
+            both = [Candidates(np.where(differs[rows], distances[rows], np.inf), indices[rows])]
+            if len(rows) and len(kin) > 1:
+                count, places = min(width, len(kin) - 1), np.searchsorted(kin, rows)
+                near = find_for(subset(points, rows), subset(points, kin), count, runner, places)
+                both.append(Candidates(near.distances, kin[near.columns]))
+            lengths = np.hstack([each.distances for each in both])
+            listed = np.hstack([each.columns for each in both])
+            order = np.lexsort((listed, lengths))[:, :width]
+            distances[rows] = np.take_along_axis(lengths, order, axis=1)
+            indices[rows] = np.take_along_axis(listed, order, axis=1)
+        return Candidates(distances, indices)
+
+
+def diameter(points: Rows, runner: Runner) -> float:
+    """max(d), or at least half of it: hop to the farthest point a few times."""
+    row, memory = 0, runner.budget.job_memory
+    for _ in range(_SWEEPS):
+        distances = all_pairs.distance_block(points[row : row + 1], points, memory)[0]
+        row = int(distances.argmax())
+    return float(distances[row])

@@ -1,0 +1,164 @@
+"""The weights that best reconstruct each sample from its neighbours.
+
+With Z the rows x_j - x_i and G = ZZᵀ, solve (G + λI) w = 1 for λ = reg·trace(G), and scale w to
+sum to one. Rows with equally many neighbours are solved as one batch.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array, Rows, gather, gather_size, slices
+from anlle.lle_ops.blocks.runner import Block, Runner, joined
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.neighbors.graph import Graph
+
+# Batches that stay in the processor's cache beat larger ones.
+_BATCH_VALUES = 1 << 17
+_SHARED_GRAM_FEATURES = 512
+
+
+@dataclass(frozen=True)
+class Weights:
+    """One of `values` for each edge of the graph, and each row's `error` ‖x_i - Σ w_j x_j‖."""
+
+    values: Array
+    error: Array
+
+
+def solve_weights(points: Rows, graph: Graph, reg: float, runner: Runner) -> Weights:
+    blocks = over_neighborhoods(partial(_solve_span, reg), points, graph, runner)
+    return Weights(joined(blocks, "weights"), joined(blocks, "error"))
+
+
+def over_neighborhoods(
+    job: Callable[[Rows, Graph, int, slice], dict[str, Array]],
+    points: Rows,
+    graph: Graph,
+    runner: Runner,
+) -> list[Block]:
+    """Run `job(points, graph, memory, span)` on spans whose neighbours fit that memory."""
+    budget = runner.budget
+    spans = budget.spans(graph.n_rows, row_bytes(points, int(graph.counts.max())))
+    return runner.run([partial(job, points, graph, budget.job_memory, span) for span in spans])
+
+
+def row_bytes(points: Rows, k: int) -> int:
+    return 4 * points.shape[1] * points.dtype.itemsize + 64 * k
+
+
+def weights_block(
+    queries: Array, points: Rows, counts: Array, indices: Array, reg: float, memory: int
+) -> dict[str, Array]:
+    """`weights` (one for each of `indices`) and `error` (one for each query)."""
+    weights, error = np.empty(len(indices)), np.empty(len(queries))
+    indptr = np.concatenate([[0], np.cumsum(counts)])
+    for part in slices(len(queries), gather_size(points, int(counts.max()), memory)):
+        edges = slice(indptr[part.start], indptr[part.stop])
+        held, positions = gather(points, indices[edges])
+        try:
+            solved = _solve(queries[part], held, counts[part], positions, reg, memory)
+        except np.linalg.LinAlgError:
+            raise InputError(
+                f"The regulariser {reg:g} is too small to solve for the weights. Try 1e-3."
+            ) from None
+        weights[edges], error[part] = solved
+    return {"weights": weights, "error": error}
+
+
+def equal_count_batches(counts: Array, n_features: int) -> Iterator[tuple[Array, Array]]:
+    """Rows with equally many neighbours, and the (n_rows, count) positions of their edges."""
+    starts = np.cumsum(counts) - counts
+    order = np.argsort(counts, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(counts[order])) + 1):
+        count = int(counts[rows[0]])
+        for batch in slices(len(rows), _BATCH_VALUES // (count * n_features)):
+            yield rows[batch], starts[rows[batch], None] + np.arange(count)
+
+
+def _solve_span(
+    reg: float, points: Rows, graph: Graph, memory: int, span: slice
+) -> dict[str, Array]:
+    return weights_block(points[span], points, *graph.part(span), reg, memory)
+
+
+def _solve(
+    queries: Array, points: Array, counts: Array, indices: Array, reg: float, memory: int
+) -> tuple[Array, Array]:
+    weights, error = np.empty(len(indices)), np.empty(len(queries))
+    n_features = queries.shape[1]
+    shared = _SharedGram.if_cheaper(queries, points, counts, indices, memory)
+    for rows, edges in equal_count_batches(counts, n_features):
+        gram = shared.local(rows, edges, reg) if shared else None
+        if gram is not None:
+            weights[edges], error[rows] = _from_gram(gram, reg)
+            continue
+        offsets = points[indices[edges]].astype(np.float64, copy=False)
+        offsets -= queries[rows, None].astype(np.float64)
+        if edges.shape[1] > n_features:
+            weights[edges], error[rows] = _from_covariance(offsets, reg)
+        else:
+            weights[edges], error[rows] = _from_gram(offsets @ offsets.mT, reg)
+    return weights, error
+
+
+def _regularised(matrices: Array, reg: float) -> Array:
+    trace = np.einsum("bii->b", matrices)
+    damped = matrices.copy()
+    np.einsum("bii->bi", damped)[:] += reg * np.where(trace > 0, trace, 1)[:, None]
+    return damped
+
+
+def _from_gram(gram: Array, reg: float) -> tuple[Array, Array]:
+    """The k x k route."""
+    w = np.linalg.solve(_regularised(gram, reg), np.ones(gram.shape[1]))
+    w /= w.sum(axis=1, keepdims=True)
+    return w, np.sqrt(np.einsum("bi,bi->b", w, np.matvec(gram, w)).clip(min=0))
+
+
+def _from_covariance(offsets: Array, reg: float) -> tuple[Array, Array]:
+    """The D x D route, for k > D: by Woodbury's identity, w ∝ 1 - Z (ZᵀZ + λI)⁻¹ Zᵀ1."""
+    covariance = _regularised(offsets.mT @ offsets, reg)
+    pull = np.linalg.solve(covariance, np.einsum("bkf->bf", offsets)[..., None])
+    w = 1 - (offsets @ pull)[..., 0]
+    w /= w.sum(axis=1, keepdims=True)
+    return w, np.linalg.norm(np.vecmat(w, offsets), axis=1)
+
+
+@dataclass(frozen=True)
+class _SharedGram:
+    """Products of all the samples in a block, from which each local G is read without features.
+
+    That wins when wide neighbourhoods overlap and the samples are long.
+    """
+
+    products: Array
+    neighbor_slots: Array
+
+    @classmethod
+    def if_cheaper(
+        cls, queries: Array, points: Array, counts: Array, indices: Array, memory: int
+    ) -> "_SharedGram | None":
+        if queries.shape[1] < _SHARED_GRAM_FEATURES:
+            return None
+        used, slots = np.unique(indices, return_inverse=True)
+        size = len(queries) + len(used)
+        if 2 * size**2 > np.square(counts, dtype=float).sum() or 64 * size**2 > memory:
+            return None
+        products = np.zeros((size, size))
+        for features in slices(queries.shape[1], memory // (64 * size)):
+            stacked = np.vstack([queries[:, features], points[used, features]], dtype=np.float64)
+            stacked -= stacked.mean(axis=0)
+            products += stacked @ stacked.T
+        return cls(products, slots + len(queries))
+
+    def local(self, rows: Array, edges: Array, reg: float) -> Array | None:
+        """G for each of `rows`, unless cancellation would show through the regulariser."""
+        slots = self.neighbor_slots[edges]
+        own = self.products[rows, rows]
+        towards = self.products[rows[:, None], slots] - own[:, None] / 2
+        gram: Array = self.products[slots[:, :, None], slots[:, None, :]]
+        gram -= towards[:, :, None] + towards[:, None, :]
+        return gram if (reg * np.einsum("bii->b", gram) > 1e-6 * own).all() else None

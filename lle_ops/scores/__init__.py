@@ -1,0 +1,1 @@
+"""Judging a result: labels, accuracy, quality and warnings."""

@@ -1,0 +1,112 @@
+"""What a user should be told about a neighbour graph and its coordinates."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.neighbors.graph import members
+from anlle.lle_ops.neighbors.selection import Neighborhoods, outliers
+from anlle.lle_ops.search.intrinsic_dimension import SHEET_DIMENSION
+from anlle.lle_ops.spectrum import Spectrum
+
+_EXAMPLES = 3
+_SPIKE_SAMPLES, _SPIKE_SHARE = 5, 0.8
+_FUNCTION_SAMPLE, _UNEXPLAINED = 2_000, 0.03
+
+
+def graph_warnings(found: Neighborhoods, fitted: Array, name: Callable[[int], str]) -> list[str]:
+    """`fitted` lists the points that the rule was given, and `name` says what one is called."""
+
+    def examples(points: Array) -> str:
+        more = ", ..." if len(points) > _EXAMPLES else ""
+        return ", ".join(name(int(point)) for point in points[:_EXAMPLES]) + more
+
+    def groups(rows: list[Array]) -> str:
+        shown = [
+            f"{len(group)} distinct samples, such as {name(int(found.core[group[0]]))}"
+            for group in rows[:5]
+        ]
+        return "; ".join(shown) + ("; ..." if len(rows) > 5 else "")
+
+    warnings = []
+    if len(aside := np.setdiff1d(fitted, found.core, assume_unique=True)):
+        warnings.append(
+            f"{len(aside)} near-duplicate sample(s) were set aside ({examples(aside)}): one of "
+            "each group is fitted, and the others are placed beside it."
+        )
+    if not found.rule.repairs and len(twins := found.core[near_duplicates(found)]):
+        warnings.append(
+            f"{len(twins)} sample(s) are near-duplicates of others ({examples(twins)}) and may "
+            "take up coordinates. The 'adaptive' rule sets them aside."
+        )
+    if len(far := found.core[outliers(found.nearest)]):
+        warnings.append(f"{len(far)} outlier(s) lie far from all other samples ({examples(far)}).")
+
+    components, closed = members(found.components.component), members(found.components.closed)
+    if len(components) > 1:
+        warnings.append(
+            f"The neighbour graph has {len(components)} components ({groups(components)}). Each "
+            "is embedded for itself and laid out beside the others: distances between components "
+            "mean nothing."
+        )
+    if len(closed) > len(components) and not found.supervision:
+        warnings.append(
+            f"The neighbour graph has {len(closed)} closed components, which choose neighbours "
+            f"only among themselves ({groups(closed)}). Up to {len(closed) - len(components)} "
+            "coordinate(s) merely tell them apart; more neighbours would link them."
+        )
+    return warnings
+
+
+def coordinate_warnings(
+    spectrum: Spectrum, found: Neighborhoods, name: Callable[[int], str]
+) -> list[str]:
+    return _missing_axes(spectrum) + _wasted_vectors(spectrum.vectors, found, name)
+
+
+def _missing_axes(spectrum: Spectrum) -> list[str]:
+    if spectrum.projection is None or (used := spectrum.projection.any(axis=0)).all():
+        return []
+    return [
+        f"The samples span only {used.sum()} dimension(s), and a linear map can give no more: "
+        f"the last {(~used).sum()} coordinate(s) are zero."
+    ]
+
+
+def _wasted_vectors(vectors: Array, found: Neighborhoods, name: Callable[[int], str]) -> list[str]:
+    """The eigenvectors of supervision and of small components are local by design."""
+    rows = np.flatnonzero(found.components.component == 0)
+    if len(rows) < 20 * _SPIKE_SAMPLES or found.supervision:
+        return []
+    energy, warnings = vectors[rows] ** 2, []
+    peaks = np.partition(energy, -_SPIKE_SAMPLES, axis=0)[-_SPIKE_SAMPLES:].sum(axis=0)
+    if len(spikes := np.flatnonzero(peaks > _SPIKE_SHARE * energy.sum(axis=0))):
+        culprit = name(int(found.core[rows[energy[:, spikes[0]].argmax()]]))
+        warnings.append(
+            f"{len(spikes)} coordinate(s) are a spike on {_SPIKE_SAMPLES} samples or fewer, such "
+            f"as number {spikes[0] + 1} on {culprit}. Look for near-duplicates or outliers there, "
+            "or use more neighbours."
+        )
+    closed = found.components.closed[rows]
+    if len(np.unique(closed[closed >= 0])) > 1:
+        return warnings  # Indicators come first, and have a warning of their own.
+    # Past the intrinsic dimension every coordinate is a function of the others.
+    sample = vectors[rows[:_FUNCTION_SAMPLE]]
+    for column in range(1, min(round(found.dimension), SHEET_DIMENSION, vectors.shape[1])):
+        near = KDTree(sample[:, :column]).query(sample[:, :column], 6)[1][:, 1:]
+        values = sample[:, column]
+        if np.var(values - values[near].mean(axis=1)) < _UNEXPLAINED * np.var(values):
+            warnings.append(
+                f"Coordinate {column + 1} is merely a function of the earlier ones, so a direction "
+                "of the data is missing. Try more dimensions, or the 'ltsa' method."
+            )
+    return warnings
+
+
+def near_duplicates(found: Neighborhoods) -> Array:
+    """Samples nearer to another than even sampling would leave any, bar one set in a hundred."""
+    ratio = min(0.1, (0.01 / len(found.nearest)) ** (1 / max(found.dimension, 1)))
+    near: Array = found.nearest < ratio * np.median(found.nearest)
+    return near

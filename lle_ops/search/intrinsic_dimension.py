@@ -1,0 +1,39 @@
+"""The intrinsic dimension: how many coordinates the data varies in, locally."""
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array, Rows, subset
+from anlle.lle_ops.blocks.runner import Runner
+from anlle.lle_ops.search.candidates import Candidates, find_for
+
+NEIGHBORS = 12
+# Data of a lower intrinsic dimension is a curve or a sheet, which can be unrolled.
+SHEET_DIMENSION = 3
+_SAMPLE = 1024
+
+
+def intrinsic_dimension(candidates: Candidates) -> float:
+    """Levina and Bickel's estimate from 12 neighbours.
+
+    Rows are in hash order, so the first are a random sample. Their median ignores the bursts and
+    outliers that would drag a mean.
+    """
+    distances = np.sort(candidates.distances[:_SAMPLE], axis=1)[:, :NEIGHBORS]
+    return _estimate(distances[:, np.isfinite(distances[0])])
+
+
+def probe_dimension(points: Rows, runner: Runner) -> float:
+    """`intrinsic_dimension`, before any candidates are known."""
+    n = points.shape[0]
+    sample = np.arange(min(n, _SAMPLE))
+    width = min(NEIGHBORS, n - 1)
+    return intrinsic_dimension(find_for(subset(points, sample), points, width, runner, own=sample))
+
+
+def _estimate(distances: Array) -> float:
+    if distances.shape[1] < 2:
+        return 1.0
+    logs = np.log(distances.clip(min=np.finfo(float).tiny))
+    inverse = np.median((logs[:, -1:] - logs[:, :-1]).mean(axis=1))
+    # Equal distances all round, as between one-hot vectors, would give infinity.
+    return float(1 / max(inverse, 1e-3))

@@ -1,1 +1,0 @@
-"""`dask.distributed`, for `tasks.scheduling` alone."""

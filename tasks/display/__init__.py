@@ -1,0 +1,1 @@
+"""Text, figures and progress bars, with users' text kept harmless."""

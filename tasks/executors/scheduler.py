@@ -1,0 +1,134 @@
+"""The only door to Dask: running jobs on threads, on local processes or on a cluster."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from anlle.configs.schema import Compute
+from anlle.lle_ops.blocks.runner import Budget, available_cores, single_threaded_blas
+from anlle.store.files import write_text
+
+if TYPE_CHECKING:
+    from anlle.tasks.executors.distributed import Connection
+
+Task = Callable[[], None]
+
+
+@dataclass
+class Scheduler:
+    """Starts and connects to nothing until a stage needs it. `cleanup` closes what it opened."""
+
+    compute: Compute
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    _folder: Path | None = None
+    _workers: int | None = None
+    _connection: "Connection | None" = None
+
+    def begin(self, folder: Path) -> None:
+        """Turn to the stage that keeps its blocks in `folder`."""
+        self._folder, self._workers = folder, None
+        _release_freed_memory()
+
+    @property
+    def local_budget(self) -> Budget:
+        """For work that stays in this process."""
+        compute, cores = self.compute, available_cores()
+        workers = compute.workers or cores
+        if self._is_remote:
+            workers = min(workers, cores)
+        return Budget(int(compute.memory), workers, compute.block_rows)
+
+    @property
+    def budget(self) -> Budget:
+        """For the current stage's jobs; outside a stage, the local budget."""
+        if not self._is_remote or self._folder is None:
+            return self.local_budget
+        self._workers = self._workers or self.compute.workers or self._noted_workers(self._folder)
+        return replace(self.local_budget, workers=self._workers)
+
+    def run(self, tasks: Sequence[Task], done: Callable[[], None]) -> None:
+        """Run the tasks, calling `done` on this thread after each. A failure stops the rest."""
+        if self.compute.scheduler == "threads":
+            _run_on_threads(tasks, done, self.budget.workers)
+            return
+        assert self._folder is not None, "begin() comes first"
+        try:
+            self._connected().run(tasks, done, self.budget.workers, self._folder)
+        except BaseException:
+            # Ends local workers in mid-job, and lets a retry start afresh.
+            self._disconnect()
+            raise
+
+    @property
+    def _is_remote(self) -> bool:
+        return self.compute.scheduler not in ("threads", "processes")
+
+    def _noted_workers(self, folder: Path) -> int:
+        """The cluster's size when the stage first began: another size would cut other blocks."""
+        note = folder / "workers"
+        with suppress(FileNotFoundError, ValueError):
+            return max(int(note.read_text()), 1)
+        workers = self._connected().wait_for_threads()
+        folder.mkdir(parents=True, exist_ok=True)
+        write_text(note, str(workers))
+        return workers
+
+    def _connected(self) -> "Connection":
+        from anlle.tasks.executors.distributed import Connection
+
+        if self._connection is None:
+            self._connection = (
+                Connection.to(self.compute.scheduler)
+                if self._is_remote
+                else Connection.to_new_processes(self.local_budget.workers)
+            )
+            self.cleanup.callback(self._disconnect)
+        return self._connection
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            connection.close()
+
+
+def _release_freed_memory() -> None:
+    """glibc keeps what each thread has freed, which would count against the next stage's budget."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+
+
+def _run_on_threads(tasks: Sequence[Task], done: Callable[[], None], workers: int) -> None:
+    from dask import threaded
+    from dask.callbacks import Callback
+
+    graph = {f"block-{number}": (task,) for number, task in enumerate(tasks)}
+    watcher = Callback(posttask=lambda *_: done())
+    with single_threaded_blas(), _DrainingPool(workers) as pool:
+        threaded.get(graph, list(graph), pool=pool, callbacks=[watcher._callback])
+
+
+class _DrainingPool(ThreadPoolExecutor):
+    """On leaving, starts no more jobs and waits for those under way, which write to the store."""
+
+    def __init__(self, workers: int) -> None:
+        super().__init__(workers)
+        self._futures: list[Future[Any]] = []
+
+    def submit(self, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        self._futures.append(future := super().submit(job, *args, **kwargs))
+        return future
+
+    def __exit__(self, *failure: object) -> None:
+        self.shutdown(wait=False, cancel_futures=True)
+        interrupt = None
+        while running := [future for future in self._futures if not future.done()]:
+            try:
+                wait(running)
+            except KeyboardInterrupt as error:  # A thread cannot be stopped, so it has to wait.
+                interrupt = error
+        if interrupt:
+            raise interrupt

@@ -1,0 +1,83 @@
+"""The map from samples to the vectors that are embedded: pixels or a model's, under a metric."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.registry import METRICS
+from anlle.store.keys import digest
+from anlle.tasks.features.model_files import ModelFiles
+
+# Raise this when `vision` makes other vectors of the same images and weights.
+_PREPROCESSING = 1
+# And this when a metric does.
+_METRICS = 1
+_MODEL_KEYS = ("features.model", "revision", "preprocessing")
+
+
+def feature_settings(config: Config, shape: Sequence[int] | None = None) -> dict[str, Any]:
+    """What decides a sample's vector. Given the samples' `shape`, a table is refused at once."""
+    metric = config.features.metric
+    own = {} if metric == "euclidean" else {"features.metric": metric, "metric_version": _METRICS}
+    if config.features.model is None:
+        return own
+    if shape is not None:
+        _require_images(shape)
+    return _settings_of(ModelFiles.find(config.features.model)) | own
+
+
+def features_of(samples: Array, config: Config, settings: Mapping[str, Any]) -> Array:
+    """(n, n_features) for samples in their stored shape, by the map that `settings` describe."""
+    if "features.model" in settings:
+        samples = encoded(samples, config, settings)
+    vectors: Array = METRICS.load(settings.get("features.metric", "euclidean"))(samples)
+    return vectors
+
+
+def encoded(samples: Array, config: Config, settings: Mapping[str, Any]) -> Array:
+    """The model's vectors, before any metric."""
+    _require_images(samples.shape[1:])
+    files = _files_of(config, settings)
+
+    from anlle.tasks.features.vision import load_encoder
+
+    return load_encoder(files).encode(samples, config.compute.workers)
+
+
+def metric_family(family: str, settings: Mapping[str, Any]) -> str:
+    return f"{settings['features.metric']}-v{settings['metric_version']}-{family}"
+
+
+def model_family(sample_family: str, settings: Mapping[str, Any]) -> str:
+    """The shelf that holds the model's vectors of a family of samples."""
+    model, revision, preprocessing = (settings[key] for key in _MODEL_KEYS)
+    return f"model-{digest(model, revision)}-v{preprocessing}-{sample_family}"
+
+
+def _settings_of(files: ModelFiles) -> dict[str, Any]:
+    name = "a folder" if files.is_folder else files.location
+    return dict(zip(_MODEL_KEYS, (name, files.revision, _PREPROCESSING), strict=True))
+
+
+def _files_of(config: Config, settings: Mapping[str, Any]) -> ModelFiles:
+    """The very model that `settings` describe. The hub keeps old revisions; a folder does not."""
+    if (location := config.features.model) is not None:
+        files = ModelFiles.find(location, commit=settings["revision"])
+        if _settings_of(files).items() <= settings.items():
+            return files
+    raise InputError(
+        f"features.model ({location}) no longer gives the features that this run was made with, "
+        "so new vectors would not be comparable. Restore the model, or run the collection again."
+    )
+
+
+def _require_images(shape: Sequence[int]) -> None:
+    if len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3)):
+        return
+    found = f"rows of {shape[0]} numbers" if len(shape) == 1 else f"of shape {tuple(shape)}"
+    raise InputError(
+        "features.model needs images, each (height, width) or (height, width, 3), but the samples "
+        f"are {found}. Reshape them if they are images; otherwise unset features.model."
+    )

@@ -1,0 +1,170 @@
+"""Images through a pretrained vision model. The only module that imports torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+from transformers.utils import logging as library_logging
+
+from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.tasks.features.model_files import DESCRIPTION, WEIGHTS, ModelFiles
+
+# On a CPU, larger batches are slower.
+_BATCH = 4
+_LONGEST_SIDE = 1024
+# How far resampling or noise may carry values past black or white, as a share of the range.
+_OVERSHOOT = 0.25
+_LOCAL_DATA_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """`pooler_is_trained` is false where transformers filled that layer with random numbers."""
+
+    processor: Any
+    network: Any
+    pooler_is_trained: bool
+
+    @cached_property
+    def n_features(self) -> int:
+        return len(self._forward([Image.new("RGB", (224, 224))])[0])
+
+    def encode(self, samples: Array, threads: int | None = None) -> Array:
+        """(n, n_features) float32 for n images of (height, width) or (height, width, 1 or 3)."""
+        if threads:
+            torch.set_num_threads(threads)
+        vectors = np.empty((len(samples), self.n_features), np.float32)
+        for batch in slices(len(samples), _BATCH):
+            vectors[batch] = self._forward([_picture(sample) for sample in samples[batch]])
+        if not np.isfinite(vectors).all():
+            raise InputError("features.model gives NaN or infinity. Choose another model.")
+        return vectors
+
+    def _forward(self, pictures: list[Image.Image]) -> Array:
+        inputs = self.processor(images=pictures, return_tensors="pt")
+        # A model of both images and text, such as CLIP, has a method for its image half.
+        network = getattr(self.network, "get_image_features", self.network)
+        with torch.inference_mode():
+            vectors: Array = self._pool(network(**inputs)).numpy()
+        return vectors
+
+    def _pool(self, output: Any) -> torch.Tensor:
+        vectors: torch.Tensor
+        if not self.pooler_is_trained:
+            vectors = output.last_hidden_state[:, 0]  # The class token, which a pooler would read.
+        elif output.get("pooler_output") is not None:
+            vectors = output.pooler_output.flatten(1)
+        elif output.last_hidden_state.ndim == 4:
+            vectors = output.last_hidden_state.mean(dim=(2, 3))
+        else:
+            vectors = output.last_hidden_state.mean(dim=1)
+        return vectors
+
+
+@lru_cache(maxsize=1)
+def load_encoder(files: ModelFiles) -> Encoder:
+    with _loading(files):
+        config, processor = _describe(files)
+        folder = files.fetch(WEIGHTS)
+        if not any(folder.glob("model*.safetensors")):
+            raise InputError(
+                f"features.model: {files.location} has no model.safetensors. Other formats can "
+                "run code, and are not read. Convert the model with `save_pretrained`."
+            )
+        network, report = transformers.AutoModel.from_pretrained(
+            folder,
+            config=config,
+            dtype=torch.float32,
+            use_safetensors=True,
+            # A config may name an implementation on the hub, which is remote code too.
+            attn_implementation=None,
+            output_loading_info=True,
+            **_LOCAL_DATA_ONLY,
+        )
+        missing = sorted(report["missing_keys"])
+        if untrained := [key for key in missing if not key.startswith("pooler.")]:
+            raise InputError(
+                f"features.model: the weights of {files.location} lack {untrained[0]}, so they do "
+                "not match its config.json. Save or download the model again."
+            )
+        encoder = Encoder(processor, network.eval(), pooler_is_trained=not missing)
+        encoder.n_features  # noqa: B018 - a model that cannot take a lone image fails here
+    return encoder
+
+
+def _describe(files: ModelFiles) -> tuple[Any, Any]:
+    """The model's config and image processor, which tell a wrong model before the big download."""
+    folder = files.fetch(DESCRIPTION)
+    config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL_DATA_ONLY)
+    if type(config) not in transformers.IMAGE_PROCESSOR_MAPPING and not hasattr(
+        config, "num_channels"
+    ):
+        raise InputError(
+            f"features.model: {files.location} is a {config.model_type} model, which takes no "
+            "images. Choose a vision model, such as 'facebook/dinov2-small'."
+        )
+    if not any(folder.glob("*processor_config.json")):
+        raise InputError(
+            f"features.model: {files.location} has no preprocessor_config.json, which says how to "
+            "prepare an image. Save the image processor beside the model."
+        )
+    # Only the files that the revision stands for may be read.
+    config.transformers_weights = None
+    if config.model_type == "vit_mae":
+        config.mask_ratio = 0.0  # It would hide patches at random.
+    # Named, so that installing torchvision changes no vector.
+    processor = transformers.AutoImageProcessor.from_pretrained(
+        folder, backend="pil", **_LOCAL_DATA_ONLY
+    )
+    return config, processor
+
+
+@contextmanager
+def _loading(files: ModelFiles) -> Iterator[None]:
+    """Without the library's reports, and with one message for the many ways in which it fails."""
+    verbosity, bars = library_logging.get_verbosity(), library_logging.is_progress_bar_enabled()
+    library_logging.set_verbosity_error()
+    library_logging.disable_progress_bar()
+    try:
+        yield
+    except (AnlleError, MemoryError):
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"features.model: {files.location} cannot be used. It must be a whole vision model "
+            f"that transformers runs without custom code. {type(error).__name__}: {reason}"
+        ) from error
+    finally:
+        library_logging.set_verbosity(verbosity)
+        if bars:
+            library_logging.enable_progress_bar()
+
+
+def _picture(sample: Array) -> Image.Image:
+    """A square RGB image, so that the model's central crop leaves little out."""
+    levels = np.rint(np.clip(sample * np.float32(255 / _white(sample)), 0, 255)).astype(np.uint8)
+    picture = Image.fromarray(levels[..., 0] if levels.shape[2:] == (1,) else levels)
+    side = min(max(picture.size), _LONGEST_SIDE)
+    return picture.convert("RGB").resize((side, side), Image.Resampling.BICUBIC)
+
+
+def _white(sample: Array) -> int:
+    """Judged from the image alone, because its vector is kept whatever arrives later."""
+    if sample.dtype.name in ("uint8", "uint16"):
+        return int(np.iinfo(sample.dtype).max)
+    low, high = float(sample.min()), float(sample.max())
+    white = 1 if high < 2 else 255
+    if low < -_OVERSHOOT * white or high > (1 + _OVERSHOOT) * white:
+        raise InputError(
+            f"features.model needs pixels from 0 to 1 or from 0 to 255, but an image runs from "
+            f"{low:g} to {high:g}. Rescale the array, or save it as uint8."
+        )
+    return white

@@ -1,0 +1,1 @@
+"""Looking after a store: freeing space, and checking it."""

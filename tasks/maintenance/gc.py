@@ -1,0 +1,105 @@
+"""Removing what no kept run needs."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import HASH
+from anlle.store.files import folders_in, remove, size_of
+from anlle.store.groups import DamagedError, Group
+from anlle.store.records import RunRecord
+from anlle.store.store import Store
+from anlle.tasks.sources.scanner import scan_folder
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_KEEP = 5
+
+# How many finished runs to keep, given the newest record of their name; None for all.
+Quota = Callable[[RunRecord], int | None]
+
+
+@dataclass
+class Collected:
+    """What went, or would go. `samples` counts the rows purged from segments."""
+
+    runs: list[str] = field(default_factory=list)
+    stages: int = 0
+    samples: int = 0
+    bytes: int = 0
+
+
+def collect_garbage(store: Store, keep: int | None, *, dry_run: bool) -> Collected:
+    """`anlle gc`: waits for a run under way."""
+
+    def quota(newest: RunRecord) -> int:
+        return keep or newest.config["retention"]["keep"] or DEFAULT_KEEP
+
+    if dry_run:
+        return collect(store, quota, dry_run=True)
+    with store.writing() as commit:
+        commit()
+        return collect(store, quota)
+
+
+def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
+    """The caller holds the store's lock. Whatever refers to a thing goes before it does."""
+    kept = list(_kept(store, quota))
+    kept_ids = {record.run for record in kept}
+    needed = {store.stage(stage.name, stage.key).path for record in kept for stage in record.stages}
+    anchors = {stage.aligned_to for record in kept for stage in record.stages if stage.aligned_to}
+    # Nothing rebuilds a damaged one, and nothing can be aligned to it.
+    needed |= {each.path for key in anchors if not (each := store.stage("align", key)).damage()}
+    runs = [run for run in store.runs.ids() if run not in kept_ids]
+    stages = [group.path for group in store.stages() if group.path not in needed]
+    scans = {scan_folder(store, record.config) for record in kept}
+    caches = [path for path in folders_in(store.path / "scans") if path not in scans]
+    if all(record.state == "finished" for record in kept):
+        caches += folders_in(store.path / "blocks")
+
+    collected = Collected(runs, len(stages))
+    for path in (*map(store.runs.file, runs), *stages, *caches):
+        collected.bytes += size_of(path)
+        if not dry_run:
+            remove(path)
+    try:
+        live = _live_samples(needed)
+    except DamagedError as error:
+        logger.warning("All stored samples were kept, because %s %s.", error.path, error.problem)
+        return collected
+    for shelf in store.shelves():
+        hashes = np.unique(np.concatenate([np.empty(0, HASH), *live[shelf.path.name]]))
+        samples, n_bytes = shelf.compact(hashes, dry_run=dry_run)
+        collected.samples += samples
+        collected.bytes += n_bytes
+    return collected
+
+
+def _kept(store: Store, quota: Quota) -> Iterator[RunRecord]:
+    """The newest finished runs of each name, and a later attempt, which can still resume."""
+    latest = store.runs.marked()
+    allowed: dict[str, int | None] = {}
+    finished: Counter[str] = Counter()
+    for record in store.runs:
+        is_newest = record.name not in allowed
+        limit = allowed.setdefault(record.name, quota(record))
+        finished[record.name] += record.state == "finished"
+        within = limit is None or (record.state == "finished" and finished[record.name] <= limit)
+        if within or is_newest or record.run == latest:
+            yield record
+
+
+def _live_samples(stages: set[Path]) -> dict[str, list[Array]]:
+    """The hashes that these stages refer to, by family."""
+    live = defaultdict(list)
+    for group in map(Group, stages):
+        # `distances` names the removed samples of a fit that is still in use.
+        if group.path.parent.name in ("ingest", "features", "distances"):
+            for family in group.attrs.get("families", [group.attrs["family"]]):
+                live[family].append(group.hashes)
+    return live

@@ -1,0 +1,56 @@
+"""Checking every file of a store against its checksum."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from anlle.store.groups import DamagedError, Group
+from anlle.store.store import Store
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`part` is a stage's name, `samples` or `run`."""
+
+    part: str
+    path: str
+    problem: str
+
+
+def verify_store(store: Store) -> list[Finding]:
+    """Takes no lock, so what `gc` removes meanwhile is left out at the end."""
+    found = dict.fromkeys(_suspects(store))
+    needed = _needed(store)
+    return [finding for finding, home in found if home.exists() or home in needed]
+
+
+def _needed(store: Store) -> set[Path]:
+    return {Path(stage.path) for record in store.runs for stage in record.stages}
+
+
+def _suspects(store: Store) -> Iterator[tuple[Finding, Path]]:
+    """Each finding, with the record, group or shelf that it is of."""
+
+    def finding(part: str, error: DamagedError) -> Finding:
+        return Finding(part, str(error.path), error.problem)
+
+    runs = store.runs
+    yield from ((finding("run", error), error.path) for error in runs.damage())
+    if (marked := runs.marked()) not in (None, *runs.ids()) and marked == runs.marked():
+        yield Finding("run", str(runs.pointer), "names a run that has no record"), runs.pointer
+    broken = set()
+    for shelf in store.shelves():
+        for segment in shelf.segments():
+            for damage in segment.damage():
+                broken.add(shelf)
+                yield finding("samples", damage), segment.path
+    needed = _needed(store)
+    for path in sorted(needed | {group.path for group in store.stages()}):
+        group, name = Group(path), path.parent.name
+        if damages := group.damage():
+            yield from ((finding(name, damage), path) for damage in damages)
+        elif name in ("ingest", "features") and path in needed:
+            shelf = store.shelf(group.attrs["family"])
+            if shelf not in broken and not shelf.holds(group.hashes).all():
+                problem = f"lacks samples of {path}: only their source has them"
+                yield Finding("samples", str(shelf.path), problem), path

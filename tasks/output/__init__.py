@@ -1,0 +1,1 @@
+"""What a run leaves outside the store: exports, the output folder and the summary."""

@@ -1,0 +1,102 @@
+"""`output.dir`: the latest export and report, and a status that says whether they are current."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.errors import InputError
+from anlle.store.files import DRAFT_PREFIX, write_text
+from anlle.store.records import RunRecord
+from anlle.tasks.output.export import export_run
+from anlle.tasks.output.safe_paths import Guarded
+from anlle.tasks.results.run import Run
+
+logger = logging.getLogger(__name__)
+
+STATUS = "status.json"
+REPORT = "report.html"
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+    config: Config
+
+    def check(self, store: Path) -> None:
+        guarded = Guarded(store, (self.config.source.path, self.config.source.label_table))
+        for name in (REPORT, *(f"embedding.{ending}" for ending in self.config.output.formats)):
+            guarded.check(self.path / name)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Say that a run is under way, which is what a killed one leaves, and if it fails."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._announce("running")
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise InputError(f"Cannot use output.dir {self.path}: {error.strerror}.") from None
+        try:
+            yield
+        except BaseException as error:
+            with suppress(OSError):  # A full disk must not hide the first failure.
+                self._announce("failed", error=str(error) or type(error).__name__)
+            raise
+
+    def publish(self, run: Run) -> None:
+        """Write what is missing or is of another run. Each file is replaced in one step."""
+        for draft in self.path.glob(f"{DRAFT_PREFIX}*"):
+            draft.unlink()
+        record, status = run.record, _status_in(self.path)
+        stale = status.get("run") != record.run
+        for ending in self.config.output.formats:
+            if stale or not (self.path / f"embedding.{ending}").exists():
+                export_run(run, self.path / f"embedding.{ending}")
+        # A report that failed is not tried again by every tick that finds no change.
+        problem = status.get("report_error")
+        if stale or not (problem or (self.path / REPORT).exists()):
+            problem = self._draw(run)
+        told = {"run", "n_samples", "changes", "update", "metrics", "skipped", "warnings"}
+        facts = record.model_dump(mode="json", include=told)
+        self._announce("finished", **facts, report_error=problem)
+
+    def _draw(self, run: Run) -> str | None:
+        """Write the report, or else say why not: it is not worth the run."""
+        try:
+            from anlle.tasks.report.page import write_report
+
+            # The stored record, since an idle tick's own has the timings of the tick.
+            write_report(Run(run.store, run.store.runs.read(run.record.run)), self.path / REPORT)
+        except Exception as error:
+            logger.warning("The export is in %s, but the report failed: %r", self.path, error)
+            with suppress(OSError):  # The earlier run's would pass for this one's.
+                (self.path / REPORT).unlink()
+            return repr(error)
+        return None
+
+    def _announce(self, state: str, **facts: Any) -> None:
+        """What it says of the exported run stays, since the export does."""
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        head = {"name": self.config.name, "state": state, "checked": now, "error": None}
+        status = head | _status_in(self.path) | head | facts
+        write_text(self.path / STATUS, json.dumps(status, indent=2))
+
+
+def published_report(record: RunRecord) -> Path | None:
+    """The report in the run's output folder, while it is this run's."""
+    if (folder := record.config["output"]["dir"]) is None:
+        return None
+    report = Path(folder, REPORT).absolute()
+    is_current = _status_in(report.parent).get("run") == record.run
+    return report if is_current and report.is_file() else None
+
+
+def _status_in(folder: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / STATUS).read_bytes()))
+    return {}

@@ -1,0 +1,46 @@
+"""Where a result may be written: never over the data, among it, or into the store."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from anlle.lle_ops.errors import InputError
+from anlle.store.store import Store
+from anlle.tasks.sources.images.naming import is_image
+
+
+@dataclass(frozen=True)
+class Guarded:
+    """A store, and the files and folders that its samples and labels are read from."""
+
+    store: Path
+    sources: Collection[str | Path | None]
+
+    @classmethod
+    def around(cls, store: Store, *more: Path) -> Self:
+        """With the sources of all its runs."""
+        sources = [record.config["source"] for record in store.runs]
+        return cls(
+            store.path, {*(each[key] for each in sources for key in ("path", "labels")), *more}
+        )
+
+    def check(self, path: Path, endings: Collection[str] = ()) -> None:
+        if endings and path.suffix.lower() not in endings:
+            raise InputError(f"Cannot write {path}: its name must end in {' or '.join(endings)}.")
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder.")
+        target = path.resolve()
+        # A link within a source leads out of it, and is followed all the same.
+        passed = [folder.resolve() for folder in Path(os.path.normpath(path.absolute())).parents]
+        if target.is_relative_to(self.store):
+            raise InputError(f"{path} is inside the store, {self.store}. Write it elsewhere.")
+        for source in (Path(each).resolve() for each in self.sources if each):
+            if target == source:
+                raise InputError(f"{path} is a source of the data. Write to another file.")
+            if is_image(path.name) and source in (*passed, *target.parents):
+                raise InputError(
+                    f"{path} is inside the source, {source}, where it would be read as a sample. "
+                    "Write it elsewhere."
+                )

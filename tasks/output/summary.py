@@ -1,0 +1,46 @@
+"""A run's results as plain text, for the terminal and for Prefect's log alike."""
+
+from pathlib import Path
+from shlex import quote
+
+from anlle.store.records import RunRecord
+from anlle.tasks.display.record_text import accuracy_rows, headline, history_lines, stage_rows
+from anlle.tasks.display.text import printable, text_table
+from anlle.tasks.output.folder import published_report
+
+
+def summary_text(record: RunRecord) -> str:
+    parts = [headline(record)]
+    if record.error:
+        parts.append(f"Error: {record.error}")
+    parts.append(text_table(stage_rows(record), floats=".2f"))
+    parts.append("\n".join(history_lines(record)))
+    if (recall := record.metrics.get("recall")) is not None:
+        parts.append(f"Recall of the approximate search, on a sample: {recall:.3f}")
+    if quality := record.metrics.get("quality"):
+        title = (
+            f"Quality (1 at best); intrinsic dimension {record.metrics['intrinsic_dimension']:.1f}"
+        )
+        measures = [{"dimension": int(d), **each} for d, each in quality.items()]
+        parts.append(f"{title}\n{text_table(measures, floats='.3f')}")
+    if record.config["neighbors"]["supervision"] == "auto" and record.state == "finished":
+        parts.append(f"Supervision chose the strength {record.metrics.get('supervision', 0):g}")
+    if rows := accuracy_rows(record):
+        how = "leave-one-out" if record.config["split"]["kind"] == "none" else "held-out"
+        title = f"1-NN accuracy (%) on {record.metrics['n_scored']:,} {how} samples"
+        parts.append(f"{title}\n{text_table(rows, floats='.2f')}")
+    parts.append("\n".join(f"Warning: {warning}" for warning in record.warnings))
+    if record.state == "finished":
+        parts.append(_next_steps(record))
+    return printable("\n\n".join(part for part in parts if part))
+
+
+def _next_steps(record: RunRecord) -> str:
+    store = Path(record.stages[0].path).parents[2]
+    where = f"{record.run} --store {quote(str(store))}"
+    if report := published_report(record):
+        opening = f"Open the report: {report.as_uri()}"
+    else:
+        opening = f"See the report in a browser: anlle report {where} -o report.html"
+    exporting = f"Export them with: anlle export {where} -o embedding.csv"
+    return f"Results are in {store}\n{exporting}\n{opening}"

@@ -1,0 +1,1 @@
+"""Running a config against a store."""

@@ -1,0 +1,65 @@
+"""The pipeline's runner: each job's result is stored, so that a stage resumes from its blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from functools import partial
+from pathlib import Path
+
+from anlle.lle_ops.blocks.runner import Block, Budget, Job
+from anlle.store.groups import Group
+from anlle.store.keys import digest
+from anlle.tasks.executors.scheduler import Scheduler
+
+
+@dataclass
+class CheckpointRunner:
+    """Jobs are known by their number, which a stage reproduces given the same budget and `basis`.
+
+    `basis` is the key of the earlier result that the stage may build on.
+    """
+
+    folder: Path
+    basis: str | None
+    scheduler: Scheduler
+    progress: Callable[[int, int], None]
+    resumed: bool = False
+    _issued: int = 0
+    _expected: int = 0
+    _done: int = 0
+
+    @property
+    def budget(self) -> Budget:
+        return self.scheduler.budget
+
+    def run(self, jobs: Sequence[Job]) -> list[Block]:
+        attempt = self.folder / digest(astuple(self.budget), self.basis)
+        paths = [attempt / f"{self._issued + number:06d}" for number in range(len(jobs))]
+        self._issued += len(jobs)
+        todo = [
+            partial(_run_and_store, job, path)
+            for job, path in zip(jobs, paths, strict=True)
+            if Group(path).damage()
+        ]
+        self.resumed |= len(todo) < len(jobs)
+        self._advance(len(jobs) - len(todo))
+        if todo:
+            self.scheduler.run(todo, lambda: self._advance(1))
+        return [Group(path) for path in paths]
+
+    def expect(self, n_jobs: int) -> None:
+        self._expected = self._issued + n_jobs
+
+    def _advance(self, count: int) -> None:
+        self._done += count
+        self.progress(self._done, max(self._issued, self._expected))
+
+
+def _run_and_store(job: Job, path: Path) -> None:
+    from anlle.store.zarr_io import write_group
+
+    variables = {
+        name: (" ".join(f"{name}_{axis}" for axis in range(values.ndim)), values)
+        for name, values in job().items()
+    }
+    # Not flushed: a block lost to a power cut fails its checksum, and is computed again.
+    write_group(path, variables, {}, durable=False)

@@ -1,0 +1,195 @@
+"""One run of a config against a store, a step at a time. Knows nothing of Prefect."""
+
+import logging
+import time
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+from anlle.configs.schema import Config
+from anlle.store.files import remove
+from anlle.store.groups import DamagedError, Group
+from anlle.store.records import RunRecord, StageOutcome, Status, Underway
+from anlle.store.store import Store
+from anlle.tasks.display.progress import Progress
+from anlle.tasks.executors.scheduler import Scheduler
+from anlle.tasks.graph import Facts, Recipe, Step, needs, steps_of
+from anlle.tasks.maintenance.gc import collect
+from anlle.tasks.output.folder import OutputFolder
+from anlle.tasks.pipeline.checkpoints import CheckpointRunner
+from anlle.tasks.pipeline.fill_record import conclude
+from anlle.tasks.pipeline.history import History
+from anlle.tasks.pipeline.journal import Journal
+from anlle.tasks.pipeline.recipes import Resolver
+from anlle.tasks.results.run import Run
+from anlle.tasks.sources.scanner import Scanner
+from anlle.tasks.stages.context import Context, Result
+
+logger = logging.getLogger(__name__)
+
+
+class Pipeline:
+    """Enter it, `ensure` each of `steps` in order, and `finish`.
+
+    One that is not `recorded` shares its stages with every run, but `runs` and `gc` never see it.
+    """
+
+    def __init__(
+        self, config: Config, store: Path, progress: Progress, *, recorded: bool = True
+    ) -> None:
+        self.config, self.store, self.steps = config, Store(store), steps_of(config)
+        self._progress, self._recorded = progress, recorded
+        self._scheduler = Scheduler(config.compute)
+        self._scanner = Scanner(config, self.store, self._scheduler.local_budget)
+        self._history = History(self.store, config)
+        self._resolver = Resolver(self._history, self._scheduler.local_budget)
+        self._output = config.output.dir and OutputFolder(config.output.dir, config)
+        if self._output:
+            self._output.check(self.store.path)
+        self.repeated = False
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._commit = stack.enter_context(self.store.writing())
+            if self._output:
+                stack.enter_context(self._output.watching())
+            self._journal = Journal.begin(self.config, self.store.runs, stored=self._recorded)
+            self.record = self._journal.record
+            stack.enter_context(self._journal.noting_failure())
+            stack.enter_context(self._scheduler.cleanup)
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._cleanup.__exit__(*failure)
+
+    def needs(self, step: Step) -> list[Step]:
+        return needs(step, self.config)
+
+    def ensure(self, step: Step) -> StageOutcome:
+        """Have the step's result in the store, whole, computing no more than it takes."""
+        started = time.perf_counter()
+        mended: list[DamagedError] = []
+        if step == self.steps[0]:
+            self.record.underway = Underway(name=step.name)
+            _, mended = self._scanner.read(partial(self._advance, step))
+        recipe = self._resolver.recipe(step, Facts(self.config, self._scanner.current.attrs))
+        group = self.store.stage(step.name, recipe.key)
+        damage = group.damage()
+        if step.name == "features" and not damage:
+            mended = self._mend_shelf(group)
+        if mended or (damage and group.path.exists()):
+            first = (mended or damage)[0]
+            self.record.warnings.append(
+                f"Stage {step.label} was computed again, because {first.path} {first.problem}."
+            )
+        status = self._compute(step, recipe, started) if damage or mended else "cached"
+        remove(self.store.blocks(step.name, recipe.key))
+        if "features.model" in recipe.settings and status != "cached":
+            self._commit()  # They may have taken hours, which a later refusal must not undo.
+        outcome = StageOutcome(
+            name=step.name,
+            fold=step.fold,
+            key=recipe.key,
+            status=status,
+            seconds=round(time.perf_counter() - started, 3),
+            path=str(group.path),
+            aligned_to=recipe.settings.get("aligned_to"),
+        )
+        self.record.stages.append(outcome)
+        self.record.underway = None
+        return outcome
+
+    def finish(self) -> RunRecord:
+        """Record the run as the latest. An unchanged collection keeps the record it has."""
+        record, previous = self.record, self._history.last
+        conclude(Run(self.store, record), self._history.result(Step("catalog")))
+        record.update, record.state = self._resolver.update, "finished"
+        if previous and self._repeats(previous):
+            remove(self.store.runs.file(record.run))  # A slow scan leaves one.
+            record.run, self.repeated = previous.run, True
+        else:
+            self._journal.save()
+        self.store.runs.make_latest(record.run)
+        self._commit()
+        self._scanner.forget_older()
+        if self.config.retention.keep and not self.repeated:
+            self._retain()
+        if self._output:
+            self._output.publish(Run(self.store, record))
+        return record
+
+    def _retain(self) -> None:
+        name, keep = self.config.name, self.config.retention.keep
+        if damage := self.store.runs.damage():
+            # There is no telling whose run it was, or which stages it needs.
+            self.record.warnings.append(
+                f"Older runs were kept, because {damage[0].path} is damaged. Restore it, or have "
+                "`anlle gc` remove that run."
+            )
+        else:
+            collect(self.store, lambda newest: keep if newest.name == name else None)
+
+    def _mend_shelf(self, stage: Group) -> list[DamagedError]:
+        lacking = []
+        for shelf in map(self.store.shelf, stage.attrs["families"][1:]):
+            damage = shelf.repair()
+            if not shelf.holds(stage.hashes).all():
+                lacking += damage or [shelf.incomplete]
+        return lacking
+
+    def _repeats(self, previous: RunRecord) -> bool:
+        is_collection = self.config.source.dataset is None
+        idle = all(stage.status == "cached" for stage in self.record.stages)
+        same = (
+            previous.stage_keys == self.record.stage_keys and previous.config == self.record.config
+        )
+        return is_collection and idle and same
+
+    def _compute(self, step: Step, recipe: Recipe, started: float) -> Status:
+        from anlle.store.zarr_io import write_group
+
+        self.record.underway = Underway(
+            name=step.name,
+            fold=step.fold,
+            key=recipe.key,
+            settings=recipe.settings,
+            inputs=recipe.inputs,
+            total=1,
+        )
+        self._journal.save()
+        logger.info("Computing %s", step.label)
+        progress = partial(self._advance, step)
+        progress(0, 1)
+        earlier = self._history.result(step)
+        blocks = self.store.blocks(step.name, recipe.key)
+        self._scheduler.begin(blocks)
+        runner = CheckpointRunner(
+            blocks, earlier.key if earlier else None, self._scheduler, progress
+        )
+        budget, scan = self._scheduler.local_budget, self._scanner.current
+        run = Run(self.store, self.record)
+        context = Context(self.config, recipe, run, runner, budget, scan, earlier, progress)
+        result: Result = import_module(f"anlle.tasks.stages.{step.name}").compute(context)
+
+        seconds = round(time.perf_counter() - started, 3)
+        attrs = asdict(recipe) | result.attrs | {"warnings": result.warnings, "seconds": seconds}
+        path = self.store.stage(step.name, recipe.key).path
+        self.store.link_groups(path)
+        write_group(path, result.arrays, attrs)
+        return "resumed" if runner.resumed else "updated" if result.updated else "computed"
+
+    def _advance(self, step: Step, done: int, total: int) -> None:
+        self._journal.advance(done, total)
+        self._progress(step.label, done, total)
+
+
+def run_direct(config: Config, store: Path, progress: Progress = lambda *_: None) -> RunRecord:
+    with Pipeline(config, store, progress) as pipeline:
+        for step in pipeline.steps:
+            pipeline.ensure(step)
+        return pipeline.finish()

@@ -1,0 +1,76 @@
+"""What a run would do, and why, without doing it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from anlle.configs.schema import Config
+from anlle.store.groups import DamagedError, Group
+from anlle.store.store import Store
+from anlle.tasks.executors.scheduler import Scheduler
+from anlle.tasks.graph import FIT, Facts, Recipe, steps_of
+from anlle.tasks.pipeline.history import History
+from anlle.tasks.pipeline.recipes import Resolver
+from anlle.tasks.sources.scanner import Scanner
+
+
+@dataclass(frozen=True)
+class PlannedStep:
+    name: str
+    fold: int | None
+    key: str | None
+    status: Literal["cached", "would run"]
+    reason: str
+
+
+def plan_run(config: Config, path: Path) -> list[PlannedStep]:
+    store, steps = Store(path), steps_of(config)
+    budget, history = Scheduler(config.compute).budget, History(store, config)
+    scanner, previous = Scanner(config, store, budget), history.last
+    if not scanner.current.path.exists() and previous is None and scanner.last() is None:
+        reason = "the source has not been read yet"
+        return [PlannedStep(step.name, step.fold, None, "would run", reason) for step in steps]
+
+    facts = Facts(config, scanner.preview())
+    resolver = Resolver(history, budget)
+    planned = []
+    for step in steps:
+        recipe = resolver.recipe(step, facts)
+        group = store.stage(step.name, recipe.key)
+        damage = group.damage()
+        has_shelf = step.name == "ingest" or (step.name == "features" and recipe.settings)
+        if has_shelf and not damage:
+            damage = store.shelf(group.attrs["family"]).damage()
+        if not damage:
+            planned.append(PlannedStep(step.name, step.fold, recipe.key, "cached", ""))
+            continue
+        if group.path.exists():
+            reason = f"{damage[0].path} {damage[0].problem}"
+        elif store.blocks(step.name, recipe.key).exists():
+            reason = "it was interrupted, and resumes from its finished blocks"
+        else:
+            key = previous.stage_keys.get((step.name, step.fold)) if previous else None
+            reason = _what_changed(recipe, store.stage(step.name, key or "none"))
+            if previous and step.name in FIT and config.update.policy == "place":
+                reason += ", unless update.policy keeps the earlier fit"
+        planned.append(PlannedStep(step.name, step.fold, recipe.key, "would run", reason))
+    return planned
+
+
+def _what_changed(recipe: Recipe, earlier: Group) -> str:
+    try:
+        before = earlier.attrs
+    except DamagedError:
+        return "the store does not have it"
+    old, new = before["settings"], recipe.settings
+    changes = [
+        "the source changed"
+        if key == "content"
+        else f"{key}: {old.get(key, 'unset')} → {new.get(key, 'unset')}"
+        for key in sorted(old.keys() | new.keys())
+        if old.get(key) != new.get(key) and key != "aligned_to"
+    ]
+    inputs = [name for name, keys in recipe.inputs.items() if before["inputs"].get(name) != keys]
+    if inputs and not changes:
+        return f"follows {', '.join(inputs)}"
+    return "; ".join(changes) or "this version of anlle computes it differently"

@@ -1,0 +1,1 @@
+"""Reading a stored run. Nothing here writes to the store."""

@@ -1,0 +1,199 @@
+"""Placing new samples in a finished run's embedding. Nothing is stored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anlle.configs.loading import config_of
+from anlle.configs.schema import Config
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import Budget, ThreadRunner, joined
+from anlle.lle_ops.blocks.samples import content_hashes, lookup
+from anlle.lle_ops.embedding.alignment import Motion
+from anlle.lle_ops.embedding.coordinates import coordinates
+from anlle.lle_ops.embedding.placement import extend, place
+from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.search.candidates import find_for
+from anlle.store.records import Skipped
+from anlle.tasks.features.vectors import features_of
+from anlle.tasks.results.predictions import votes
+from anlle.tasks.sources.arrays.source import ArraySource, Table
+from anlle.tasks.sources.base import Source
+from anlle.tasks.sources.opening import open_source
+from anlle.tasks.stages.conventions import points_of
+from anlle.tasks.stages.stored import rule_in, spectrum_in
+
+if TYPE_CHECKING:
+    from anlle.tasks.results.run import Run
+
+N_NEAREST = 3
+_BATCH_SAMPLES = 4096
+_BATCH_BYTES = 1 << 26
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """One row for each of `ids`.
+
+    `nearest` names the closest known samples, and `distances` says how far they are in the
+    features. `novelty` is the first of those over the run's median: about 1 for more of the same.
+    """
+
+    ids: Array
+    labels: Array
+    embedding: Array
+    predicted: Array
+    nearest: Array
+    distances: Array
+    novelty: Array
+    skipped: list[Skipped]
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        columns = {"id": self.ids, "label": self.labels, "predicted": self.predicted}
+        columns["novelty"] = self.novelty
+        for rank in range(self.nearest.shape[1]):
+            columns[f"nearest_{rank + 1}"] = self.nearest[:, rank]
+            columns[f"distance_{rank + 1}"] = self.distances[:, rank]
+        return columns
+
+
+def embed(run: "Run", data: str | Path | ArrayLike, dims: int) -> Embedded:
+    config, shape = config_of(run.record.config), run.stage("ingest").attrs["shape"]
+    placer = _Placer(run, config, dims, Budget(int(config.compute.memory)))
+    intake = _Passing(tuple(shape), placer, placer.runner.budget)
+    scan = _source(data, config, shape).scan(intake)
+    _require_same_columns(scan.columns, run.stage("catalog").attrs["columns"])
+    intake.flush()
+    if not len(scan.ids):
+        reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
+        raise InputError(f"There is no readable sample to embed.{reasons}")
+    hashes = joined(intake.results, "hashes")
+    order = np.argsort(hashes)
+    rows = order[lookup(hashes[order], scan.hashes)]
+    values = {name: joined(intake.results, name)[rows] for name in intake.results[0]}
+    return Embedded(
+        ids=scan.ids,
+        labels=scan.labels,
+        embedding=values["embedding"],
+        predicted=placer.predict(values["embedding"]),
+        nearest=placer.ids[values["nearest"]],
+        distances=values["distances"],
+        novelty=values["distances"][:, 0] / np.median(run.stage("neighbors")["nearest"][:]),
+        skipped=scan.skipped,
+    )
+
+
+def _require_same_columns(given: list[str], known: list[str]) -> None:
+    """A table without a header has only its order to go by."""
+    if any(all(name.isdigit() for name in names) for names in (given, known)):
+        return
+    for number, (one, other) in enumerate(zip(given, known, strict=False), start=1):
+        if one.casefold() != other.casefold():
+            raise InputError(
+                f"Feature {number} of the new table is {one!r}, but the run's is {other!r}. Give "
+                "the table the run's feature columns, in the same order."
+            )
+
+
+def _source(data: str | Path | ArrayLike, config: Config, shape: list[int]) -> Source:
+    if not isinstance(data, str | Path):
+        samples = np.asarray(data)
+        is_one = samples.shape in (tuple(shape), (prod(shape),))
+        return ArraySource("`data`", None, lambda: Table(samples[None] if is_one else samples))
+    # Images are read as the run's were, whatever most of the new ones look like.
+    changes = {"path": Path(data).expanduser().resolve(), "dataset": None, "labels": None}
+    form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}
+    source = config.source.model_copy(update=changes | (form if len(shape) > 1 else {}))
+    return open_source(config.model_copy(update={"source": source}))
+
+
+class _Placer:
+    """Rows here are those of the `project` stage."""
+
+    def __init__(self, run: "Run", config: Config, dims: int, budget: Budget) -> None:
+        self.run, self.config, self.runner = run, config, ThreadRunner(budget)
+        project, align, eigen = map(run.stage, ("project", "align", "eigen"))
+        self.hashes, self.coordinates = project.hashes, align[f"coordinates_{dims}"][:]
+        # From the eigenvectors, since a kept fit may lean on samples that are gone.
+        scale, sheet = project.attrs["scale"], eigen.attrs["sheet"]
+        motion = Motion(align[f"rotation_{dims}"][:], align[f"shift_{dims}"][:])
+        self.spectrum = spectrum_in(eigen, dims)
+        self.fitted = motion(coordinates(self.spectrum, dims, scale=scale, sheet=sheet))
+        rows = lookup(self.hashes, run.stage("catalog").hashes[run.entries])
+        self.ids = run.ids[np.unique(rows, return_index=True)[1]]
+
+    def __call__(self, samples: Array, hashes: Array) -> dict[str, Array]:
+        run, neighbors = self.run, self.run.stage("neighbors")
+        queries = features_of(samples, self.config, run.stage("features").attrs["settings"])
+        known = lookup(self.hashes, hashes)
+        embedding, new = self.coordinates[known], np.flatnonzero(known < 0)
+        core, reg = points_of(run.store, neighbors), run.stage("weights").attrs["reg"]
+        placed = place(queries[new], core, rule_in(neighbors), reg, self.runner)
+        embedding[new] = extend(self.spectrum, self.fitted, queries[new], placed.weights)
+        everything = points_of(run.store, run.stage("project"))
+        near = find_for(queries, everything, N_NEAREST, self.runner)
+        return {
+            "hashes": hashes,
+            "embedding": embedding,
+            "nearest": near.columns,
+            "distances": near.distances,
+        }
+
+    def predict(self, embedding: Array) -> Array:
+        """The label of the nearest training sample in the embedding."""
+        evaluate, known = self.run.stage("evaluate"), votes(self.run)
+        codes = np.full(len(embedding), -1)
+        if len(voters := np.flatnonzero(known >= 0)):
+            found = find_for(embedding, self.coordinates[voters], 1, self.runner)
+            codes = known[voters[found.columns[:, 0]]]
+        predicted: Array = np.append(evaluate["classes"][:], "")[codes]
+        return predicted
+
+
+@dataclass
+class _Passing:
+    """An `Intake` that places samples in batches instead of storing them."""
+
+    shape: tuple[int, ...]
+    place: Callable[[Array, Array], dict[str, Array]]
+    budget: Budget
+    memo: dict[str, Array] = field(default_factory=dict)
+    results: list[dict[str, Array]] = field(default_factory=list)
+    _waiting: list[tuple[Array, Array]] = field(default_factory=list)
+
+    def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
+        flat = 1 in (len(shape), len(self.shape)) and np.prod(shape) == np.prod(self.shape)
+        if shape != self.shape and not flat:
+            raise InputError(
+                f"The new samples are {_kind(shape)}, but the run's are {_kind(self.shape)}. "
+                "Convert them, or choose another run."
+            )
+
+    def holds(self, hashes: Array) -> Array:
+        return np.zeros(len(hashes), dtype=bool)
+
+    def add(self, samples: Array, describe: Callable[[int], str]) -> Array:
+        hashes = content_hashes(samples, describe)
+        self._waiting.append((samples.reshape(-1, *self.shape).copy(), hashes))
+        count = sum(len(each) for each, _ in self._waiting)
+        if count >= _BATCH_SAMPLES or count * samples[:1].nbytes >= _BATCH_BYTES:
+            self.flush()
+        return hashes
+
+    def progress(self, done: int, total: int) -> None:
+        pass
+
+    def flush(self) -> None:
+        if self._waiting:
+            self.results.append(self.place(*map(np.concatenate, zip(*self._waiting, strict=True))))
+            self._waiting.clear()
+
+
+def _kind(shape: tuple[int, ...]) -> str:
+    return f"rows of {shape[0]} numbers" if len(shape) == 1 else f"images, read as {shape}"

@@ -1,0 +1,55 @@
+"""Samples as pictures that a screen can show."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.store.groups import Group, as_bytes
+from anlle.store.segments import Shelf
+from anlle.store.store import Store
+
+_PROBE_VALUES = 1 << 22
+_PROBE_IMAGES = 256
+# Bytes that never pass this are on a scale of their own, such as the digits' 0 to 16.
+_DIM_BYTES = 64
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """`black` and `white` hold for a whole collection, so that its pictures can be compared."""
+
+    shelf: Shelf
+    shape: tuple[int, ...]
+    black: float
+    white: float
+
+    @classmethod
+    def in_store(cls, store: Store, ingest: Group) -> Self | None:
+        """None unless the samples are (height, width), or have one, three or four channels."""
+        shape = tuple(ingest.attrs["shape"])
+        if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
+            return None
+        shelf = store.shelf(ingest.attrs["family"])
+        # Rows are in hash order, so the first are a random sample.
+        count = min(max(_PROBE_VALUES // int(np.prod(shape)), 4), _PROBE_IMAGES)
+        probe = shelf.rows(ingest["hashes"][:count])[:]
+        if probe.dtype == np.uint8:
+            return cls(shelf, shape, 0, float(probe.max()) if probe.max() <= _DIM_BYTES else 255)
+        lows, highs = probe.min(axis=1).astype(float), probe.max(axis=1).astype(float)
+        return cls(shelf, shape, float(np.quantile(lows, 0.05)), float(np.quantile(highs, 0.95)))
+
+    def of(self, hashes: Array) -> Array:
+        return self.shown(self.shelf.rows(as_bytes(hashes))[:] if len(hashes) else np.empty(0))
+
+    def shown(self, values: Array) -> Array:
+        """(n, height, width[, 3]) uint8, for rows of sample values."""
+        images = values.reshape(-1, *self.shape)
+        if len(self.shape) == 3:
+            images = images[..., 0] if self.shape[2] == 1 else images[..., :3]
+        if images.dtype == np.uint8 and (self.black, self.white) == (0, 255):
+            return images
+        levels = (images.astype(float) - self.black) / (self.white - self.black or 1)
+        shown: Array = np.rint(255 * levels.clip(0, 1)).astype(np.uint8)
+        return shown

@@ -1,0 +1,85 @@
+"""A run's results as pandas tables."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from anlle.store.records import StageOutcome
+from anlle.tasks.display.record_text import accuracy_rows, headline, stage_rows
+from anlle.tasks.results.matrices import neighbor_counts
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from anlle.tasks.results.run import Run
+
+
+def samples(run: "Run", dims: int | None) -> "DataFrame":
+    import pandas as pd
+
+    align, rows = run.stage("align"), run.rows
+    columns = {
+        "label": run.labels.tolist(),
+        "predicted": run.predictions(dims).tolist(),
+        "role": run.roles.tolist(),
+        "error": run.stage("project")["error"][rows],
+        "neighbors": neighbor_counts(run)[rows],
+        "arrival": np.array(align.attrs["runs"])[align["arrival"][rows]].tolist(),
+        "row": rows,
+        **{f"dim_{i}": values for i, values in enumerate(run.embedding(dims).T, start=1)},
+    }
+    return pd.DataFrame(columns, index=pd.Index(run.ids.tolist(), name="id"))
+
+
+def stages(run: "Run") -> "DataFrame":
+    import pandas as pd
+
+    rows = [stage.model_dump() for stage in run.record.stages]
+    return pd.DataFrame(rows, columns=list(StageOutcome.model_fields)).set_index("name")
+
+
+def spectrum(run: "Run") -> "DataFrame":
+    import pandas as pd
+
+    eigen = run.stage("eigen")
+    n_components, n_dims = eigen["values"].shape
+    levels = [range(n_components), range(1, n_dims + 1)]
+    return pd.DataFrame(
+        {"value": eigen["values"][:].ravel(), "residual": eigen["residuals"][:].ravel()},
+        index=pd.MultiIndex.from_product(levels, names=["component", "dimension"]),
+    )
+
+
+def accuracy(run: "Run") -> "DataFrame":
+    import pandas as pd
+
+    columns = ["dimension", "embedding", "raw features", "PCA"]
+    return pd.DataFrame(accuracy_rows(run.record), columns=columns).set_index("dimension")
+
+
+def confusion(run: "Run", dims: int | None) -> "DataFrame":
+    import pandas as pd
+
+    pairs = pd.DataFrame(
+        {"label": run.labels.tolist(), "predicted": run.predictions(dims).tolist()}
+    )
+    counts = pairs[(pairs != "").all(axis=1)].value_counts().unstack(fill_value=0)
+    classes = run.stage("evaluate")["classes"][:].tolist()
+    return counts.reindex(index=classes, columns=classes, fill_value=0)
+
+
+def run_html(run: "Run") -> str:
+    """From the record alone, so that it costs nothing and suits an unfinished run too."""
+    import pandas as pd
+
+    record = run.record
+    tables = (rows for rows in (stage_rows(record), accuracy_rows(record)) if rows)
+    notes = [*([record.error] if record.error else []), *record.warnings]
+    return "".join(
+        [
+            f"<p><strong>{escape(headline(record))}</strong></p>",
+            *(pd.DataFrame(rows).to_html(index=False, border=0) for rows in tables),
+            *(f"<p>{escape(note)}</p>" for note in notes),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""The named data sets, and their downloads."""

@@ -1,0 +1,1 @@
+"""File formats that hold samples for one source and labels for another."""

@@ -1,0 +1,118 @@
+"""What is known about the bytes of each image file, and how that passes to the next scan."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import HASH
+from anlle.store.groups import as_bytes, as_hashes
+from anlle.tasks.sources.base import TEXT
+from anlle.tasks.sources.images.files import UnreadableError
+
+SMALL_PIXELS = 128 * 128
+PHOTO_SIZE = (64, 64)
+MODEL_SIZE = (224, 224)
+NEEDS_HEIC = "it is a HEIC image, and no decoder for those is installed"
+
+
+class Form(NamedTuple):
+    """An image's size and colour. A size of 0 x 0 stands for any that is not small."""
+
+    height: int
+    width: int
+    channels: int
+
+    @property
+    def is_grey(self) -> bool:
+        return self.channels == 1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self[:2] if self.is_grey else tuple(self)
+
+
+NO_FORM = Form(0, 0, 0)
+
+
+@dataclass(slots=True, eq=False)
+class Content:
+    """Shared by all files with these bytes. `sample` is the hash of what they decode to."""
+
+    digest: bytes = b""
+    form: Form = NO_FORM
+    sample: bytes = b""
+    problem: str = ""
+    may_pass: bool = False
+
+    def fail(self, error: UnreadableError) -> None:
+        self.problem, self.may_pass = str(error), error.may_pass
+
+
+@dataclass(frozen=True)
+class Known:
+    """The contents that were met before, and the form in which they were decoded."""
+
+    form: Form = NO_FORM
+    by_stamp: dict[str, Content] = field(default_factory=dict)
+    by_digest: dict[bytes, Content] = field(default_factory=dict)
+
+    @classmethod
+    def from_memo(cls, memo: Mapping[str, Array]) -> Self:
+        if not len(memo.get("stamps", ())):
+            return cls()
+        columns = (
+            as_hashes(memo["digests"]).tolist(),
+            map(cache(Form), *memo["forms"][:, :3].T.tolist()),
+            as_hashes(memo["samples"]).tolist(),
+            memo["problems"].tolist(),
+        )
+        known = cls(Form(*memo["forms"][0, 3:].tolist()))
+        retried = NEEDS_HEIC if reads_heic() else None
+        for stamp, content in zip(memo["stamps"].tolist(), map(Content, *columns), strict=True):
+            if content.problem != retried:
+                known.by_stamp[stamp] = content
+                known.by_digest[content.digest] = content
+        return known
+
+
+def as_memo(stamps: Sequence[str], contents: Sequence[Content], form: Form) -> dict[str, Array]:
+    """`forms` holds each image's own form, and then that of its sample."""
+    settled = np.array([not content.may_pass for content in contents])
+    codes: dict[Form, int] = {}
+    code = np.array([codes.setdefault(content.form, len(codes)) for content in contents])
+    memo = {
+        "stamps": np.array(stamps, TEXT),
+        "digests": as_bytes(np.array([content.digest for content in contents], HASH)),
+        "forms": np.array([own + form for own in codes], np.int32)[code],
+        "samples": as_bytes(np.array([content.sample for content in contents], HASH)),
+        "problems": np.array([content.problem for content in contents], TEXT),
+    }
+    return memo if settled.all() else {name: values[settled] for name, values in memo.items()}
+
+
+def common_form(contents: Sequence[Content], config: Config) -> Form:
+    """The form of all samples. It goes by the majority, so that one odd image changes nothing."""
+    forms = Counter([content.form for content in contents])
+    del forms[NO_FORM]
+    sizes: Counter[tuple[int, int]] = Counter()
+    for form, count in forms.items():
+        sizes[form.height, form.width] += count
+    half = forms.total() / 2
+    size = next((size for size, count in sizes.items() if count > half and all(size)), PHOTO_SIZE)
+    is_grey = sum(count for form, count in forms.items() if form.is_grey) > half
+    if config.features.model is not None:
+        size, is_grey = MODEL_SIZE, False
+    if config.source.color is not None:
+        is_grey = config.source.color == "grey"
+    return Form(*(config.source.size or size), channels=1 if is_grey else 3)
+
+
+def reads_heic() -> bool:
+    return find_spec("pillow_heif") is not None

@@ -1,0 +1,119 @@
+"""Images on disk: a folder of them, or just one."""
+
+import hashlib
+import os
+import stat
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.errors import InputError
+from anlle.store.groups import METADATA
+from anlle.tasks.sources.base import Source
+from anlle.tasks.sources.images.files import (
+    MOST_FILE_BYTES,
+    File,
+    Refused,
+    Report,
+    UnreadableError,
+    oversized,
+)
+from anlle.tasks.sources.images.naming import is_hidden, is_image, storable
+from anlle.tasks.sources.images.source import ImageSource
+
+_FILES_PER_REPORT = 256
+
+
+def open_images(path: Path, config: Config) -> Source:
+    return ImageSource(path, _OnDisk(path), config)
+
+
+@dataclass(frozen=True)
+class _OnDisk:
+    """Listed once, so that the fingerprint and the scan speak of the same moment."""
+
+    path: Path
+
+    def fingerprint(self) -> object:
+        return hashlib.sha256("\0".join([file.stamp for file in self._files]).encode()).hexdigest()
+
+    def walk(self, report: Report) -> Iterator[File]:
+        for start in range(0, len(self._files), _FILES_PER_REPORT):
+            report(start, len(self._files))
+            yield from self._files[start : start + _FILES_PER_REPORT]
+
+    @cached_property
+    def _files(self) -> list[File]:
+        if self.path.is_dir():
+            return list(_files_below(self.path))
+        return [_file(storable(self.path.name), str(self.path), self.path.stat())]
+
+
+def _files_below(root: Path) -> Iterator[File]:
+    """Each folder is entered once, under its own name rather than a link's if it has both."""
+    seen = {_identity(parent) for parent in root.resolve().parents}
+    waiting = deque([(str(root), "")])
+    while waiting:
+        folder, prefix = waiting.popleft()
+        try:
+            if (identity := _identity(folder)) in seen:
+                continue
+            seen.add(identity)
+            with os.scandir(folder) as listing:
+                entries = {entry.name: entry for entry in listing if not is_hidden(entry.name)}
+        except OSError as error:
+            if not prefix:
+                raise InputError(f"Cannot list {root}: {error.strerror}.") from None
+            yield Refused(prefix, f"the folder cannot be listed: {error.strerror}")
+            continue
+        if METADATA in entries:
+            continue
+        for name in sorted(entries):
+            entry, id_ = entries[name], prefix + (name if name.isascii() else storable(name))
+            try:
+                if entry.is_dir():
+                    enqueue = waiting.append if entry.is_symlink() else waiting.appendleft
+                    enqueue((entry.path, id_ + "/"))
+                elif is_image(name):
+                    yield _file(id_, entry.path, entry.stat())
+                elif "." not in name:
+                    entry.stat()  # Fails for a link to a folder on a disk that is not there.
+            except OSError as error:
+                yield Refused(id_, f"it cannot be opened: {error.strerror}")
+
+
+def _identity(folder: str | Path) -> tuple[int, int]:
+    status = Path(folder).stat()
+    return status.st_dev, status.st_ino
+
+
+def _file(id_: str, path: str, status: os.stat_result) -> File:
+    if not stat.S_ISREG(status.st_mode):
+        return Refused(id_, "it is not a regular file")
+    if status.st_size > MOST_FILE_BYTES:
+        return oversized(id_, status.st_size)
+    return _DiskFile(id_, _stamp(id_, status), path)
+
+
+def _stamp(id_: str, status: os.stat_result) -> str:
+    return f"{id_}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+@dataclass(slots=True)
+class _DiskFile:
+    id: str
+    stamp: str
+    path: str
+
+    def read(self) -> bytes:
+        try:
+            with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123 - once for each file
+                content = file.readall()
+                if _stamp(self.id, os.fstat(file.fileno())) == self.stamp:
+                    return content
+        except OSError as error:
+            raise UnreadableError(f"it cannot be opened: {error.strerror}", may_pass=True) from None
+        raise UnreadableError("it changed while the folder was being read", may_pass=True)

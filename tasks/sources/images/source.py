@@ -1,0 +1,133 @@
+"""A source of image files, wherever they lie."""
+
+import logging
+import math
+from collections import Counter
+from dataclasses import dataclass
+from itertools import compress, islice
+from pathlib import Path
+
+import numpy as np
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import HASH
+from anlle.lle_ops.errors import InputError
+from anlle.store.records import Skipped
+from anlle.tasks.sources.base import TEXT, Intake, Scan
+from anlle.tasks.sources.images.file_cache import (
+    NEEDS_HEIC,
+    NO_FORM,
+    Content,
+    Form,
+    Known,
+    as_memo,
+    common_form,
+    reads_heic,
+)
+from anlle.tasks.sources.images.files import Files
+from anlle.tasks.sources.images.naming import IMAGE_ENDINGS, folder_labels, natural_order
+from anlle.tasks.sources.images.survey import Survey
+from anlle.tasks.sources.labels.source import labels_from_table, labels_stamp
+
+logger = logging.getLogger(__name__)
+
+_HEIC_ADVICE = "To read HEIC images, install the 'heic' extra, or: pip install pillow-heif"
+_SUPERSEDED = "a later file has the same name"
+_MOST_BATCH_ROWS = 256
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    path: Path
+    files: Files
+    config: Config
+    packed: bool = False
+
+    def fingerprint(self) -> object:
+        return [self.files.fingerprint(), labels_stamp(self.config.source), reads_heic()]
+
+    def scan(self, intake: Intake) -> Scan:
+        survey = Survey(self.files, Known.from_memo(intake.memo), intake.budget)
+        survey.take_stock(lambda done, total: intake.progress(done, 2 * total))
+        # Of two files with one name the later counts, as it would when unpacking.
+        latest = dict(zip(survey.ids, survey.contents, strict=True))
+        names = list(latest)
+        ids = [names[row] for row in natural_order(names)]
+        contents = [latest[id_] for id_ in ids]
+        self._require_readable(ids, contents)
+
+        form = common_form(contents, self.config)
+        intake.begin(form.shape, np.dtype(np.uint8))
+        if survey.known.form not in (form, NO_FORM):
+            logger.warning("Most images in %s have changed in size or colour.", self.path)
+            for content in survey.contents:
+                content.sample = b""
+        _hand_in(survey, contents, form, intake)
+        skipped = self._require_readable(ids, contents)
+        if len(ids) < len(survey.ids):
+            repeated = (id_ for id_, count in Counter(survey.ids).items() if count > 1)
+            skipped += [Skipped(id=id_, reason=_SUPERSEDED) for id_ in repeated]
+
+        usable = np.array([not content.problem for content in contents])
+        labels, warnings = self._labels(ids, usable)
+        if any(entry.reason == NEEDS_HEIC for entry in skipped):
+            warnings.append(_HEIC_ADVICE)
+        return Scan(
+            np.array(ids, TEXT)[usable],
+            labels,
+            _hashes(contents)[usable],
+            skipped,
+            warnings,
+            memo=as_memo(survey.stamps, survey.contents, form),
+            provisional=any(content.may_pass for content in contents),
+        )
+
+    def _labels(self, ids: list[str], usable: Array) -> tuple[Array, list[str]]:
+        """Unreadable images take part, so that they change neither labels nor warnings."""
+        if self.config.source.has_own_labels:
+            return np.array(folder_labels(ids, packed=self.packed), TEXT)[usable], []
+        found, warnings = labels_from_table(self.config.source, np.array(ids, TEXT))
+        return found.astype(TEXT)[usable], warnings
+
+    def _require_readable(self, ids: list[str], contents: list[Content]) -> list[Skipped]:
+        """The files to skip, unless they are too many."""
+        if not ids:
+            raise InputError(
+                f"{self.path} holds no images. Check the path, and that its disk is mounted. "
+                f"The names of images end in {', '.join(IMAGE_ENDINGS)}."
+            )
+        pairs = zip(ids, contents, strict=True)
+        bad = [Skipped(id=id_, reason=content.problem) for id_, content in pairs if content.problem]
+        share = self.config.source.max_unreadable
+        if len(bad) < len(ids) and len(bad) / len(ids) <= share:
+            return bad
+        reason = Counter(entry.reason for entry in bad).most_common(1)[0][0]
+        example = next(entry.id for entry in bad if entry.reason == reason)
+        advice = _HEIC_ADVICE if reason == NEEDS_HEIC else "Mend or remove what cannot be read."
+        if len(ids) == 1:
+            raise InputError(f"Cannot read {example}, the only image: {reason}. {advice}")
+        raise InputError(
+            f"{len(bad):,} of the {len(ids):,} images in {self.path} cannot be read, and "
+            f"source.max_unreadable allows {100 * share:g}%. One is {example}: {reason}. {advice}"
+        )
+
+
+def _hand_in(survey: Survey, contents: list[Content], form: Form, intake: Intake) -> None:
+    """Decode what the intake does not hold, and note each sample's hash in its content."""
+    lacking = compress(contents, ~intake.holds(_hashes(contents)))
+    wanted = dict.fromkeys(content for content in lacking if not content.problem)
+    if not wanted:
+        return
+    batch_rows = min(max(intake.budget.memory // (32 * math.prod(form)), 1), _MOST_BATCH_ROWS)
+    decoded, done = survey.decode(wanted, form), 0
+    while batch := dict(islice(decoded, batch_rows)):
+        hashes = intake.add(np.stack(list(batch.values())), "Image {}".format)
+        for content, sample in zip(batch, hashes.tolist(), strict=True):
+            content.sample = sample
+        done += len(batch)
+        intake.progress(len(wanted) + done, 2 * len(wanted))
+
+
+def _hashes(contents: list[Content]) -> Array:
+    return np.array([content.sample for content in contents], HASH)

@@ -1,0 +1,78 @@
+"""Images in a tar archive, compressed or not."""
+
+import tarfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.base import Source, stamp
+from anlle.tasks.sources.images.archives import DAMAGE, Archive, Member
+from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, Refused, Report, oversized
+from anlle.tasks.sources.images.source import ImageSource
+
+_LONG_HEADERS = (
+    *(tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE),
+    *(tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK),
+)
+_MOST_HEADER_BYTES = 1 << 24
+
+
+def open_tar(path: Path, config: Config) -> Source:
+    return ImageSource(path, _Tar(path, stamp(path)), config, packed=True)
+
+
+class _Header(tarfile.TarInfo):
+    """tarfile reads a long name or a pax header whole, before its member can be judged."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:  # Its hook for subclasses.
+        if self.type in _LONG_HEADERS and self.size > _MOST_HEADER_BYTES:
+            raise InputError(
+                f"{archive.name!s} has a header of {self.size:,} bytes; the limit is "
+                f"{_MOST_HEADER_BYTES:,}. Pack it again without extended attributes."
+            )
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
+class _Tar(Archive):
+    def walk(self, report: Report) -> Iterator[File]:
+        """Only ever forwards: a step back in a compressed tar starts again from its beginning."""
+        with (
+            self._opened() as file,
+            tarfile.open(fileobj=file, encoding="utf-8", tarinfo=_Header) as archive,
+        ):
+            packed, unpacked, headers = self.path.stat().st_size, 0, 0
+            for done, member in enumerate(archive):
+                self._limit_expansion(unpacked := unpacked + member.size, packed)
+                # Headers are slow to read, so they are held against what has been read so far.
+                headers += member.offset_data - member.offset
+                self._limit_expansion(headers, file.tell())
+                if done % 64 == 0:
+                    report(file.tell(), packed)
+                if member.isdir() or (id_ := self._image_id(member.name)) is None:
+                    continue
+                if not member.isfile():
+                    yield Refused(id_, "it is a link; pack the file itself")
+                elif member.size > MOST_FILE_BYTES:
+                    yield oversized(id_, member.size)
+                else:
+                    # A tar has no checksums of contents, and its times are often all alike.
+                    version = f"{member.offset}:{self.version}"
+                    yield Member(id_, f"{id_}:{version}", partial(self._untar, archive, member))
+            self._require_end(archive.fileobj.read)
+
+    def _untar(self, archive: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
+        try:
+            file = archive.extractfile(member)
+            assert file is not None
+            return file.read()
+        except DAMAGE as error:
+            raise self._damaged(error) from None
+
+    def _require_end(self, read: Callable[[int], bytes]) -> None:
+        """tarfile takes a damaged or missing header for the end. The true end is all zeros."""
+        rest = read(1 << 20)
+        if not rest or any(rest):
+            raise self._damaged("it breaks off before its end")

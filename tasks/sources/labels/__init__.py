@@ -1,0 +1,1 @@
+"""Labels that come from another file than the samples."""

@@ -1,0 +1,168 @@
+"""Labels that `source.labels` gives, in place of a source's own."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from anlle.configs import schema
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources import columns
+from anlle.tasks.sources.base import TEXT, Scan, stamp
+from anlle.tasks.sources.formats.npy import map_npy
+from anlle.tasks.sources.labels.matching import Directory
+from anlle.tasks.sources.labels.table import Sheet, read_sheet
+
+
+def label_table(source: schema.Source) -> Path | None:
+    if (path := source.label_table) and not path.is_file():
+        raise InputError(
+            f"There is no label table at {path}. Set source.labels to a table's path, "
+            "'folders' or 'none'."
+        )
+    return path
+
+
+def labels_stamp(source: schema.Source) -> str | None:
+    """The label table's part in a source's fingerprint."""
+    path = label_table(source)
+    return stamp(path) if path else None
+
+
+def relabelled(scan: Scan, source: schema.Source) -> Scan:
+    """The scan of an array or a table, with the labels that the config asks for."""
+    labels, warnings = scan.labels, list[str]()
+    if source.labels == "folders":
+        warnings = ["source.labels = 'folders' has no effect: the source has no folders."]
+    elif source.labels is not None:
+        labels, warnings = labels_from_table(source, scan.ids, ordered=True)
+    return replace(scan, labels=labels, warnings=scan.warnings + warnings)
+
+
+def labels_from_table(
+    source: schema.Source, ids: Array, *, ordered: bool = False
+) -> tuple[Array, list[str]]:
+    """A label for each id, empty where the table has none, and warnings.
+
+    Only where the user chose the samples' order, as in an array, may the table leave out the ids.
+    """
+    path, names = label_table(source), ids.astype(TEXT).tolist()
+    if path is None:
+        return np.full(len(ids), "", TEXT), []
+    numbered = all(name == str(row) for row, name in enumerate(names))
+    ordered = ordered or numbered
+    if path.suffix.lower() == ".npy" and ordered:
+        return columns.label_vector(np.array(map_npy(path)), len(ids), str(path)), []
+    sheet = read_sheet(path, source)
+    label = columns.label_column(sheet.names, source.label_column, path)
+    key, meant = _id_column(sheet, label, source, Directory(names, source.path), ordered)
+    if label is None:
+        label = _only_other_column(sheet, key)
+    if key is None:
+        return _by_position(sheet, label, len(ids), ordered), []
+    if numbered and str(len(ids)) in sheet.columns[key] and "0" not in sheet.columns[key]:
+        raise InputError(
+            f"{path} numbers the samples up to {len(ids)}, but rows count from 0 to "
+            f"{len(ids) - 1}. Subtract 1 from its column {sheet.names[key]!r}."
+        )
+    if not any(len(rows) == 1 for rows in meant):
+        raise InputError(
+            f"No row of {path} names exactly one sample: its column {sheet.names[key]!r} holds "
+            f"{sheet.columns[key][-1]!r}, and ids look like {names[0] if names else ''!r}. "
+            "Correct the names, or choose their column with source.id_column."
+        )
+    return _by_name(sheet, label, meant, names), _unused_rows(sheet, key, meant, names)
+
+
+def _id_column(
+    sheet: Sheet, label: int | None, source: schema.Source, directory: Directory, ordered: bool
+) -> tuple[int | None, list[list[int]]]:
+    """The column that names the most samples, and those that each of its cells may mean."""
+    if source.id_column is not None:
+        places = [columns.column(sheet.names, source.id_column, "source.id_column")]
+    else:
+        places = columns.called(sheet.names, (*columns.ID_NAMES, *columns.INDEX_NAMES))
+    places = [place for place in places if place != label]
+    others = [place for place in range(len(sheet.names)) if place != label]
+    if not places and len(sheet.names) == 1:
+        return None, []
+    found = {place: directory.find(sheet.columns[place]) for place in places or others}
+    if not found:
+        return None, []
+    reach = {place: len({rows[0] for rows in found[place] if len(rows) == 1}) for place in found}
+    key = max(reach, key=reach.__getitem__)
+    # Beside named labels, a column of ages is no column of row numbers, though some would match.
+    if ordered and not places and label is not None and reach[key] < len(sheet.numbers) - 1:
+        return None, []
+    return key, found[key]
+
+
+def _only_other_column(sheet: Sheet, key: int | None) -> int:
+    ids = columns.called(sheet.names, ("", *columns.INDEX_NAMES))
+    others = [place for place in range(len(sheet.names)) if place != key and place not in ids]
+    if len(others) != 1:
+        raise InputError(
+            f"Cannot tell which column of {sheet.path} holds the labels: it has "
+            f"{', '.join(map(repr, sheet.names[:12]))}. Call one 'label', or set "
+            "source.label_column."
+        )
+    return others[0]
+
+
+def _by_position(sheet: Sheet, label: int, n_samples: int, ordered: bool) -> Array:
+    if not ordered:
+        raise InputError(
+            f"{sheet.path} does not say which file each label is for. Add a column called 'file'."
+        )
+    values, numbers = sheet.columns[label], sheet.numbers
+    if not sheet.has_header and len(values) == n_samples + 1 and values[0] not in values[1:]:
+        values, numbers = values[1:], numbers[1:]
+    if len(sheet.names) == 1 and len(values) < n_samples == numbers[-1] - numbers[0] + 1:
+        # In a single column, a missing label is a blank line.
+        filled = dict(zip(numbers, values, strict=True))
+        values = [filled.get(numbers[0] + row, "") for row in range(n_samples)]
+    if len(values) != n_samples:
+        raise InputError(
+            f"{sheet.path} has {len(values):,} labels for {n_samples:,} samples. Give one for "
+            "each, or add a column called 'id' that says which sample each is for."
+        )
+    return np.array([columns.as_label(value) for value in values], TEXT)
+
+
+def _by_name(sheet: Sheet, label: int, meant: list[list[int]], ids: list[str]) -> Array:
+    labels = [""] * len(ids)
+    given_in: dict[int, int] = {}
+    for row, samples in enumerate(meant):
+        if len(samples) != 1 or not (value := columns.as_label(sheet.columns[label][row])):
+            continue
+        [sample] = samples
+        first = given_in.setdefault(sample, row)
+        if first != row and labels[sample] != value:
+            raise InputError(
+                f"{sheet.path} labels {ids[sample]} as {labels[sample]!r} in {sheet.place(first)} "
+                f"and as {value!r} in {sheet.place(row)}. Keep one of them."
+            )
+        labels[sample] = value
+    return np.array(labels, TEXT)
+
+
+def _unused_rows(sheet: Sheet, key: int, meant: list[list[int]], ids: list[str]) -> list[str]:
+    names, warnings = sheet.columns[key], []
+    # Leading rows that name nothing, not even a missing file, are a header in the user's words.
+    start = 0
+    while not (sheet.has_header or meant[start] or set(names[start]) & set("./\\0123456789")):
+        start += 1
+    if unmatched := [row for row in range(start, len(meant)) if not meant[row]]:
+        warnings.append(
+            f"{len(unmatched)} row(s) of {sheet.path.name} match no sample, such as "
+            f"{names[unmatched[0]]!r} in {sheet.place(unmatched[0])}."
+        )
+    if ambiguous := [row for row, samples in enumerate(meant) if len(samples) > 1]:
+        row = ambiguous[0]
+        warnings.append(
+            f"{len(ambiguous)} row(s) of {sheet.path.name} match several samples and were not "
+            f"used: {names[row]!r} in {sheet.place(row)} could be {ids[meant[row][0]]} or "
+            f"{ids[meant[row][1]]}. Give the whole path."
+        )
+    return warnings

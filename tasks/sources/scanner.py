@@ -1,0 +1,188 @@
+"""Reading a source into segments, unless it is as it was last time."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anlle.configs.schema import Config
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import Budget
+from anlle.lle_ops.blocks.samples import HASH, content_hashes, distinct, lookup, require_enough
+from anlle.store.files import folders_in, remove
+from anlle.store.groups import DamagedError, Group, as_bytes
+from anlle.store.keys import digest
+from anlle.store.segments import SEGMENT_BYTES
+from anlle.store.store import Store
+from anlle.tasks.sources.base import Scan, Source
+from anlle.tasks.sources.limits import require_short_enough
+from anlle.tasks.sources.opening import open_source
+
+# Raise this when a reader changes what it makes of the same bytes.
+_READER_VERSION = 1
+_MEMO = "memo_"
+_CATALOG_SETTINGS = {"labels", "label_column", "id_column", "max_unreadable"}
+
+
+def scan_folder(store: Store, config: dict[str, Any]) -> Path:
+    """Shared by configs that differ only in how they label the samples, and so is the memo."""
+    settings = {key: each for key, each in config["source"].items() if key not in _CATALOG_SETTINGS}
+    return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
+
+
+@dataclass
+class Scanner:
+    """A scan is a cache, not a result: it is filed under the source's path and file times."""
+
+    config: Config
+    store: Store
+    budget: Budget
+
+    @cached_property
+    def source(self) -> Source:
+        return open_source(self.config)
+
+    @cached_property
+    def folder(self) -> Path:
+        return scan_folder(self.store, self.config.model_dump(mode="json"))
+
+    @cached_property
+    def current(self) -> Group:
+        settings = self.config.source.model_dump(mode="json", include=_CATALOG_SETTINGS)
+        return Group(self.folder / digest(settings, self.source.fingerprint()))
+
+    def is_current(self) -> bool:
+        """Whether the source was scanned as it is now, and all its samples are stored."""
+        if not self._is_scanned():
+            return False
+        try:
+            held = self.store.shelf(self.current.attrs["family"]).hashes()
+        except DamagedError:
+            return False
+        return bool((lookup(held, self.current.hashes) >= 0).all())
+
+    def last(self) -> Group | None:
+        scans = sorted(folders_in(self.folder), key=lambda path: -path.stat().st_mtime_ns)
+        return next((scan for scan in map(Group, scans) if not scan.damage()), None)
+
+    def read(self, progress: Callable[[int, int], None]) -> tuple[Group, list[DamagedError]]:
+        """The scan of the source as it is now, and the damage that was mended on the way."""
+        from anlle.store.zarr_io import write_group
+
+        damage = []
+        if not self.current.damage():
+            damage = self.store.shelf(self.current.attrs["family"]).repair()
+            if self.is_current():
+                return self.current, damage
+        intake = _Intake(self.store, self.budget, self.last(), progress)
+        scan = self.source.scan(intake)
+        attrs = _summary(scan, intake)
+        intake.flush()
+        variables = {
+            "ids": ("entry", scan.ids),
+            "labels": ("entry", scan.labels),
+            "hashes": ("entry byte", as_bytes(scan.hashes)),
+        }
+        for name, values in scan.memo.items():
+            variables[_MEMO + name] = (" ".join(["file", name][: values.ndim]), values)
+        self.current = write_group(self.current.path, variables, attrs)
+        return self.current, damage + intake.damage
+
+    def preview(self) -> dict[str, Any]:
+        """The attributes that `read` would give, with nothing written."""
+        if self._is_scanned():
+            return self.current.attrs
+        intake = _Intake(self.store, self.budget, self.last(), lambda *_: None, writes=False)
+        return _summary(self.source.scan(intake), intake)
+
+    def forget_older(self) -> None:
+        for path in folders_in(self.folder):
+            if path != self.current.path:
+                remove(path)
+
+    def _is_scanned(self) -> bool:
+        return not self.current.damage() and not self.current.attrs["provisional"]
+
+
+def _summary(scan: Scan, intake: "_Intake") -> dict[str, Any]:
+    samples = scan.hashes[distinct(scan.hashes)[0]]
+    require_enough(len(scan.hashes), len(samples))
+    skipped = [entry.model_dump() for entry in scan.skipped]
+    return {
+        "family": intake.family,
+        "shape": list(intake.shape),
+        "samples": digest(intake.family, samples),
+        "catalog": digest(
+            scan.ids.tolist(),
+            scan.labels.tolist(),
+            scan.hashes,
+            skipped,
+            scan.warnings,
+            scan.columns,
+        ),
+        "skipped": skipped,
+        "warnings": scan.warnings,
+        "columns": scan.columns,
+        "provisional": scan.provisional,
+    }
+
+
+@dataclass
+class _Intake:
+    """Collects the samples that the store lacks, and writes them a segment at a time."""
+
+    store: Store
+    budget: Budget
+    earlier: Group | None
+    report: Callable[[int, int], None]
+    writes: bool = True
+    family: str = ""
+    shape: tuple[int, ...] = ()
+    damage: list[DamagedError] = field(default_factory=list)
+    _held: Array = field(default_factory=lambda: np.empty(0, HASH))
+    _pending: list[tuple[Array, Array]] = field(default_factory=list)
+
+    @cached_property
+    def memo(self) -> dict[str, Array]:
+        arrays = self.earlier.items() if self.earlier else ()
+        return {name.removeprefix(_MEMO): array[:] for name, array in arrays if _MEMO in name}
+
+    def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
+        require_short_enough(math.prod(shape))
+        self.shape, self.family = shape, f"{dtype.name}-{'x'.join(map(str, shape))}"
+        shelf = self.store.shelf(self.family)
+        if self.writes:
+            self.damage = shelf.repair()
+        try:
+            self._held = shelf.hashes()
+        except DamagedError:
+            if self.writes:
+                raise
+
+    def holds(self, hashes: Array) -> Array:
+        return lookup(self._held, hashes) >= 0
+
+    def add(self, samples: Array, describe: Callable[[int], str]) -> Array:
+        hashes = content_hashes(samples, describe)
+        new = ~self.holds(hashes)
+        if self.writes and new.any():
+            self._pending.append((hashes[new], samples[new].astype(samples.dtype.name, copy=False)))
+            waiting = sum(values.nbytes for _, values in self._pending)
+            if waiting >= min(SEGMENT_BYTES, self.budget.memory // 16):
+                self.flush()
+        return hashes
+
+    def progress(self, done: int, total: int) -> None:
+        self.report(done, total)
+
+    def flush(self) -> None:
+        if self._pending:
+            hashes, values = map(np.concatenate, zip(*self._pending, strict=True))
+            self._pending.clear()
+            segment = self.store.shelf(self.family).add(hashes, values)
+            self.store.link_groups(segment.path)
+            self._held = np.sort(np.concatenate([self._held, segment.hashes]), kind="stable")

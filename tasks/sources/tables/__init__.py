@@ -1,0 +1,1 @@
+"""Tables with a sample in each row and a feature in each column."""

@@ -1,0 +1,92 @@
+"""Schedules and their waiting runs on a real server, with no runner to take them."""
+
+from datetime import UTC, datetime, timedelta
+from uuid import uuid4
+
+import pytest
+from prefect.client.orchestration import get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.states import Pending, Running, Scheduled
+
+from anlle.configs.schedule import Schedule
+from anlle.flows.serve import backlog
+from anlle.flows.serve.backlog import Backlog
+from anlle.flows.serve.deployments import Offer
+from anlle.flows.server.connection import connected
+
+pytestmark = pytest.mark.xdist_group("prefect")
+
+
+@pytest.fixture
+def client(prefect_url):
+    with connected(prefect_url), get_client(sync_client=True) as client:
+        yield client
+
+
+@pytest.fixture
+def deploy(client, tmp_path):
+    made = set()
+
+    def apply(name=None, **schedule):
+        offer = Offer(name or uuid4().hex, "digits", Schedule(**schedule))
+        made.add(deployment := offer.deployment(tmp_path).apply())
+        return deployment
+
+    yield apply
+    for deployment in made:
+        for run in runs_of(client, deployment):
+            client.delete_flow_run(run)
+        client.delete_deployment(deployment)
+
+
+def runs_of(client, deployment):
+    wanted = FlowRunFilter(deployment_id={"any_": [deployment]})
+    return {run.id for run in client.read_flow_runs(flow_run_filter=wanted)}
+
+
+def add_run(client, deployment, *, days, tags=("auto-scheduled",)):
+    state = Scheduled(scheduled_time=datetime.now(UTC) + timedelta(days=days))
+    return client.create_flow_run_from_deployment(deployment, state=state, tags=tags).id
+
+
+def test_the_deployment_has_the_schedule_that_was_last_served(client, deploy):
+    def served(**schedule):
+        deployment = client.read_deployment(deploy("nightly", **schedule))
+        return [each.schedule for each in deployment.schedules]
+
+    (cron,) = served(cron="0 3 1 1 *", timezone="Europe/Berlin")
+    assert (cron.cron, cron.timezone) == ("0 3 1 1 *", "Europe/Berlin")
+    (interval,) = served(interval="2 weeks")
+    assert interval.interval == timedelta(weeks=2)
+    assert served() == []
+
+
+def test_each_deployment_keeps_one_waiting_tick(client, deploy, monkeypatch):
+    monkeypatch.setattr(backlog, "_PAGE", 2)
+    first, second = deploy(), deploy()
+    _, oldest, _ = (add_run(client, first, days=days) for days in (-2, -3, -1))
+    others = {add_run(client, first, days=1), add_run(client, first, days=-1, tags=())}
+    only = add_run(client, second, days=-1)
+
+    Backlog(client, [first, second]).merge_ticks()
+
+    assert runs_of(client, first) == {oldest, *others}
+    assert runs_of(client, second) == {only}
+
+    Backlog(client, [first]).drop_ticks()
+
+    assert runs_of(client, first) == others
+    assert runs_of(client, second) == {only}
+
+
+def test_on_a_shared_server_only_our_dead_runs_are_closed(client, deploy):
+    ours, theirs = deploy(), deploy()
+    runs = [
+        client.create_flow_run_from_deployment(deployment, state=state).id
+        for deployment, state in [(ours, Running()), (ours, Pending()), (theirs, Running())]
+    ]
+
+    Backlog(client, [ours]).close_dead_runs(of_any_deployment=False)
+
+    states = [client.read_flow_run(run).state_name for run in runs]
+    assert states == ["Crashed", "Crashed", "Running"]

@@ -1,0 +1,107 @@
+"""`anlle serve` in one terminal, Prefect's own command in another."""
+
+import json
+import re
+import signal
+import socket
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from anlle.flows.serve import command
+from anlle.flows.serve.deployments import offers_for
+from anlle.lle_ops.errors import InputError
+from support.serving import Terminal, free_port, is_running
+
+MINE = 'preset = "digits"\nsplit = { train = 20, test = 10 }\nembedding.dims = [2, 5]\n'
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.toml").write_text(MINE)
+    return tmp_path
+
+
+@pytest.fixture
+def taken_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        yield listener.getsockname()[1]
+
+
+def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
+    first = Terminal(folder, {"PREFECT_HOME": None, "HOME": str(folder)})
+    second = Terminal(folder)
+
+    with first.serving("mine.toml", "--port", str(free_port())) as serve:
+        ui = re.search(r"Prefect UI: (\S+)", serve.output)[1]
+        assert "<html" in httpx.get(ui, follow_redirects=True, trust_env=False).text
+        assert "prefect deployment run anlle-flow/mine --watch" in serve.output
+
+        relative = ["-p", "config=mine.toml", "-p", "store=results"]
+        done = second.run("prefect", "deployment", "run", "anlle-flow/mine", "--watch", *relative)
+        assert done.returncode == 0, done.stdout + serve.output
+        serve.wait_for("- Results")
+
+        again = second.run("anlle", "run", "mine.toml", "--store", "results", "--json")
+        assert {stage["status"] for stage in json.loads(again.stdout)["stages"]} == {"cached"}
+        assert httpx.post(f"{ui}/api/flow_runs/count", trust_env=False).json() == 2
+
+        started = serve.descendants()
+        assert serve.stop(signal.SIGINT) == 0
+
+    assert not any(map(is_running, started))
+    assert "Traceback" not in serve.output
+    assert (folder / ".anlle-server" / "prefect.db").exists()
+    assert not (folder / "prefect.toml").exists()
+
+
+def test_serving_needs_no_temporary_folder_that_another_user_may_own(folder):
+    temporary = folder / "temporary"
+    temporary.mkdir()
+    # A file in its place stops even root, as a folder of another user's stops the rest.
+    (temporary / "runner_storage").touch()
+    terminal = Terminal(folder, {"TMPDIR": str(temporary)})
+
+    with terminal.serving("mine.toml", "--port", str(free_port())) as serve:
+        done = terminal.run("prefect", "deployment", "run", "anlle-flow/mine", "--watch")
+        assert done.returncode == 0, done.stdout + serve.output
+        assert serve.stop(signal.SIGTERM) == 0
+
+    assert [path.name for path in temporary.iterdir()] == ["runner_storage"]
+
+
+def test_a_taken_port_is_refused_when_asked_for(folder, taken_port):
+    with pytest.raises(InputError, match=f"Port {taken_port} is in use"):
+        command.serve([], folder / "store", taken_port)
+    assert not (folder / "prefect.toml").exists()
+
+
+def test_a_taken_default_port_gives_way_to_a_free_one(folder, taken_port, monkeypatch):
+    monkeypatch.setattr(command, "DEFAULT_PORT", taken_port)
+    monkeypatch.setenv("PREFECT_HOME", str(folder / "home"))
+    with ExitStack() as stack:
+        url = httpx.URL(command._start_server(stack, None).url)
+    assert url.host == "127.0.0.1"
+    assert url.port != taken_port
+
+
+def test_a_wrong_config_is_refused_before_anything_starts(folder):
+    (folder / "mine.toml").write_text(MINE + "neighbors.kk = 3\n")
+    with pytest.raises(InputError, match=r"neighbors\.kk"):
+        command.serve(["mine.toml"], folder / "store", 0)
+    assert [path.name for path in folder.iterdir()] == ["mine.toml"]
+
+
+def test_every_preset_is_served_unless_a_config_takes_its_name(folder):
+    (folder / "usps.toml").write_text(MINE)
+    named = {offer.name: offer.config for offer in offers_for(["usps.toml", "digits"])}
+    assert named["usps"] == str(folder / "usps.toml")
+    assert (named["digits"], named["collection"]) == ("digits", "collection")
+
+
+def test_two_configs_cannot_share_a_name(folder):
+    (folder / "other.toml").write_text('name = "mine"\n' + MINE)
+    with pytest.raises(InputError, match="both named 'mine'"):
+        offers_for(["mine.toml", "other.toml"])

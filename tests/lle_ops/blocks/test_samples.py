@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from anlle.lle_ops.blocks.samples import HASH, content_hashes, distinct, lookup
+from support import data
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.float16, np.float32, ">f8"])
+def test_a_sample_has_one_identity_in_every_dtype_and_layout(dtype):
+    samples = data.full_range_bytes(20, 6)
+    other = np.asfortranarray(samples.astype(dtype))
+    assert_array_equal(content_hashes(other), content_hashes(samples))
+
+
+def test_the_sign_of_zero_does_not_make_a_new_sample():
+    assert len(set(content_hashes(np.array([[0.0, 1], [-0.0, 1]])))) == 1
+
+
+def test_distinct_hashes_come_sorted_with_their_first_rows():
+    # Mostly zero bytes, which NumPy's strings drop at the end, and many equal first halves.
+    raw = 255 * (np.random.default_rng(0).random((300, 16)) < 0.1).astype(np.uint8)
+    hashes = raw.view(HASH).ravel()
+    _, first, place = np.unique(raw, axis=0, return_index=True, return_inverse=True)
+    assert_array_equal(distinct(hashes)[0], first)
+    assert_array_equal(distinct(hashes)[1], place)
+    assert_array_equal(lookup(hashes[first[:50]], hashes), np.where(place < 50, place, -1))

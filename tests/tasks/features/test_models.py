@@ -1,0 +1,319 @@
+"""`features.model`, with a real pretrained model and with tiny ones of other architectures."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+from anlle.configs.loading import load_config
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.features.vectors import feature_settings, features_of
+from support.workspace import computed, flip_a_bit, statuses
+
+# One worker imports torch.
+pytestmark = pytest.mark.xdist_group("models")
+
+MODEL = "facebook/dinov2-small"
+TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+TINY_VISION = TINY | {"intermediate_size": 16, "image_size": 32, "patch_size": 8}
+NOISE = np.random.default_rng(0).integers(0, 256, (60, 12, 12, 3), dtype=np.uint8)
+
+
+@pytest.fixture(scope="module")
+def transformers():
+    if not (find_spec("torch") and find_spec("transformers")):
+        required = os.environ.get("ANLLE_REQUIRE_MODELS", "0") not in ("", "0")
+        (pytest.fail if required else pytest.skip)("needs the extra: make test EXTRAS=dev,models")
+    import transformers
+
+    transformers.set_seed(0)
+    return transformers
+
+
+@pytest.fixture
+def save(transformers, tmp_path):
+    def save(network):
+        network.save_pretrained(folder := tmp_path / "model")
+        transformers.ViTImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
+        return folder
+
+    return save
+
+
+@pytest.fixture
+def tiny(transformers, save):
+    return save(transformers.ViTModel(transformers.ViTConfig(**TINY_VISION)))
+
+
+@pytest.fixture
+def passed(transformers, monkeypatch):
+    """Every image that goes through a model."""
+    from anlle.tasks.features.vision import Encoder
+
+    images, encode = [], Encoder.encode
+
+    def record(self, samples, threads):
+        images.extend(sample.tobytes() for sample in samples)
+        return encode(self, samples, threads)
+
+    monkeypatch.setattr(Encoder, "encode", record)
+    return images
+
+
+def config_of(model):
+    return load_config("digits", {"features.model": model and str(model)})
+
+
+def vectors(samples, model):
+    config = config_of(model)
+    return features_of(samples, config, feature_settings(config))
+
+
+def stored_vectors(workspace, record):
+    run = workspace.open(record)
+    stage = run.stage("features")
+    return run.store.shelf(stage.attrs["family"]).rows(stage["hashes"])[:]
+
+
+def photographs(n):
+    """Pieces of scikit-learn's two photographs, alternately, from dark to bright."""
+    random, scenes = np.random.default_rng(0), load_sample_images().images
+    corners = random.integers(100, 200, (n, 2))
+    pieces = [scenes[i % 2][y : y + 224, x : x + 224] for i, (y, x) in enumerate(corners)]
+    return (pieces * np.linspace(0.2, 1, n)[:, None, None, None]).astype(np.uint8)
+
+
+def settings_elsewhere(model, **environment):
+    """`feature_settings` in a new process, where the hub's client reads its environment anew."""
+    script = f"""
+import json, sys
+from anlle.configs.loading import load_config
+from anlle.lle_ops.errors import AnlleError
+from anlle.tasks.features.vectors import feature_settings
+try:
+    answer = feature_settings(load_config("digits", {{"features.model": {model!r}}}))
+except AnlleError as error:
+    answer = f"{{type(error).__name__}}: {{error}}"
+assert not {{"torch", "transformers"}} & set(sys.modules)
+print(json.dumps(answer))
+"""
+    command = [sys.executable, "-P", "-c", script]
+    return json.loads(subprocess.check_output(command, env=os.environ | environment))
+
+
+@pytest.fixture
+def empty_hub(transformers):
+    """The address of a hub that has no models, and the requests that it got."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            requests.append(self.headers)
+            self.send_response(404)
+            self.send_header("X-Error-Code", "RepoNotFound")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"http://127.0.0.1:{server.server_port}", requests
+        server.shutdown()
+
+
+def test_pixels_are_flattened_and_not_stored_twice(workspace):
+    np.testing.assert_array_equal(vectors(NOISE, None), NOISE.reshape(60, -1))
+    run = workspace.open(workspace.run(NOISE))
+    assert run.stage("features").attrs["family"] == run.stage("ingest").attrs["family"]
+    assert run.stage("features").attrs["n_features"] == 12 * 12 * 3
+    assert len(list(workspace.store.glob("segments/*/"))) == 1
+
+
+def test_without_the_extra_the_message_names_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match="`models` extra"):
+        feature_settings(config_of(MODEL))
+
+
+@pytest.mark.parametrize("shape", [(30,), (3, 12, 12)])
+def test_what_is_no_image_is_refused_before_the_model_is_looked_for(tmp_path, shape):
+    with pytest.raises(InputError, match="needs images"):
+        feature_settings(config_of(tmp_path / "absent"), shape)
+
+
+def test_each_image_passes_through_the_model_once_as_a_collection_grows(workspace, passed):
+    images, labels = photographs(18), np.arange(18) % 2
+
+    def run(rows):
+        data = workspace.save(images[rows], labels[rows])
+        return workspace.run(data, features__model=MODEL, embedding__dims=2)
+
+    assert statuses(run(slice(14)))["features"] == "computed"
+    assert len(passed) == 14
+    grown = run(slice(18))
+    assert statuses(grown)["features"] == "updated"
+    assert grown.metrics["baselines"]["raw"] == 1
+    assert stored_vectors(workspace, grown).shape == (18, 384)
+    assert "features" not in computed(run(slice(None, None, -1)))
+    run(slice(2, 18))
+    assert sorted(passed) == sorted(image.tobytes() for image in images)
+
+
+def test_vectors_are_those_of_the_models_own_recipe(transformers):
+    images = photographs(2)
+    ours = vectors(images, MODEL)
+    local = {"local_files_only": True}
+    processor = transformers.AutoImageProcessor.from_pretrained(MODEL, backend="pil", **local)
+    inputs = processor(images=list(map(Image.fromarray, images)), return_tensors="pt")
+    theirs = transformers.AutoModel.from_pretrained(MODEL, **local)(**inputs).pooler_output
+    np.testing.assert_allclose(ours, theirs.detach(), atol=1e-4)
+    np.testing.assert_allclose(vectors(images[1:], MODEL), ours[1:], atol=1e-4)
+
+
+def test_a_cached_model_is_identified_without_torch_or_a_request(empty_hub):
+    address, requests = empty_hub
+    settings = feature_settings(config_of(MODEL))
+    assert len(settings["revision"]) == 40
+    assert settings_elsewhere(MODEL, HF_ENDPOINT=address) == settings
+    assert not requests
+
+
+def test_a_wrong_name_and_no_network_are_told_apart(empty_hub, tmp_path):
+    address, requests = empty_hub
+    hub = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    answer = settings_elsewhere("no/model", **hub, DO_NOT_TRACK="0")
+    assert answer.startswith("InputError: features.model: 'no/model' is neither a folder")
+    # With telemetry on, the client reports the version of torch.
+    assert "torch" not in requests[0]["User-Agent"]
+    answer = settings_elsewhere(MODEL, **hub, HF_HUB_OFFLINE="1")
+    assert answer.startswith("AnlleError")
+    assert "Run once with a network" in answer
+    with pytest.raises(InputError, match="neither a folder"):
+        feature_settings(config_of("./no/such/folder"))
+
+
+def test_a_folder_is_known_by_its_content(transformers, tiny, save, tmp_path):
+    settings = feature_settings(config_of(tiny))
+    copy = shutil.copytree(tiny, tmp_path / "copy")
+    (copy / "README.md").write_text("Notes")
+    assert feature_settings(config_of(copy)) == settings
+
+    save(transformers.ViTModel(transformers.ViTConfig(**TINY_VISION)))
+    assert feature_settings(config_of(tiny)) != settings
+    with pytest.raises(InputError, match="no longer"):
+        features_of(NOISE, config_of(tiny), settings)
+    assert features_of(NOISE, config_of(copy), settings).shape == (60, 16)
+
+
+def test_an_interrupted_run_resumes_and_damage_is_mended(workspace, tiny, passed, monkeypatch):
+    monkeypatch.setattr("anlle.tasks.stages.features._SEGMENT_SECONDS", 0)
+
+    def interrupt(label, done, total):
+        if label == "features" and done >= 32:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        workspace.run(NOISE, interrupt, features__model=str(tiny))
+    assert len(passed) == 32
+    whole = stored_vectors(workspace, workspace.run(NOISE, features__model=str(tiny)))
+    assert len(passed) == len(set(passed)) == 60
+
+    flip_a_bit(next(workspace.store.glob("segments/model-*/*/values/c/0/0")))
+    mended = stored_vectors(workspace, workspace.run(NOISE, features__model=str(tiny)))
+    assert 60 < len(passed) <= 60 + 16
+    np.testing.assert_allclose(mended, whole, atol=1e-5)
+
+
+def test_the_same_picture_gives_the_same_vector_in_any_dtype_and_layout(tiny):
+    grey = NOISE[:4, :, :7, 0]
+    expected = vectors(grey, tiny)
+    scaled = (grey / 255, grey.astype(np.float32), grey.astype(int), grey * np.uint16(257))
+    for same in (*scaled, grey[..., None], np.stack([grey] * 3, axis=-1)):
+        np.testing.assert_array_equal(vectors(same, tiny), expected)
+    assert vectors(grey[:0], tiny).shape == (0, 16)
+    assert vectors(np.ones((1, 1, 100_000)), tiny).shape == (1, 16)
+    with pytest.raises(InputError, match="from 0 to 1 or from 0 to 255"):
+        vectors(grey / 127.5 - 1, tiny)
+
+
+@pytest.mark.parametrize("kind", ["classifier", "masked", "convolutional", "image and text"])
+def test_other_architectures_give_the_same_vectors_on_every_load(transformers, save, kind):
+    from anlle.tasks.features.vision import load_encoder
+
+    t = transformers
+    network = {
+        "classifier": lambda: t.ViTForImageClassification(t.ViTConfig(**TINY_VISION)),
+        "masked": lambda: t.ViTMAEModel(t.ViTMAEConfig(**TINY_VISION)),
+        "convolutional": lambda: t.ResNetModel(t.ResNetConfig(hidden_sizes=[16], depths=[1])),
+        "image and text": lambda: t.CLIPModel(
+            t.CLIPConfig(text_config=TINY, vision_config=TINY_VISION, projection_dim=16)
+        ),
+    }
+    folder = save(network[kind]())
+    first = vectors(NOISE[:3], folder)
+    load_encoder.cache_clear()
+    assert first.shape == (3, 16)
+    assert not np.allclose(first[0], first[1])
+    np.testing.assert_allclose(vectors(NOISE[:3], folder), first, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"num_hidden_layers": 2}, "do not match its config.json"),
+        ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "without custom code"),
+    ],
+)
+def test_an_unsuitable_model_is_refused(tiny, changes, message):
+    (tiny / "own.py").write_text(f"open({str(tiny / 'ran')!r}, 'w')")
+    config = tiny / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+    with pytest.raises(InputError, match=message):
+        vectors(NOISE, tiny)
+    assert not (tiny / "ran").exists()
+
+
+def test_a_text_model_is_refused_before_its_weights_are_needed(transformers, tmp_path):
+    transformers.BertConfig().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="bert model, which takes no images"):
+        vectors(NOISE, tmp_path)
+
+
+def test_images_that_the_model_cannot_tell_apart_land_together(workspace, tiny):
+    # Copies that differ by less than one grey level.
+    images = np.concatenate([NOISE, NOISE[:5] + 0.01])
+    points = workspace.embed(images, features__model=str(tiny), embedding__dims=2)
+    assert np.isfinite(points).all()
+    assert np.abs(points[:5] - points[60:]).max() < 0.05 * points.std()
+
+
+def test_only_whole_safetensors_are_read(tiny):
+    weights = tiny / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(InputError, match="cannot be used"):
+        vectors(NOISE, tiny)
+    weights.rename(tiny / "pytorch_model.bin")
+    with pytest.raises(InputError, match=r"no model\.safetensors"):
+        vectors(NOISE, tiny)
+
+
+def test_settings_that_cannot_work_are_refused_before_any_image_is_encoded(workspace, tiny, passed):
+    with pytest.raises(InputError, match="between 1 and 59"):
+        workspace.run(NOISE, features__model=str(tiny), embedding__dims=[60])
+    assert (passed, workspace.store.exists()) == ([], False)
+
+
+def test_a_later_refusal_does_not_take_back_the_models_work(workspace, tiny, passed):
+    too_few = {"neighbors__rule": "knn", "neighbors__k": 2, "embedding__method": "ltsa"}
+    with pytest.raises(InputError, match="needs 4 neighbours"):
+        workspace.run(NOISE, features__model=str(tiny), **too_few)
+    assert workspace.open().record.state == "failed"
+    assert statuses(workspace.run(NOISE, features__model=str(tiny)))["features"] == "cached"
+    assert len(passed) == len(NOISE)
