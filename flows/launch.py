@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from anlle.configs.loading import load_config
 from anlle.flows.logs import quiet_console
-from anlle.flows.server.address_file import Signpost
+from anlle.flows.server.address_file import AddressFile
 from anlle.flows.server.local import local_server
 from anlle.flows.server.watchdog import exit_soon
 from anlle.lle_ops.errors import AnlleError
@@ -28,9 +28,9 @@ def run_flow(config: str, overrides: dict[str, Any], store: Path) -> "RunRecord"
 
 def launch(flow_name: str, *parameters: object) -> Any:
     """Call the flow `module:name` with a server to report to."""
-    signpost = Signpost(Path.cwd())
-    signpost.remove_if_stale()
-    signpost.check()
+    address_file = AddressFile(Path.cwd())
+    address_file.remove_if_stale()
+    address_file.check()
 
     from anlle.flows.server.connection import configured_server, connected
 

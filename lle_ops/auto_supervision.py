@@ -36,9 +36,9 @@ def choose_strength(points: Rows, classes: Array, rule: Rule, budget: Budget) ->
         for i, strength in enumerate(STRENGTHS):
             supervision = Supervision(classes[inner], strength)
             found = find_neighborhoods(fitted, known, rule, runner, supervision=supervision)
-            dimension = min(max(_DIMENSION, len(np.unique(classes))), len(found.core) - 1)
+            dimension = min(max(_DIMENSION, len(np.unique(classes))), len(found.fitted) - 1)
             model = Model.fit(fitted, found, Lle(), dimension, runner)
             nearest = find_for(model.place(queries, runner)[0], model.coordinates, 1, runner)
-            voters = inner[found.core[nearest.columns[:, 0]]]
+            voters = inner[found.fitted[nearest.columns[:, 0]]]
             right[i] += (classes[voters] == classes[left_out]).sum()
     return STRENGTHS[int(right.argmax())]

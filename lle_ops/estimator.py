@@ -24,7 +24,7 @@ from anlle.lle_ops.registry import METHODS, METRICS
 from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.scores.diagnostics import coordinate_warnings, graph_warnings
 from anlle.lle_ops.scores.nearest_neighbor import class_of_each
-from anlle.lle_ops.scores.quality import Yardstick
+from anlle.lle_ops.scores.quality import NeighborRanks
 from anlle.lle_ops.search.approximate import find_approximately
 from anlle.lle_ops.search.candidates import find
 from anlle.lle_ops.search.intrinsic_dimension import probe_dimension
@@ -149,9 +149,9 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         )
         _warn(coordinate_warnings(model.spectrum, found, name))
 
-        aside = np.setdiff1d(np.arange(n), found.core, assume_unique=True)
+        aside = np.setdiff1d(np.arange(n), found.fitted, assume_unique=True)
         placed, placed_weights = model.place(points[aside], runner)
-        order = np.argsort(np.concatenate([found.core, aside]))
+        order = np.argsort(np.concatenate([found.fitted, aside]))
         self._hashes = hashes[first]
         self._coordinates = np.vstack([model.coordinates, placed])[order]
         self._n_features_out = self.n_components
@@ -160,7 +160,11 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         self.eigenvalues_ = model.spectrum.values[0]
         by_input = vstack([model.weights, placed_weights], format="csr")[order[place_of]]
         self.weights_ = csr_array(
-            (by_input.data, first[found.core].astype(np.int32)[by_input.indices], by_input.indptr),
+            (
+                by_input.data,
+                first[found.fitted].astype(np.int32)[by_input.indices],
+                by_input.indptr,
+            ),
             shape=(len(samples), len(samples)),
         )
         self.neighbor_counts_ = np.diff(self.weights_.indptr)
@@ -186,7 +190,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     def quality(self) -> dict[str, float]:
         """Trustworthiness, continuity and neighbour recall, among up to 1,000 fitted samples."""
         check_is_fitted(self)
-        return Yardstick.of(self._model.core, self._runner().budget).measure(
+        return NeighborRanks.of(self._model.points, self._runner().budget).measure(
             self._model.coordinates
         )
 

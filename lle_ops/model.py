@@ -1,7 +1,7 @@
 """The steps from neighbours to coordinates, in memory. The pipeline stores each of them instead."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from scipy.sparse import csr_array
 
@@ -18,14 +18,18 @@ from anlle.lle_ops.spectrum import Spectrum, find_spectrum
 
 @dataclass(frozen=True)
 class Model:
-    """`weights` and `coordinates` are those of the `core` points."""
+    """`weights` and `coordinates` are those of the fitted `points`."""
 
-    core: Rows
+    points: Rows
     rule: Rule
     reg: float
     weights: csr_array
     spectrum: Spectrum
     coordinates: Array
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first release pickled `points` as `core`.
+        vars(self).update({"points" if name == "core" else name: state[name] for name in state})
 
     @classmethod
     def fit(
@@ -39,17 +43,17 @@ class Model:
         reg: float | None = None,
         scale: bool | None = None,
     ) -> Self:
-        core, rule, reg = subset(points, found.core), found.rule, reg or found.rule.reg
-        weights = found.graph.matrix(solve_weights(core, found.graph, reg, runner).values)
-        cost = method.cost(Local(core, found, weights, runner), dimension)
+        fitted_points, rule, reg = subset(points, found.fitted), found.rule, reg or found.rule.reg
+        weights = found.graph.matrix(solve_weights(fitted_points, found.graph, reg, runner).values)
+        cost = method.cost(Local(fitted_points, found, weights, runner), dimension)
         spectrum, _ = find_spectrum(
-            cost, core, found, dimension, runner.budget, linear=method.linear
+            cost, fitted_points, found, dimension, runner.budget, linear=method.linear
         )
         scale = rule.repairs if scale is None else scale
         fitted = coordinates(spectrum, dimension, scale=scale, sheet=found.is_sheet)
-        return cls(core, rule, reg, weights, spectrum, fitted)
+        return cls(fitted_points, rule, reg, weights, spectrum, fitted)
 
     def place(self, queries: Rows, runner: Runner) -> tuple[Array, csr_array]:
-        """The queries' coordinates, and their weights on the core."""
-        weights = place(queries, self.core, self.rule, self.reg, runner).weights
+        """The queries' coordinates, and their weights on the fitted_points."""
+        weights = place(queries, self.points, self.rule, self.reg, runner).weights
         return extend(self.spectrum, self.coordinates, queries, weights), weights

@@ -30,7 +30,7 @@ _AXES = {1: "feature", 2: "height width", 3: "height width channel"}
 
 
 @dataclass(frozen=True)
-class Shelf:
+class SegmentSet:
     """The segments of one family: values of one kind, shape and dtype."""
 
     path: Path
@@ -64,9 +64,9 @@ class Shelf:
         }
         return write_group(self.path / digest(hashes[first]), variables, {})
 
-    def rows(self, hashes: Rows) -> "ShelfRows":
+    def rows(self, hashes: Rows) -> "SegmentRows":
         """The values of the samples with these stored (n, 16) hashes, flattened."""
-        return ShelfRows(self, hashes)
+        return SegmentRows(self, hashes)
 
     def repair(self) -> list[DamagedError]:
         """Drop what is damaged, keeping every chunk that is whole. Returns the damage."""
@@ -121,10 +121,10 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class ShelfRows:
+class SegmentRows:
     """Rows read straight from the segments' chunks, so that a gather costs only what it takes."""
 
-    shelf: Shelf
+    segment_set: SegmentSet
     hashes: Rows = field(compare=False)
     # Names this view in the cache of each process that it travels to.
     token: str = field(default_factory=lambda: uuid4().hex)
@@ -195,12 +195,12 @@ class _Locations:
 
 
 @lru_cache(maxsize=4)
-def _locate(view: ShelfRows) -> _Locations:
+def _locate(view: SegmentRows) -> _Locations:
     wanted = as_hashes(view.hashes[:])
     chunks: list[_Chunk] = []
     held, chunk_of, row_in_chunk = [np.empty(0, HASH)], [], []
-    damage = view.shelf.incomplete
-    for segment in view.shelf.segments():
+    damage = view.segment_set.incomplete
+    for segment in view.segment_set.segments():
         try:
             hashes, values = segment.hashes, segment["values"]
         except DamagedError as error:

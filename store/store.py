@@ -16,7 +16,7 @@ from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.files import DRAFT_PREFIX, folders_in, remove, write_text
 from anlle.store.groups import METADATA, Group
 from anlle.store.records import Runs
-from anlle.store.segments import Shelf
+from anlle.store.segments import SegmentSet
 
 logger = logging.getLogger(__name__)
 
@@ -81,11 +81,11 @@ class Store:
         """Where an unfinished stage keeps its finished blocks."""
         return self.path / "blocks" / name / key
 
-    def shelf(self, family: str) -> Shelf:
-        return Shelf(self.path / "segments" / family)
+    def segment_set(self, family: str) -> SegmentSet:
+        return SegmentSet(self.path / "segments" / family)
 
-    def shelves(self) -> list[Shelf]:
-        return [Shelf(path) for path in folders_in(self.path / "segments")]
+    def segment_sets(self) -> list[SegmentSet]:
+        return [SegmentSet(path) for path in folders_in(self.path / "segments")]
 
     def scans(self, source: str) -> Path:
         """What was last seen of a source, which spares reading it again."""

@@ -15,7 +15,7 @@ from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import FORMAT, Store, store_path
 from anlle.tasks.display.text import printable, text_table
-from anlle.tasks.output.safe_paths import Guarded
+from anlle.tasks.output.safe_paths import SafePaths
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.results.run import open_run
 
@@ -115,7 +115,7 @@ def report(
     from anlle.tasks.report.page import write_report
 
     opened = open_run(store, run, fold=fold)
-    Guarded.around(opened.store).check(output, (".html", ".htm"))
+    SafePaths.around(opened.store).check(output, (".html", ".htm"))
     write_report(opened, output)
     written = {"run": opened.record.run, "path": str(output), "bytes": output.stat().st_size}
     options.show(written, lambda: f"Open the report: {output.resolve().as_uri()}", as_json=as_json)
@@ -134,7 +134,7 @@ def export(
     from anlle.tasks.output.export import WRITERS, export_run
 
     opened = open_run(store, run, fold=fold)
-    Guarded.around(opened.store).check(output, WRITERS)
+    SafePaths.around(opened.store).check(output, WRITERS)
     export_run(opened, output, dims)
     written = {"run": opened.record.run, "path": str(output), "n_samples": len(opened.ids)}
     options.show(written, lambda: f"Wrote {len(opened.ids):,} samples to {output}", as_json=as_json)
@@ -156,7 +156,7 @@ def embed(
     from anlle.tasks.output.export import WRITERS, write_table
 
     opened = open_run(store, run, fold=fold)
-    Guarded.around(opened.store, data).check(output, WRITERS)
+    SafePaths.around(opened.store, data).check(output, WRITERS)
     placed = opened.embed(data, dims)
     write_table(output, placed.columns, placed.embedding)
     written = {

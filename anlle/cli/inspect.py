@@ -12,7 +12,7 @@ from anlle.cli import options
 from anlle.store.store import Store, store_path
 from anlle.tasks.display.text import text_table
 from anlle.tasks.inspection import text, unfinished
-from anlle.tasks.output.safe_paths import Guarded
+from anlle.tasks.output.safe_paths import SafePaths
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.results.run import Run, open_run
 
@@ -152,7 +152,7 @@ def _run_text(run: Run, asked_for: str | None) -> str:
 
 def _check_plot(plot: Path | None, run: Run) -> None:
     if plot:
-        Guarded.around(run.store).check(plot, (".png", ".svg", ".pdf"))
+        SafePaths.around(run.store).check(plot, (".png", ".svg", ".pdf"))
 
 
 def _show(

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from anlle.flows.serve.deployments import Offer, offers_for
-from anlle.flows.server.address_file import SERVER_FOLDER, Signpost
+from anlle.flows.serve.deployments import Deployment, deployments_for
+from anlle.flows.server.address_file import SERVER_FOLDER, AddressFile
 from anlle.flows.server.local import ANY_PORT, PortError, Server, local_server
 from anlle.lle_ops.errors import InputError
 
@@ -22,13 +22,13 @@ _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIG
 
 def serve(configs: list[str], store: Path, port: int | None) -> None:
     """Serve the presets and `configs` until interrupted or terminated."""
-    offers = offers_for(configs)
-    signpost = Signpost(Path.cwd())
-    signpost.check()
+    served = deployments_for(configs)
+    address_file = AddressFile(Path.cwd())
+    address_file.check()
 
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.enter_context(_stop_signals_interrupt())
-        stack.enter_context(signpost.claimed())
+        stack.enter_context(address_file.claimed())
 
         from anlle.flows.server.connection import configured_server, connected
 
@@ -40,14 +40,14 @@ def serve(configs: list[str], store: Path, port: int | None) -> None:
             url = server.url
         elif port is not None:
             print(f"Ignoring --port: the server at {url} is configured.", file=sys.stderr)
-        signpost.point_to(url)
+        address_file.point_to(url)
         stack.enter_context(connected(url))
 
         from anlle.flows.serve.runner import DeploymentRunner
 
         scratch = stack.enter_context(TemporaryDirectory(prefix="anlle-runner-"))
-        runner = DeploymentRunner(offers, store, server, scratch)
-        print(_welcome(offers, store, example=offers[0].name if configs else "usps"), flush=True)
+        runner = DeploymentRunner(served, store, server, scratch)
+        print(_welcome(served, store, example=served[0].name if configs else "usps"), flush=True)
         runner.run()
 
 
@@ -65,7 +65,7 @@ def _start_server(stack: ExitStack, port: int | None) -> Server:
         return stack.enter_context(local_server(ANY_PORT, home=home))
 
 
-def _welcome(offers: list[Offer], store: Path, example: str) -> str:
+def _welcome(served: list[Deployment], store: Path, example: str) -> str:
     from prefect.settings import get_current_settings
 
     # Where the environment is not activated, the bare name would not be found.
@@ -73,12 +73,12 @@ def _welcome(offers: list[Offer], store: Path, example: str) -> str:
     prefect = installed if installed and not shutil.which("prefect") else "prefect"
     command = shlex.join([prefect, "deployment", "run", f"anlle-flow/{example}", "--watch"])
     schedules = "".join(
-        f"Schedule:   {offer.name} runs now, then {offer.schedule.in_words()}\n"
-        for offer in offers
-        if offer.schedule.is_set
+        f"Schedule:   {each.name} runs now, then {each.schedule.in_words()}\n"
+        for each in served
+        if each.schedule.is_set
     )
     return (
-        f"Serving anlle-flow/<name> for {', '.join(offer.name for offer in offers)}\n"
+        f"Serving anlle-flow/<name> for {', '.join(each.name for each in served)}\n"
         f"{schedules}"
         f"Store:      {store}\n"
         f"Prefect UI: {get_current_settings().ui_url}\n\n"

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Offer:
+class Deployment:
     """`anlle-flow/<name>`. Each run reads `config` anew, so only a new schedule needs a restart."""
 
     name: str
     config: str
     schedule: Schedule = field(default_factory=Schedule)
 
-    def deployment(self, store: Path) -> "RunnerDeployment":
+    def for_prefect(self, store: Path) -> "RunnerDeployment":
         from prefect import schedules
         from prefect.types.entrypoint import EntrypointType
 
@@ -45,16 +45,18 @@ class Offer:
         )
 
 
-def offers_for(configs: Iterable[str]) -> list[Offer]:
+def deployments_for(configs: Iterable[str]) -> list[Deployment]:
     """Check `configs`, and list them before the presets. One with a preset's name replaces it."""
-    named: dict[str, Offer] = {}
+    named: dict[str, Deployment] = {}
     for config in configs:
         settings = load_config(config)
         source = config if config in PRESETS else str(Path(config).expanduser().resolve())
-        first = named.setdefault(settings.name, Offer(settings.name, source, settings.schedule))
+        first = named.setdefault(
+            settings.name, Deployment(settings.name, source, settings.schedule)
+        )
         if first.config != source:
             raise InputError(
                 f"{first.config} and {source} are both named {first.name!r}. "
                 "Give one another `name`."
             )
-    return [*named.values(), *(Offer(name, name) for name in PRESETS if name not in named)]
+    return [*named.values(), *(Deployment(name, name) for name in PRESETS if name not in named)]

@@ -17,7 +17,7 @@ from prefect.runner import Runner
 
 from anlle.flows.logs import quiet_runner
 from anlle.flows.serve.backlog import Backlog
-from anlle.flows.serve.deployments import Offer
+from anlle.flows.serve.deployments import Deployment
 from anlle.flows.server.connection import impatient, reason_for
 from anlle.flows.server.local import Server
 from anlle.flows.server.watchdog import exit_soon, tie_runs_to_this_process
@@ -33,7 +33,7 @@ class DeploymentRunner:
     """Prefect's runner, watched. `server` is ours, or None where the user has their own."""
 
     def __init__(
-        self, offers: list[Offer], store: Path, server: Server | None, scratch: str
+        self, served: list[Deployment], store: Path, server: Server | None, scratch: str
     ) -> None:
         # Runs start in this folder, where a clone called `anlle` must not hide the package.
         os.environ.setdefault("PYTHONSAFEPATH", "1")
@@ -42,15 +42,15 @@ class DeploymentRunner:
         self._server = server
         self._runner = _prefect_runner(scratch)
         self._deployments = [
-            cast(UUID, self._runner.add_deployment(offer.deployment(store))) for offer in offers
+            cast(UUID, self._runner.add_deployment(each.for_prefect(store))) for each in served
         ]
         with get_client(sync_client=True) as client:
             backlog = Backlog(client, self._deployments)
             backlog.close_dead_runs(of_any_deployment=server is not None)
             # One tick stands for all that were missed, and resumes a run that was cut short.
             backlog.drop_ticks()
-            for offer, deployment in zip(offers, self._deployments, strict=True):
-                if offer.schedule.is_set:
+            for each, deployment in zip(served, self._deployments, strict=True):
+                if each.schedule.is_set:
                     backlog.tick_now(deployment)
 
     def run(self) -> None:

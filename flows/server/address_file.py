@@ -23,7 +23,7 @@ _OUR_LINE = re.compile(rf"^.*{re.escape(_MARK)}\r?\n?", re.MULTILINE)
 _API_HEADER = re.compile(r"^[ \t]*\[[ \t]*api[ \t]*\].*\n", re.MULTILINE)
 
 
-class Signpost:
+class AddressFile:
     def __init__(self, folder: Path) -> None:
         self._file = folder / "prefect.toml"
         self._lock_file = folder / SERVER_FOLDER / "serve.lock"

@@ -12,7 +12,7 @@ _BLOCK_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)
-class Strongest:
+class LargestWeights:
     """(n_samples, k) neighbours by falling |weight|. A short row ends in -1, with weight 0."""
 
     samples: Array

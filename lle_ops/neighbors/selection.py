@@ -31,7 +31,7 @@ _BATCH_VALUES = 1 << 19
 
 @dataclass(frozen=True)
 class Neighborhoods:
-    """`core` lists the points that are fitted; every other array has one entry for each.
+    """`fitted` lists the points that are fitted; every other array has one entry for each.
 
     `threshold`, `nearest` and `reach` are distances: where the rule stopped, to the nearest
     neighbour, and the RMS over all neighbours. `dimension` is the intrinsic one. `supervision` is
@@ -39,7 +39,7 @@ class Neighborhoods:
     """
 
     rule: Rule
-    core: Array
+    fitted: Array
     graph: Graph
     threshold: Array
     nearest: Array
@@ -50,7 +50,7 @@ class Neighborhoods:
 
     @property
     def is_sheet(self) -> bool:
-        is_traceable = len(self.core) >= _FEWEST_ON_A_SHEET and not self.supervision
+        is_traceable = len(self.fitted) >= _FEWEST_ON_A_SHEET and not self.supervision
         return is_traceable and self.dimension < SHEET_DIMENSION
 
 
@@ -82,29 +82,29 @@ def find_neighborhoods(
     supervision: Supervision | None = None,
 ) -> Neighborhoods:
     """Apply `rule` to the points `among` (all by default), given candidates for all of them."""
-    core = np.arange(points.shape[0]) if among is None else among
-    if len(distinct := without_twins(known, core)) >= FEWEST_SAMPLES:
-        core = distinct
+    fitted = np.arange(points.shape[0]) if among is None else among
+    if len(distinct := without_twins(known, fitted)) >= FEWEST_SAMPLES:
+        fitted = distinct
     for repairs_left in reversed(range(_REPAIR_ROUNDS)):
-        candidates_of = partial(restrict, known, points, core, runner=runner)
-        found, candidates = _apply(rule, subset(points, core), core, candidates_of)
+        candidates_of = partial(restrict, known, points, fitted, runner=runner)
+        found, candidates = _apply(rule, subset(points, fitted), fitted, candidates_of)
         if not (rule.repairs and repairs_left):
             break
         first = representatives(candidates, found.graph, found.components)
-        kept = core[first == np.arange(len(core))]
-        if not FEWEST_SAMPLES <= len(kept) < len(core):
+        kept = fitted[first == np.arange(len(fitted))]
+        if not FEWEST_SAMPLES <= len(kept) < len(fitted):
             break
-        core = kept
-    if supervision is None or not supervision.among(core).has_effect:
+        fitted = kept
+    if supervision is None or not supervision.among(fitted).has_effect:
         return found
-    return _supervised(found, candidates, subset(points, core), supervision.among(core), runner)
+    return _supervised(found, candidates, subset(points, fitted), supervision.among(fitted), runner)
 
 
 def _supervised(
-    found: Neighborhoods, plain: Candidates, core: Rows, supervision: Supervision, runner: Runner
+    found: Neighborhoods, plain: Candidates, points: Rows, supervision: Supervision, runner: Runner
 ) -> Neighborhoods:
     """The same rows with their neighbours chosen again, by label as well."""
-    blocks = _choose(found.rule, supervision.candidates(plain, core, runner), core)
+    blocks = _choose(found.rule, supervision.candidates(plain, points, runner), points)
     graph = Graph.join(blocks)
     # Classes that come apart are what was asked for: one eigenproblem keeps their indicators.
     components = replace(Components.of(graph), component=np.zeros(graph.n_rows, np.int32))
@@ -130,9 +130,9 @@ def _choose(rule: Rule, candidates: Candidates, points: Rows) -> list[dict[str, 
 
 
 def _apply(
-    rule: Rule, points: Rows, core: Array, candidates_of: Callable[[int | None], Candidates]
+    rule: Rule, points: Rows, fitted: Array, candidates_of: Callable[[int | None], Candidates]
 ) -> tuple[Neighborhoods, Candidates]:
-    n = len(core)
+    n = len(fitted)
     probe = rule.width and min(rule.width, NEIGHBORS, n - 1)
     dimension = intrinsic_dimension(candidates_of(probe))
     rule = rule.tuned(n, lambda: dimension)
@@ -146,5 +146,5 @@ def _apply(
             "to measure. Scale the data up or, if the metric makes them all equal, use another."
         )
     components = Components.of(graph)
-    found = Neighborhoods(rule, core, graph, threshold, nearest, reach, components, dimension)
+    found = Neighborhoods(rule, fitted, graph, threshold, nearest, reach, components, dimension)
     return found, candidates

@@ -16,8 +16,8 @@ _SPIKE_SAMPLES, _SPIKE_SHARE = 5, 0.8
 _FUNCTION_SAMPLE, _UNEXPLAINED = 2_000, 0.03
 
 
-def graph_warnings(found: Neighborhoods, fitted: Array, name: Callable[[int], str]) -> list[str]:
-    """`fitted` lists the points that the rule was given, and `name` says what one is called."""
+def graph_warnings(found: Neighborhoods, given: Array, name: Callable[[int], str]) -> list[str]:
+    """`given` lists the points that the rule was given, and `name` says what one is called."""
 
     def examples(points: Array) -> str:
         more = ", ..." if len(points) > _EXAMPLES else ""
@@ -25,23 +25,23 @@ def graph_warnings(found: Neighborhoods, fitted: Array, name: Callable[[int], st
 
     def groups(rows: list[Array]) -> str:
         shown = [
-            f"{len(group)} distinct samples, such as {name(int(found.core[group[0]]))}"
+            f"{len(group)} distinct samples, such as {name(int(found.fitted[group[0]]))}"
             for group in rows[:5]
         ]
         return "; ".join(shown) + ("; ..." if len(rows) > 5 else "")
 
     warnings = []
-    if len(aside := np.setdiff1d(fitted, found.core, assume_unique=True)):
+    if len(aside := np.setdiff1d(given, found.fitted, assume_unique=True)):
         warnings.append(
             f"{len(aside)} near-duplicate sample(s) were set aside ({examples(aside)}): one of "
             "each group is fitted, and the others are placed beside it."
         )
-    if not found.rule.repairs and len(twins := found.core[near_duplicates(found)]):
+    if not found.rule.repairs and len(twins := found.fitted[near_duplicates(found)]):
         warnings.append(
             f"{len(twins)} sample(s) are near-duplicates of others ({examples(twins)}) and may "
             "take up coordinates. The 'adaptive' rule sets them aside."
         )
-    if len(far := found.core[outliers(found.nearest)]):
+    if len(far := found.fitted[outliers(found.nearest)]):
         warnings.append(f"{len(far)} outlier(s) lie far from all other samples ({examples(far)}).")
 
     components, closed = members(found.components.component), members(found.components.closed)
@@ -83,7 +83,7 @@ def _wasted_vectors(vectors: Array, found: Neighborhoods, name: Callable[[int], 
     energy, warnings = vectors[rows] ** 2, []
     peaks = np.partition(energy, -_SPIKE_SAMPLES, axis=0)[-_SPIKE_SAMPLES:].sum(axis=0)
     if len(spikes := np.flatnonzero(peaks > _SPIKE_SHARE * energy.sum(axis=0))):
-        culprit = name(int(found.core[rows[energy[:, spikes[0]].argmax()]]))
+        culprit = name(int(found.fitted[rows[energy[:, spikes[0]].argmax()]]))
         warnings.append(
             f"{len(spikes)} coordinate(s) are a spike on {_SPIKE_SAMPLES} samples or fewer, such "
             f"as number {spikes[0] + 1} on {culprit}. Look for near-duplicates or outliers there, "

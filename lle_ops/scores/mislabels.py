@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.neighbors.largest_weights import Strongest
+from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 
 # Few, since a large neighbourhood spreads its weaker weights over every class.
 _VOTERS = 5
@@ -17,11 +17,11 @@ WITNESSES = 8
 
 
 @dataclass(frozen=True)
-class Poll:
+class LabelVote:
     """`truth` is each sample's class, or -1."""
 
     truth: Array
-    strongest: Strongest
+    strongest: LargestWeights
 
     def support(self, classes: Array) -> Array:
         """The share of each sample's votes that goes to its entry in `classes`."""

@@ -15,7 +15,7 @@ NEIGHBORS = 12
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class NeighborRanks:
     """`ranks[i, j]` is 1 if j is nearest to i among the features, and so on.
 
     It covers the first rows, which in hash order are a random sample.

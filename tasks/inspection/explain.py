@@ -93,8 +93,8 @@ class Explanation:
 
     @cached_property
     def vector(self) -> Array:
-        shelf = self.run.store.shelf(self.run.stage("neighbors").attrs["family"])
-        return np.asarray(shelf.rows(as_bytes(self.hashes))[:][0], dtype=float)
+        segment_set = self.run.store.segment_set(self.run.stage("neighbors").attrs["family"])
+        return np.asarray(segment_set.rows(as_bytes(self.hashes))[:][0], dtype=float)
 
     @cached_property
     def neighborhood(self) -> Neighborhood:

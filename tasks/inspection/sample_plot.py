@@ -41,7 +41,7 @@ def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> N
     cells = panel.subplots(_GRID[0], _GRID[1] + 1)
     # A model's features cannot be drawn, so there the weights are applied to the pixels.
     in_pixels = run.stage("features").attrs["family"] == run.stage("ingest").attrs["family"]
-    blend = _blend(pictures.shelf.rows(as_bytes(hashes)), near.weights)
+    blend = _blend(pictures.segment_set.rows(as_bytes(hashes)), near.weights)
     own = np.concatenate([pictures.of(sample.hashes), pictures.shown(blend)])
     titles = ["the sample", "its reconstruction" if in_pixels else "its neighbours, blended"]
     draw_pictures(cells[:, 0], own, titles)
@@ -64,7 +64,7 @@ def _draw_vectors(axes: Axes, sample: Explanation) -> None:
     lines = axes.plot(points[near.chosen[: np.prod(_GRID)]].T, color="0.8", linewidth=1)
     lines[0].set_label(f"the nearest {len(lines)} of its {len(near.chosen):,} neighbours")
     axes.plot(sample.vector, ".-", label="the sample")
-    blend = _blend(points.shelf.rows(as_bytes(hashes)), near.weights)
+    blend = _blend(points.segment_set.rows(as_bytes(hashes)), near.weights)
     axes.plot(blend, "--", label="its reconstruction")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="feature", ylabel="value")

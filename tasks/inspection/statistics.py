@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.neighbors.largest_weights import Strongest
-from anlle.lle_ops.scores.mislabels import WITNESSES, Poll
+from anlle.lle_ops.neighbors.largest_weights import LargestWeights
+from anlle.lle_ops.scores.mislabels import WITNESSES, LabelVote
 from anlle.store.groups import Group
 from anlle.tasks.display.record_text import accuracy_rows
 from anlle.tasks.inspection import measures
@@ -189,8 +189,8 @@ def _evaluate(run: Run, stage: Group) -> Statistics:
     predicted = stage["predicted"][:, -1]
     wrong = (truth >= 0) & (predicted >= 0) & (truth != predicted)
     pairs, counts = np.unique(np.c_[truth, predicted][wrong], axis=0, return_counts=True)
-    strongest = Strongest.of(run.neighbor_weights(), run.rows, WITNESSES)
-    poll = Poll(truth[run.entries], strongest)
+    strongest = LargestWeights.of(run.neighbor_weights(), run.rows, WITNESSES)
+    poll = LabelVote(truth[run.entries], strongest)
     share = poll.support(poll.favourite)
     metrics = stage.attrs["metrics"]
     return {

@@ -72,9 +72,9 @@ def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
     except DamagedError as error:
         logger.warning("All stored samples were kept, because %s %s.", error.path, error.problem)
         return collected
-    for shelf in store.shelves():
-        hashes = np.unique(np.concatenate([np.empty(0, HASH), *live[shelf.path.name]]))
-        samples, n_bytes = shelf.compact(hashes, dry_run=dry_run)
+    for segment_set in store.segment_sets():
+        hashes = np.unique(np.concatenate([np.empty(0, HASH), *live[segment_set.path.name]]))
+        samples, n_bytes = segment_set.compact(hashes, dry_run=dry_run)
         collected.samples += samples
         collected.bytes += n_bytes
     return collected

@@ -29,7 +29,7 @@ def _needed(store: Store) -> set[Path]:
 
 
 def _suspects(store: Store) -> Iterator[tuple[Finding, Path]]:
-    """Each finding, with the record, group or shelf that it is of."""
+    """Each finding, with the record, group or segment_set that it is of."""
 
     def finding(part: str, error: DamagedError) -> Finding:
         return Finding(part, str(error.path), error.problem)
@@ -39,10 +39,10 @@ def _suspects(store: Store) -> Iterator[tuple[Finding, Path]]:
     if (marked := runs.marked()) not in (None, *runs.ids()) and marked == runs.marked():
         yield Finding("run", str(runs.pointer), "names a run that has no record"), runs.pointer
     broken = set()
-    for shelf in store.shelves():
-        for segment in shelf.segments():
+    for segment_set in store.segment_sets():
+        for segment in segment_set.segments():
             for damage in segment.damage():
-                broken.add(shelf)
+                broken.add(segment_set)
                 yield finding("samples", damage), segment.path
     needed = _needed(store)
     for path in sorted(needed | {group.path for group in store.stages()}):
@@ -50,7 +50,7 @@ def _suspects(store: Store) -> Iterator[tuple[Finding, Path]]:
         if damages := group.damage():
             yield from ((finding(name, damage), path) for damage in damages)
         elif name in ("ingest", "features") and path in needed:
-            shelf = store.shelf(group.attrs["family"])
-            if shelf not in broken and not shelf.holds(group.hashes).all():
+            segment_set = store.segment_set(group.attrs["family"])
+            if segment_set not in broken and not segment_set.holds(group.hashes).all():
                 problem = f"lacks samples of {path}: only their source has them"
-                yield Finding("samples", str(shelf.path), problem), path
+                yield Finding("samples", str(segment_set.path), problem), path

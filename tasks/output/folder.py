@@ -14,7 +14,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.store.files import DRAFT_PREFIX, write_text
 from anlle.store.records import RunRecord
 from anlle.tasks.output.export import export_run
-from anlle.tasks.output.safe_paths import Guarded
+from anlle.tasks.output.safe_paths import SafePaths
 from anlle.tasks.results.run import Run
 
 logger = logging.getLogger(__name__)
@@ -29,9 +29,9 @@ class OutputFolder:
     config: Config
 
     def check(self, store: Path) -> None:
-        guarded = Guarded(store, (self.config.source.path, self.config.source.label_table))
+        safe_paths = SafePaths(store, (self.config.source.path, self.config.source.label_table))
         for name in (REPORT, *(f"embedding.{ending}" for ending in self.config.output.formats)):
-            guarded.check(self.path / name)
+            safe_paths.check(self.path / name)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

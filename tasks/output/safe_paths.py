@@ -12,7 +12,7 @@ from anlle.tasks.sources.images.naming import is_image
 
 
 @dataclass(frozen=True)
-class Guarded:
+class SafePaths:
     """A store, and the files and folders that its samples and labels are read from."""
 
     store: Path

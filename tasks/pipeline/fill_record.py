@@ -21,7 +21,7 @@ _METRICS = {
 }
 
 
-def conclude(run: Run, earlier_catalog: Group | None) -> None:
+def fill_record(run: Run, earlier_catalog: Group | None) -> None:
     record, catalog = run.record, run.stage("catalog")
     skipped = zip(catalog["skipped_ids"][:], catalog["skipped_reasons"][:], strict=True)
     record.skipped = [Skipped(id=id_, reason=reason) for id_, reason in skipped]

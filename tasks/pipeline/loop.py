@@ -20,10 +20,10 @@ from anlle.tasks.graph import Facts, Recipe, Step, needs, steps_of
 from anlle.tasks.maintenance.gc import collect
 from anlle.tasks.output.folder import OutputFolder
 from anlle.tasks.pipeline.checkpoints import CheckpointRunner
-from anlle.tasks.pipeline.fill_record import conclude
+from anlle.tasks.pipeline.fill_record import fill_record
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.journal import Journal
-from anlle.tasks.pipeline.recipes import Resolver
+from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.results.run import Run
 from anlle.tasks.sources.scanner import Scanner
 from anlle.tasks.stages.context import Context, Result
@@ -45,7 +45,7 @@ class Pipeline:
         self._scheduler = Scheduler(config.compute)
         self._scanner = Scanner(config, self.store, self._scheduler.local_budget)
         self._history = History(self.store, config)
-        self._resolver = Resolver(self._history, self._scheduler.local_budget)
+        self._recipes = Recipes(self._history, self._scheduler.local_budget)
         self._output = config.output.dir and OutputFolder(config.output.dir, config)
         if self._output:
             self._output.check(self.store.path)
@@ -77,11 +77,11 @@ class Pipeline:
         if step == self.steps[0]:
             self.record.underway = Underway(name=step.name)
             _, mended = self._scanner.read(partial(self._advance, step))
-        recipe = self._resolver.recipe(step, Facts(self.config, self._scanner.current.attrs))
+        recipe = self._recipes.recipe(step, Facts(self.config, self._scanner.current.attrs))
         group = self.store.stage(step.name, recipe.key)
         damage = group.damage()
         if step.name == "features" and not damage:
-            mended = self._mend_shelf(group)
+            mended = self._repair_segments(group)
         if mended or (damage and group.path.exists()):
             first = (mended or damage)[0]
             self.record.warnings.append(
@@ -107,8 +107,8 @@ class Pipeline:
     def finish(self) -> RunRecord:
         """Record the run as the latest. An unchanged collection keeps the record it has."""
         record, previous = self.record, self._history.last
-        conclude(Run(self.store, record), self._history.result(Step("catalog")))
-        record.update, record.state = self._resolver.update, "finished"
+        fill_record(Run(self.store, record), self._history.result(Step("catalog")))
+        record.update, record.state = self._recipes.update, "finished"
         if previous and self._repeats(previous):
             remove(self.store.runs.file(record.run))  # A slow scan leaves one.
             record.run, self.repeated = previous.run, True
@@ -134,12 +134,12 @@ class Pipeline:
         else:
             collect(self.store, lambda newest: keep if newest.name == name else None)
 
-    def _mend_shelf(self, stage: Group) -> list[DamagedError]:
+    def _repair_segments(self, stage: Group) -> list[DamagedError]:
         lacking = []
-        for shelf in map(self.store.shelf, stage.attrs["families"][1:]):
-            damage = shelf.repair()
-            if not shelf.holds(stage.hashes).all():
-                lacking += damage or [shelf.incomplete]
+        for segment_set in map(self.store.segment_set, stage.attrs["families"][1:]):
+            damage = segment_set.repair()
+            if not segment_set.holds(stage.hashes).all():
+                lacking += damage or [segment_set.incomplete]
         return lacking
 
     def _repeats(self, previous: RunRecord) -> bool:

@@ -10,7 +10,7 @@ from anlle.store.store import Store
 from anlle.tasks.executors.scheduler import Scheduler
 from anlle.tasks.graph import FIT, Facts, Recipe, steps_of
 from anlle.tasks.pipeline.history import History
-from anlle.tasks.pipeline.recipes import Resolver
+from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.sources.scanner import Scanner
 
 
@@ -32,15 +32,15 @@ def plan_run(config: Config, path: Path) -> list[PlannedStep]:
         return [PlannedStep(step.name, step.fold, None, "would run", reason) for step in steps]
 
     facts = Facts(config, scanner.preview())
-    resolver = Resolver(history, budget)
+    recipes = Recipes(history, budget)
     planned = []
     for step in steps:
-        recipe = resolver.recipe(step, facts)
+        recipe = recipes.recipe(step, facts)
         group = store.stage(step.name, recipe.key)
         damage = group.damage()
-        has_shelf = step.name == "ingest" or (step.name == "features" and recipe.settings)
-        if has_shelf and not damage:
-            damage = store.shelf(group.attrs["family"]).damage()
+        has_segments = step.name == "ingest" or (step.name == "features" and recipe.settings)
+        if has_segments and not damage:
+            damage = store.segment_set(group.attrs["family"]).damage()
         if not damage:
             planned.append(PlannedStep(step.name, step.fold, recipe.key, "cached", ""))
             continue

@@ -10,7 +10,7 @@ from anlle.tasks.pipeline.refit_policy import decide
 
 
 @dataclass
-class Resolver:
+class Recipes:
     """`update` is what the `place` policy decided, once the first step of the fit is reached."""
 
     history: History

@@ -78,7 +78,7 @@ def _refit(reason: str) -> Decision:
 def _has_its_points(store: Store, stage: Group) -> bool:
     """Those of removed inputs cannot be read again."""
     try:
-        return bool(store.shelf(stage.attrs["family"]).holds(stage.hashes).all())
+        return bool(store.segment_set(stage.attrs["family"]).holds(stage.hashes).all())
     except DamagedError:
         return False
 
@@ -88,7 +88,7 @@ def _drift(store: Store, fit: Mapping[str, Group], new: Array, budget: Budget) -
     from anlle.tasks.stages.stored import rule_in
 
     neighbors, weights = fit["neighbors"], fit["weights"]
-    queries = store.shelf(neighbors.attrs["family"]).rows(as_bytes(new))
+    queries = store.segment_set(neighbors.attrs["family"]).rows(as_bytes(new))
     core, reg = points_of(store, neighbors), weights.attrs["reg"]
     error = place(queries, core, rule_in(neighbors), reg, ThreadRunner(budget)).error
     return float(np.median(error) / max(np.median(weights["error"][:]), np.finfo(float).tiny))

@@ -10,10 +10,10 @@ from scipy.sparse.csgraph import connected_components
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
-from anlle.lle_ops.neighbors.largest_weights import Strongest, first_samples
+from anlle.lle_ops.neighbors.largest_weights import LargestWeights, first_samples
 from anlle.lle_ops.neighbors.selection import outliers
 from anlle.lle_ops.scores.diagnostics import near_duplicates
-from anlle.lle_ops.scores.mislabels import CONSENSUS, Poll
+from anlle.lle_ops.scores.mislabels import CONSENSUS, LabelVote
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.conventions import class_codes
 from anlle.tasks.stages.stored import neighborhoods_in
@@ -44,7 +44,7 @@ class Gallery:
 class Findings:
     run: Run
     table: pd.DataFrame
-    strongest: Strongest
+    strongest: LargestWeights
 
     def galleries(self) -> list[Gallery]:
         labelled = (
@@ -56,10 +56,10 @@ class Findings:
         labels, predicted = self.run.labels, self.run.predictions()
         wrong = np.flatnonzero((labels != predicted) & (labels != "") & (predicted != ""))
         codes = class_codes(np.concatenate([labels, predicted]))[1][len(labels) :]
-        margin = self._poll.support(codes) - self._poll.support(self._poll.truth)
-        shown_apart = np.isin(wrong, self._poll.suspects[:_MOST_CASES])
+        margin = self._vote.support(codes) - self._vote.support(self._vote.truth)
+        shown_apart = np.isin(wrong, self._vote.suspects[:_MOST_CASES])
         cases = [
-            Case(self._poll.beside(i, codes[i]), f"Taken for {predicted[i]}")
+            Case(self._vote.beside(i, codes[i]), f"Taken for {predicted[i]}")
             for i in wrong[np.lexsort((-margin[wrong], shown_apart))][:_MOST_CASES].tolist()
         ]
         explanation = (
@@ -69,16 +69,16 @@ class Findings:
         return Gallery("Worst mistakes", explanation, cases, len(wrong))
 
     def mislabels(self) -> Gallery:
-        favourite, cases = self._poll.favourite, []
-        share = self._poll.support(favourite)
-        for i in self._poll.suspects[:_MOST_CASES].tolist():
-            pair = self._poll.beside(i, favourite[i])
+        favourite, cases = self._vote.favourite, []
+        share = self._vote.support(favourite)
+        for i in self._vote.suspects[:_MOST_CASES].tolist():
+            pair = self._vote.beside(i, favourite[i])
             cases.append(Case(pair, f"{share[i]:.0%} for {self.run.labels[pair[1]]}"))
         explanation = (
             f"At least {CONSENSUS:.0%} of the weight of the strongest neighbours goes to one "
             "other label. Each is beside one of them."
         )
-        return Gallery("Likely mislabels", explanation, cases, len(self._poll.suspects))
+        return Gallery("Likely mislabels", explanation, cases, len(self._vote.suspects))
 
     def duplicates(self) -> Gallery:
         rows, found = self.run.rows, neighborhoods_in(self.run.stage("neighbors"))
@@ -130,8 +130,8 @@ class Findings:
         return np.asarray(np.append(first_samples(self.run.rows), -1)[rows])
 
     @cached_property
-    def _poll(self) -> Poll:
-        return Poll(class_codes(self.run.labels)[1], self.strongest)
+    def _vote(self) -> LabelVote:
+        return LabelVote(class_codes(self.run.labels)[1], self.strongest)
 
 
 def _rounded(value: float) -> str:

@@ -13,7 +13,7 @@ from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.neighbors.largest_weights import Strongest
+from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.store.files import write_text
 from anlle.tasks.display.record_text import accuracy_rows, history_lines
 from anlle.tasks.report import charts
@@ -44,7 +44,7 @@ def write_report(run: Run, path: Path) -> None:
 def _render(run: Run) -> str:
     record, table = run.record, run.samples()
     most = min(max(_NEIGHBOR_VALUES // len(table), _FEWEST_NEIGHBORS), _MOST_NEIGHBORS)
-    strongest = Strongest.of(run.neighbor_weights(), run.rows, most)
+    strongest = LargestWeights.of(run.neighbor_weights(), run.rows, most)
     galleries = Findings(run, table, strongest).galleries()
     featured = [i for gallery in galleries for case in gallery.cases for i in case.samples]
     points = Points(run, table, strongest, np.array(featured))

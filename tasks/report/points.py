@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.neighbors.largest_weights import Strongest
+from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.conventions import MAP_DIMENSION
 
@@ -25,7 +25,7 @@ class Points:
 
     run: Run
     table: pd.DataFrame
-    strongest: Strongest
+    strongest: LargestWeights
     featured: Array
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Thumbnails on sprite sheets, as many as there is room for."""
+"""Thumbnails on sprites: images that each hold a grid of them, as many as there is room for."""
 
 from base64 import b64encode
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.tasks.results.run import Run
 
 _LONGEST_SIDE = 80
-_SHEET_SIDE = 1024
+_SPRITE_SIDE = 1024
 # A browser holds 4 MB for each.
-_MOST_SHEETS = 48
+_MOST_SPRITES = 48
 # Up to this many pixels, an image is so coarse that JPEG's artefacts would pass for content.
 _LOSSLESS_PIXELS = 16 * 16
 _JPEG_BLOCK = 8
@@ -22,49 +22,49 @@ _BATCH_VALUES = 1 << 24
 
 @dataclass(frozen=True)
 class Cells:
-    """A sheet's grid. Pictures start on JPEG's blocks, so that none bleeds into the next."""
+    """A sprite's grid. Pictures start on JPEG's blocks, so that none bleeds into the next."""
 
     width: int
     height: int
     step_x: int
     step_y: int
     columns: int
-    per_sheet: int
+    per_sprite: int
 
     @classmethod
     def fitting(cls, height: int, width: int) -> "Cells":
         scale = min(1, _LONGEST_SIDE / max(height, width))
         size = [max(1, round(side * scale)) for side in (width, height)]
         step_x, step_y = (side + -side % _JPEG_BLOCK for side in size)
-        columns = _SHEET_SIDE // step_x
-        return cls(size[0], size[1], step_x, step_y, columns, columns * (_SHEET_SIDE // step_y))
+        columns = _SPRITE_SIDE // step_x
+        return cls(size[0], size[1], step_x, step_y, columns, columns * (_SPRITE_SIDE // step_y))
 
 
 @dataclass(frozen=True)
 class Thumbnails:
-    """`sheets` are data URLs, and hold the first `count` of the rows that were asked for."""
+    """`sprites` are data URLs, and hold the first `count` of the rows that were asked for."""
 
     cells: Cells
-    sheets: list[str]
+    sprites: list[str]
     count: int
 
 
 def draw_thumbnails(run: Run, rows: Array, room: int) -> Thumbnails | None:
-    """Fill at least one sheet, and more while they fit in `room` bytes. None for a table."""
+    """Fill at least one sprite, and more while they fit in `room` bytes. None for a table."""
     if (first := run.images(rows[:1])) is None:
         return None
     cells = Cells.fitting(*first.shape[1:3])
-    sheets: list[str] = []
+    sprites: list[str] = []
     count = 0
-    for span in list(slices(len(rows), cells.per_sheet))[:_MOST_SHEETS]:
+    for span in list(slices(len(rows), cells.per_sprite))[:_MOST_SPRITES]:
         batches = slices(len(rows[span]), _BATCH_VALUES // first.size)
         pictures = [_shrunk(run.images(rows[span][batch]), cells) for batch in batches]
-        sheet = _encoded(_tiled(np.concatenate(pictures), cells), cells)
-        if (room := room - len(sheet)) < 0 and sheets:
+        sprite = _encoded(_tiled(np.concatenate(pictures), cells), cells)
+        if (room := room - len(sprite)) < 0 and sprites:
             break
-        sheets.append(sheet)
+        sprites.append(sprite)
         count = span.stop
-    return Thumbnails(cells, sheets, count)
+    return Thumbnails(cells, sprites, count)
 
 
 def _shrunk(images: Array | None, cells: Cells) -> Array:
@@ -85,8 +85,8 @@ def _tiled(pictures: Array, cells: Cells) -> Array:
     return grid.swapaxes(1, 2).reshape(-1, cells.columns * cells.step_x, *channels)
 
 
-def _encoded(sheet: Array, cells: Cells) -> str:
+def _encoded(sprite: Array, cells: Cells) -> str:
     kind = "png" if cells.width * cells.height <= _LOSSLESS_PIXELS else "jpeg"
     file = BytesIO()
-    Image.fromarray(sheet).save(file, kind, quality=80, subsampling=0)
+    Image.fromarray(sprite).save(file, kind, quality=80, subsampling=0)
     return f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}"

@@ -66,17 +66,17 @@ class Embedded:
 def embed(run: "Run", data: str | Path | ArrayLike, dims: int) -> Embedded:
     config, shape = config_of(run.record.config), run.stage("ingest").attrs["shape"]
     placer = _Placer(run, config, dims, Budget(int(config.compute.memory)))
-    intake = _Passing(tuple(shape), placer, placer.runner.budget)
-    scan = _source(data, config, shape).scan(intake)
+    sink = _PlacingSink(tuple(shape), placer, placer.runner.budget)
+    scan = _source(data, config, shape).scan(sink)
     _require_same_columns(scan.columns, run.stage("catalog").attrs["columns"])
-    intake.flush()
+    sink.flush()
     if not len(scan.ids):
         reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
         raise InputError(f"There is no readable sample to embed.{reasons}")
-    hashes = joined(intake.results, "hashes")
+    hashes = joined(sink.results, "hashes")
     order = np.argsort(hashes)
     rows = order[lookup(hashes[order], scan.hashes)]
-    values = {name: joined(intake.results, name)[rows] for name in intake.results[0]}
+    values = {name: joined(sink.results, name)[rows] for name in sink.results[0]}
     return Embedded(
         ids=scan.ids,
         labels=scan.labels,
@@ -157,13 +157,13 @@ class _Placer:
 
 
 @dataclass
-class _Passing:
-    """An `Intake` that places samples in batches instead of storing them."""
+class _PlacingSink:
+    """A `SampleSink` that places samples in batches instead of storing them."""
 
     shape: tuple[int, ...]
     place: Callable[[Array, Array], dict[str, Array]]
     budget: Budget
-    memo: dict[str, Array] = field(default_factory=dict)
+    file_cache: dict[str, Array] = field(default_factory=dict)
     results: list[dict[str, Array]] = field(default_factory=list)
     _waiting: list[tuple[Array, Array]] = field(default_factory=list)
 

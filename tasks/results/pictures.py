@@ -7,7 +7,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.store.groups import Group, as_bytes
-from anlle.store.segments import Shelf
+from anlle.store.segments import SegmentSet
 from anlle.store.store import Store
 
 _PROBE_VALUES = 1 << 22
@@ -20,7 +20,7 @@ _DIM_BYTES = 64
 class Pictures:
     """`black` and `white` hold for a whole collection, so that its pictures can be compared."""
 
-    shelf: Shelf
+    segment_set: SegmentSet
     shape: tuple[int, ...]
     black: float
     white: float
@@ -31,17 +31,23 @@ class Pictures:
         shape = tuple(ingest.attrs["shape"])
         if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
             return None
-        shelf = store.shelf(ingest.attrs["family"])
+        segment_set = store.segment_set(ingest.attrs["family"])
         # Rows are in hash order, so the first are a random sample.
         count = min(max(_PROBE_VALUES // int(np.prod(shape)), 4), _PROBE_IMAGES)
-        probe = shelf.rows(ingest["hashes"][:count])[:]
+        probe = segment_set.rows(ingest["hashes"][:count])[:]
         if probe.dtype == np.uint8:
-            return cls(shelf, shape, 0, float(probe.max()) if probe.max() <= _DIM_BYTES else 255)
+            return cls(
+                segment_set, shape, 0, float(probe.max()) if probe.max() <= _DIM_BYTES else 255
+            )
         lows, highs = probe.min(axis=1).astype(float), probe.max(axis=1).astype(float)
-        return cls(shelf, shape, float(np.quantile(lows, 0.05)), float(np.quantile(highs, 0.95)))
+        return cls(
+            segment_set, shape, float(np.quantile(lows, 0.05)), float(np.quantile(highs, 0.95))
+        )
 
     def of(self, hashes: Array) -> Array:
-        return self.shown(self.shelf.rows(as_bytes(hashes))[:] if len(hashes) else np.empty(0))
+        return self.shown(
+            self.segment_set.rows(as_bytes(hashes))[:] if len(hashes) else np.empty(0)
+        )
 
     def shown(self, values: Array) -> Array:
         """(n, height, width[, 3]) uint8, for rows of sample values."""

@@ -19,7 +19,7 @@ TEXT = np.dtypes.StringDType()
 class Scan:
     """A source's usable inputs, in source order. An empty label means none.
 
-    `memo` is the source's own: equally long arrays that it gets back on its next scan.
+    `file_cache` is the source's own: equally long arrays that it gets back on its next scan.
     A `provisional` scan met trouble that may pass, and is repeated even if the fingerprint stays.
     `columns` names the features of a table.
     """
@@ -29,19 +29,19 @@ class Scan:
     hashes: Array
     skipped: list[Skipped] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    memo: dict[str, Array] = field(default_factory=dict)
+    file_cache: dict[str, Array] = field(default_factory=dict)
     provisional: bool = False
     columns: list[str] = field(default_factory=list)
 
 
-class Intake(Protocol):
+class SampleSink(Protocol):
     """Where a source hands in its samples, which all have one shape and dtype."""
 
     @property
     def budget(self) -> Budget: ...
 
     @property
-    def memo(self) -> dict[str, Array]:
+    def file_cache(self) -> dict[str, Array]:
         """What the last scan of this source noted; empty on the first."""
         ...
 
@@ -64,7 +64,7 @@ class Source(Protocol):
         """A JSON value, cheap to get, that changes whenever the content may have."""
         ...
 
-    def scan(self, intake: Intake) -> Scan: ...
+    def scan(self, sink: SampleSink) -> Scan: ...
 
 
 def without_image_files(settings: schema.Source) -> list[str]:

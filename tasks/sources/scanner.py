@@ -24,12 +24,12 @@ from anlle.tasks.sources.opening import open_source
 
 # Raise this when a reader changes what it makes of the same bytes.
 _READER_VERSION = 1
-_MEMO = "memo_"
+_FILE_CACHE = "memo_"
 _CATALOG_SETTINGS = {"labels", "label_column", "id_column", "max_unreadable"}
 
 
 def scan_folder(store: Store, config: dict[str, Any]) -> Path:
-    """Shared by configs that differ only in how they label the samples, and so is the memo."""
+    """Shared by configs that differ only in how they label the samples, and so is its file cache."""
     settings = {key: each for key, each in config["source"].items() if key not in _CATALOG_SETTINGS}
     return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
 
@@ -60,7 +60,7 @@ class Scanner:
         if not self._is_scanned():
             return False
         try:
-            held = self.store.shelf(self.current.attrs["family"]).hashes()
+            held = self.store.segment_set(self.current.attrs["family"]).hashes()
         except DamagedError:
             return False
         return bool((lookup(held, self.current.hashes) >= 0).all())
@@ -75,29 +75,29 @@ class Scanner:
 
         damage = []
         if not self.current.damage():
-            damage = self.store.shelf(self.current.attrs["family"]).repair()
+            damage = self.store.segment_set(self.current.attrs["family"]).repair()
             if self.is_current():
                 return self.current, damage
-        intake = _Intake(self.store, self.budget, self.last(), progress)
-        scan = self.source.scan(intake)
-        attrs = _summary(scan, intake)
-        intake.flush()
+        sink = _StoringSink(self.store, self.budget, self.last(), progress)
+        scan = self.source.scan(sink)
+        attrs = _summary(scan, sink)
+        sink.flush()
         variables = {
             "ids": ("entry", scan.ids),
             "labels": ("entry", scan.labels),
             "hashes": ("entry byte", as_bytes(scan.hashes)),
         }
-        for name, values in scan.memo.items():
-            variables[_MEMO + name] = (" ".join(["file", name][: values.ndim]), values)
+        for name, values in scan.file_cache.items():
+            variables[_FILE_CACHE + name] = (" ".join(["file", name][: values.ndim]), values)
         self.current = write_group(self.current.path, variables, attrs)
-        return self.current, damage + intake.damage
+        return self.current, damage + sink.damage
 
     def preview(self) -> dict[str, Any]:
         """The attributes that `read` would give, with nothing written."""
         if self._is_scanned():
             return self.current.attrs
-        intake = _Intake(self.store, self.budget, self.last(), lambda *_: None, writes=False)
-        return _summary(self.source.scan(intake), intake)
+        sink = _StoringSink(self.store, self.budget, self.last(), lambda *_: None, writes=False)
+        return _summary(self.source.scan(sink), sink)
 
     def forget_older(self) -> None:
         for path in folders_in(self.folder):
@@ -108,14 +108,14 @@ class Scanner:
         return not self.current.damage() and not self.current.attrs["provisional"]
 
 
-def _summary(scan: Scan, intake: "_Intake") -> dict[str, Any]:
+def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
     samples = scan.hashes[distinct(scan.hashes)[0]]
     require_enough(len(scan.hashes), len(samples))
     skipped = [entry.model_dump() for entry in scan.skipped]
     return {
-        "family": intake.family,
-        "shape": list(intake.shape),
-        "samples": digest(intake.family, samples),
+        "family": sink.family,
+        "shape": list(sink.shape),
+        "samples": digest(sink.family, samples),
         "catalog": digest(
             scan.ids.tolist(),
             scan.labels.tolist(),
@@ -132,7 +132,7 @@ def _summary(scan: Scan, intake: "_Intake") -> dict[str, Any]:
 
 
 @dataclass
-class _Intake:
+class _StoringSink:
     """Collects the samples that the store lacks, and writes them a segment at a time."""
 
     store: Store
@@ -147,18 +147,22 @@ class _Intake:
     _pending: list[tuple[Array, Array]] = field(default_factory=list)
 
     @cached_property
-    def memo(self) -> dict[str, Array]:
+    def file_cache(self) -> dict[str, Array]:
         arrays = self.earlier.items() if self.earlier else ()
-        return {name.removeprefix(_MEMO): array[:] for name, array in arrays if _MEMO in name}
+        return {
+            name.removeprefix(_FILE_CACHE): array[:]
+            for name, array in arrays
+            if _FILE_CACHE in name
+        }
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
         require_short_enough(math.prod(shape))
         self.shape, self.family = shape, f"{dtype.name}-{'x'.join(map(str, shape))}"
-        shelf = self.store.shelf(self.family)
+        segment_set = self.store.segment_set(self.family)
         if self.writes:
-            self.damage = shelf.repair()
+            self.damage = segment_set.repair()
         try:
-            self._held = shelf.hashes()
+            self._held = segment_set.hashes()
         except DamagedError:
             if self.writes:
                 raise
@@ -183,6 +187,6 @@ class _Intake:
         if self._pending:
             hashes, values = map(np.concatenate, zip(*self._pending, strict=True))
             self._pending.clear()
-            segment = self.store.shelf(self.family).add(hashes, values)
+            segment = self.store.segment_set(self.family).add(hashes, values)
             self.store.link_groups(segment.path)
             self._held = np.sort(np.concatenate([self._held, segment.hashes]), kind="stable")

@@ -7,7 +7,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.store.groups import Group
-from anlle.store.segments import ShelfRows
+from anlle.store.segments import SegmentRows
 from anlle.store.store import Store
 
 if TYPE_CHECKING:
@@ -27,9 +27,9 @@ class Role(IntEnum):
     PLACED = 4
 
 
-def points_of(store: Store, stage: Group) -> ShelfRows:
+def points_of(store: Store, stage: Group) -> SegmentRows:
     """The vectors behind a stage's rows. Rows are always in the order of their content hashes."""
-    return store.shelf(stage.attrs["family"]).rows(stage["hashes"])
+    return store.segment_set(stage.attrs["family"]).rows(stage["hashes"])
 
 
 def sparse_arrays(name: str, matrix: "csr_array", row: str) -> dict[str, tuple[str, Rows]]:

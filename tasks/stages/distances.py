@@ -23,7 +23,7 @@ MANY_SAMPLES = 200_000
 
 def compute(context: Context) -> Result:
     split, family = context.input("split"), context.input("features").attrs["family"]
-    points = context.store.shelf(family).rows(split["hashes"])
+    points = context.store.segment_set(family).rows(split["hashes"])
     require_feasible(context)
     n, width = points.shape[0], None
     if context.settings["candidates"] == "nearest":

@@ -20,7 +20,7 @@ _SEGMENT_SECONDS = 60.0
 
 
 def compute(context: Context) -> Result:
-    """A model's vectors have a shelf of their own, so that another metric costs no second pass."""
+    """A model's vectors are a family of their own, so another metric costs no second pass."""
     ingest, settings = context.input("ingest"), context.settings
     hashes, families, reused = ingest.hashes, [ingest.attrs["family"]], False
     if settings:
@@ -33,7 +33,7 @@ def compute(context: Context) -> Result:
         families.append(metric_family(families[-1], settings))
         metric = METRICS.load(settings["features.metric"])
         reused |= _fill(context, hashes, families, metric, _METRIC_BATCH)
-    n_features = context.store.shelf(families[-1]).rows(as_bytes(hashes[:1])).shape[1]
+    n_features = context.store.segment_set(families[-1]).rows(as_bytes(hashes[:1])).shape[1]
     return Result(
         {"hashes": ("sample byte", as_bytes(hashes))},
         {"family": families[-1], "families": families, "n_features": n_features},
@@ -49,9 +49,9 @@ def _fill(
     batch_rows: int,
 ) -> bool:
     """Add what the last family lacks, from the one before it. Says whether it had any."""
-    source, shelf = map(context.store.shelf, families[-2:])
-    shelf.repair()
-    if not len(hashes := wanted[~shelf.holds(wanted)]):
+    source, segment_set = map(context.store.segment_set, families[-2:])
+    segment_set.repair()
+    if not len(hashes := wanted[~segment_set.holds(wanted)]):
         return True
     samples, memory = source.rows(as_bytes(hashes)), context.budget.job_memory
     waiting: list[Array] = []
@@ -60,7 +60,7 @@ def _fill(
         waiting.append(convert(samples[batch].reshape(-1, *samples.sample_shape)))
         is_full = len(waiting) * waiting[0].nbytes >= min(SEGMENT_BYTES, memory // 4)
         if batch.stop == len(hashes) or is_full or time.monotonic() - saved_at >= _SEGMENT_SECONDS:
-            segment = shelf.add(hashes[saved : batch.stop], np.concatenate(waiting))
+            segment = segment_set.add(hashes[saved : batch.stop], np.concatenate(waiting))
             context.store.link_groups(segment.path)
             waiting, saved, saved_at = [], batch.stop, time.monotonic()
         context.progress(batch.stop, len(hashes))

@@ -38,7 +38,7 @@ def compute(context: Context) -> Result:
     found = find_neighborhoods(points, known, rule, context.runner, fitted, supervision)
     return Result(
         {
-            "hashes": ("row byte", as_bytes(hashes[found.core])),
+            "hashes": ("row byte", as_bytes(hashes[found.fitted])),
             "indptr": ("row_boundary", found.graph.indptr),
             "indices": ("edge", found.graph.indices),
             "threshold": ("row", found.threshold),

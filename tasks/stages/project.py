@@ -20,7 +20,7 @@ def compute(context: Context) -> Result:
     role[outside & (role == Role.FITTED)] = Role.SET_ASIDE
 
     family, rule = neighbors.attrs["family"], rule_in(neighbors)
-    queries = context.store.shelf(family).rows(as_bytes(hashes[outside]))
+    queries = context.store.segment_set(family).rows(as_bytes(hashes[outside]))
     core = points_of(context.store, neighbors)
     placed = place(queries, core, rule, weights.attrs["reg"], context.runner)
     error = weights["error"][:][graph_row]

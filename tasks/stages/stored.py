@@ -30,7 +30,7 @@ def rule_in(neighbors: Group) -> Rule:
 def neighborhoods_in(neighbors: Group) -> Neighborhoods:
     return Neighborhoods(
         rule=rule_in(neighbors),
-        core=np.arange(len(neighbors["hashes"])),
+        fitted=np.arange(len(neighbors["hashes"])),
         graph=graph_in(neighbors),
         threshold=neighbors["threshold"][:],
         nearest=neighbors["nearest"][:],

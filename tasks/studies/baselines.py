@@ -81,7 +81,7 @@ def _compute(baseline: Baseline, config: Config, run: Run) -> Result:
     sample, (_, truth) = catalog["sample"][:], class_codes(catalog["labels"][:])
     roles = entry_roles(split, catalog)
     used = np.unique(sample[(roles != Role.UNUSED).any(axis=0)])
-    stored = run.store.shelf(features.attrs["family"]).rows(as_bytes(features.hashes[used]))
+    stored = run.store.segment_set(features.attrs["family"]).rows(as_bytes(features.hashes[used]))
     n_fitted, row = split.attrs["fewest_fitted"], np.searchsorted(used, sample)
     _require_room(baseline, stored, n_fitted, config)
     points = stored[:].astype(np.float64)

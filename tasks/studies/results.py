@@ -13,7 +13,7 @@ from anlle.store.files import replacing
 from anlle.tasks.display.figures import save
 from anlle.tasks.display.text import text_table
 from anlle.tasks.output.export import as_spreadsheet_text
-from anlle.tasks.output.safe_paths import Guarded
+from anlle.tasks.output.safe_paths import SafePaths
 from anlle.tasks.studies.study import Outcome, Row, Study, squared_up
 
 TABLE = "results.csv"
@@ -57,7 +57,7 @@ def checked_folder(study: Study, output: str | Path | None, store: Path) -> Path
             source = trial.config().source
             sources |= {source.label_table, None if source.dataset else source.path}
     for file in (TABLE, f"{study.name}.png"):
-        Guarded(store, sources).check(folder / file)
+        SafePaths(store, sources).check(folder / file)
     return folder
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from anlle.configs.schema import Config, Output
 from anlle.lle_ops.errors import ConvergenceError, InputError
 from anlle.tasks.display.progress import Progress
-from anlle.tasks.pipeline.fill_record import conclude
+from anlle.tasks.pipeline.fill_record import fill_record
 from anlle.tasks.pipeline.loop import Pipeline
 from anlle.tasks.results.run import Run
 from anlle.tasks.studies import baselines, scores
@@ -35,7 +35,7 @@ def run_trial(trial: Trial, store: Path, progress: Progress = lambda *_: None) -
 
 def _scored(trial: Trial, config: Config, run: Run) -> Outcome:
     if trial.baseline is None:
-        conclude(run, None)
+        fill_record(run, None)
         return scores.of_run(trial, config, run)
     result, cached = baselines.ensure(trial.baseline, config, run)
     return scores.of_baseline(trial, config, run, result, cached=cached)

@@ -1,4 +1,4 @@
-"""What a release offers and stores. `python tests/compatibility/release.py` records both.
+"""What a release served and stores. `python tests/compatibility/release.py` records both.
 
 Run it when the interface has grown, or the store has a new format. It never replaces a fixture.
 """
@@ -21,7 +21,7 @@ import anlle
 from anlle.cli.app import app
 from anlle.configs.loading import PRESETS, config_keys
 from anlle.flows.flow import anlle_flow
-from anlle.flows.serve.deployments import offers_for
+from anlle.flows.serve.deployments import deployments_for
 from anlle.lle_ops.registry import METHODS, METRICS, RULES
 from anlle.store.store import FORMAT
 from support.workspace import Workspace
@@ -77,7 +77,7 @@ def answers(model):
 
 def deployment():
     """What a Prefect server keeps of a deployment."""
-    registered = offers_for(["swiss-roll"])[0].deployment(Path("/store"))
+    registered = deployments_for(["swiss-roll"])[0].for_prefect(Path("/store"))
     return {
         "entrypoint": registered.entrypoint,
         "parameters": registered.parameters,

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from anlle.flows.server.address_file import Signpost
+from anlle.flows.server.address_file import AddressFile
 from anlle.store.store import Store
 from support.serving import Terminal, eventually, is_running
 
@@ -27,7 +27,7 @@ def terminal(tmp_path, scratch):
 
 
 def test_a_run_is_quiet_and_tidy_despite_a_stale_address(terminal, scratch):
-    Signpost(terminal.folder).point_to("http://127.0.0.1:0/api")
+    AddressFile(terminal.folder).point_to("http://127.0.0.1:0/api")
 
     done = terminal.run("anlle", "run", "swiss-roll", "--set", "source.samples=300", "--json")
 

@@ -73,10 +73,10 @@ def write_archive(path, files):
 
 @dataclass
 class Reader:
-    """An intake in memory. `opened` and `decoded` count the files of the last `read`."""
+    """A sink in memory. `opened` and `decoded` count the files of the last `read`."""
 
     budget: Budget = field(default_factory=Budget)
-    memo: dict = field(default_factory=dict)
+    file_cache: dict = field(default_factory=dict)
     held: dict = field(default_factory=dict)
 
     def read(self, path, **settings):
@@ -90,7 +90,7 @@ class Reader:
         ):
             self.scan = open_source(load_config(str(path), overrides)).scan(self)
         self.opened, self.decoded = opening.call_count, decoding.call_count
-        self.memo = self.scan.memo
+        self.file_cache = self.scan.file_cache
         ids = self.scan.ids.tolist()
         self.labels = dict(zip(ids, self.scan.labels.tolist(), strict=True))
         self.skipped = {entry.id: entry.reason for entry in self.scan.skipped}

@@ -45,14 +45,14 @@ async function unpack(packed) {
 }
 
 class Thumbnails {
-  static async load({ cells, sheets, slots }) {
-    const loading = sheets.map(
+  static async load({ cells, sprites, slots }) {
+    const loading = sprites.map(
       (src) =>
         new Promise((resolve, reject) => {
           const image = element("img", { src, onload: () => resolve(image), onerror: reject });
         }),
     );
-    return Object.assign(new Thumbnails(), { cells, slots, sheets: await Promise.all(loading) });
+    return Object.assign(new Thumbnails(), { cells, slots, sprites: await Promise.all(loading) });
   }
 
   has(point) {
@@ -66,12 +66,12 @@ class Thumbnails {
   }
 
   draw(context, point, ...box) {
-    const { width, height, step_x, step_y, columns, per_sheet } = this.cells;
-    const sheet = this.sheets[Math.floor(this.slots[point] / per_sheet)];
-    const cell = this.slots[point] % per_sheet;
+    const { width, height, step_x, step_y, columns, per_sprite } = this.cells;
+    const sprite = this.sprites[Math.floor(this.slots[point] / per_sprite)];
+    const cell = this.slots[point] % per_sprite;
     const corner = [(cell % columns) * step_x, Math.floor(cell / columns) * step_y];
     context.imageSmoothingEnabled = !this.isCoarse;
-    context.drawImage(sheet, ...corner, width, height, ...box);
+    context.drawImage(sprite, ...corner, width, height, ...box);
   }
 
   picture(point) {

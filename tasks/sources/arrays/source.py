@@ -16,7 +16,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.store.keys import digest
 from anlle.tasks.sources.arrays.idx import labels_beside, read_idx
 from anlle.tasks.sources.arrays.variables import Variables
-from anlle.tasks.sources.base import TEXT, Intake, Scan, Source, stamp, without_image_files
+from anlle.tasks.sources.base import TEXT, SampleSink, Scan, Source, stamp, without_image_files
 from anlle.tasks.sources.columns import label_vector
 from anlle.tasks.sources.formats.npy import NpyRows, map_npy, read_npz
 from anlle.tasks.sources.labels.source import labels_stamp, relabelled
@@ -46,7 +46,7 @@ class ArraySource:
     def fingerprint(self) -> object:
         return [self.version, labels_stamp(self.settings) if self.settings else None]
 
-    def scan(self, intake: Intake) -> Scan:
+    def scan(self, sink: SampleSink) -> Scan:
         table = self.load()
         samples = table.samples
         self._check(samples)
@@ -60,10 +60,10 @@ class ArraySource:
         scan = Scan(ids.astype(TEXT), labels.astype(TEXT), hashes, warnings=table.warnings + idle)
         # A fault in the labels shows before the samples are read.
         scan = relabelled(scan, self.settings) if self.settings else scan
-        intake.begin(tuple(shape), samples.dtype)
-        for span in slices(n, _batch_rows(table, intake.budget.memory)):
-            hashes[span] = intake.add(samples[span], partial(self._describe, span.start))
-            intake.progress(span.stop, n)
+        sink.begin(tuple(shape), samples.dtype)
+        for span in slices(n, _batch_rows(table, sink.budget.memory)):
+            hashes[span] = sink.add(samples[span], partial(self._describe, span.start))
+            sink.progress(span.stop, n)
         return scan
 
     def _check(self, samples: Rows) -> None:

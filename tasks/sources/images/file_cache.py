@@ -64,18 +64,20 @@ class Known:
     by_digest: dict[bytes, Content] = field(default_factory=dict)
 
     @classmethod
-    def from_memo(cls, memo: Mapping[str, Array]) -> Self:
-        if not len(memo.get("stamps", ())):
+    def from_memo(cls, file_cache: Mapping[str, Array]) -> Self:
+        if not len(file_cache.get("stamps", ())):
             return cls()
         columns = (
-            as_hashes(memo["digests"]).tolist(),
-            map(cache(Form), *memo["forms"][:, :3].T.tolist()),
-            as_hashes(memo["samples"]).tolist(),
-            memo["problems"].tolist(),
+            as_hashes(file_cache["digests"]).tolist(),
+            map(cache(Form), *file_cache["forms"][:, :3].T.tolist()),
+            as_hashes(file_cache["samples"]).tolist(),
+            file_cache["problems"].tolist(),
         )
-        known = cls(Form(*memo["forms"][0, 3:].tolist()))
+        known = cls(Form(*file_cache["forms"][0, 3:].tolist()))
         retried = NEEDS_HEIC if reads_heic() else None
-        for stamp, content in zip(memo["stamps"].tolist(), map(Content, *columns), strict=True):
+        for stamp, content in zip(
+            file_cache["stamps"].tolist(), map(Content, *columns), strict=True
+        ):
             if content.problem != retried:
                 known.by_stamp[stamp] = content
                 known.by_digest[content.digest] = content
@@ -87,14 +89,18 @@ def as_memo(stamps: Sequence[str], contents: Sequence[Content], form: Form) -> d
     settled = np.array([not content.may_pass for content in contents])
     codes: dict[Form, int] = {}
     code = np.array([codes.setdefault(content.form, len(codes)) for content in contents])
-    memo = {
+    file_cache = {
         "stamps": np.array(stamps, TEXT),
         "digests": as_bytes(np.array([content.digest for content in contents], HASH)),
         "forms": np.array([own + form for own in codes], np.int32)[code],
         "samples": as_bytes(np.array([content.sample for content in contents], HASH)),
         "problems": np.array([content.problem for content in contents], TEXT),
     }
-    return memo if settled.all() else {name: values[settled] for name, values in memo.items()}
+    return (
+        file_cache
+        if settled.all()
+        else {name: values[settled] for name, values in file_cache.items()}
+    )
 
 
 def common_form(contents: Sequence[Content], config: Config) -> Form:

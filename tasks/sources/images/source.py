@@ -14,7 +14,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import Skipped
-from anlle.tasks.sources.base import TEXT, Intake, Scan
+from anlle.tasks.sources.base import TEXT, SampleSink, Scan
 from anlle.tasks.sources.images.file_cache import (
     NEEDS_HEIC,
     NO_FORM,
@@ -47,9 +47,9 @@ class ImageSource:
     def fingerprint(self) -> object:
         return [self.files.fingerprint(), labels_stamp(self.config.source), reads_heic()]
 
-    def scan(self, intake: Intake) -> Scan:
-        survey = Survey(self.files, Known.from_memo(intake.memo), intake.budget)
-        survey.take_stock(lambda done, total: intake.progress(done, 2 * total))
+    def scan(self, sink: SampleSink) -> Scan:
+        survey = Survey(self.files, Known.from_memo(sink.file_cache), sink.budget)
+        survey.take_stock(lambda done, total: sink.progress(done, 2 * total))
         # Of two files with one name the later counts, as it would when unpacking.
         latest = dict(zip(survey.ids, survey.contents, strict=True))
         names = list(latest)
@@ -58,12 +58,12 @@ class ImageSource:
         self._require_readable(ids, contents)
 
         form = common_form(contents, self.config)
-        intake.begin(form.shape, np.dtype(np.uint8))
+        sink.begin(form.shape, np.dtype(np.uint8))
         if survey.known.form not in (form, NO_FORM):
             logger.warning("Most images in %s have changed in size or colour.", self.path)
             for content in survey.contents:
                 content.sample = b""
-        _hand_in(survey, contents, form, intake)
+        _hand_in(survey, contents, form, sink)
         skipped = self._require_readable(ids, contents)
         if len(ids) < len(survey.ids):
             repeated = (id_ for id_, count in Counter(survey.ids).items() if count > 1)
@@ -79,7 +79,7 @@ class ImageSource:
             _hashes(contents)[usable],
             skipped,
             warnings,
-            memo=as_memo(survey.stamps, survey.contents, form),
+            file_cache=as_memo(survey.stamps, survey.contents, form),
             provisional=any(content.may_pass for content in contents),
         )
 
@@ -113,20 +113,20 @@ class ImageSource:
         )
 
 
-def _hand_in(survey: Survey, contents: list[Content], form: Form, intake: Intake) -> None:
-    """Decode what the intake does not hold, and note each sample's hash in its content."""
-    lacking = compress(contents, ~intake.holds(_hashes(contents)))
+def _hand_in(survey: Survey, contents: list[Content], form: Form, sink: SampleSink) -> None:
+    """Decode what the sink does not hold, and note each sample's hash in its content."""
+    lacking = compress(contents, ~sink.holds(_hashes(contents)))
     wanted = dict.fromkeys(content for content in lacking if not content.problem)
     if not wanted:
         return
-    batch_rows = min(max(intake.budget.memory // (32 * math.prod(form)), 1), _MOST_BATCH_ROWS)
+    batch_rows = min(max(sink.budget.memory // (32 * math.prod(form)), 1), _MOST_BATCH_ROWS)
     decoded, done = survey.decode(wanted, form), 0
     while batch := dict(islice(decoded, batch_rows)):
-        hashes = intake.add(np.stack(list(batch.values())), "Image {}".format)
+        hashes = sink.add(np.stack(list(batch.values())), "Image {}".format)
         for content, sample in zip(batch, hashes.tolist(), strict=True):
             content.sample = sample
         done += len(batch)
-        intake.progress(len(wanted) + done, 2 * len(wanted))
+        sink.progress(len(wanted) + done, 2 * len(wanted))
 
 
 def _hashes(contents: list[Content]) -> Array:

@@ -12,7 +12,7 @@ from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import TEXT, Scan, stamp
 from anlle.tasks.sources.formats.npy import map_npy
 from anlle.tasks.sources.labels.matching import Directory
-from anlle.tasks.sources.labels.table import Sheet, read_sheet
+from anlle.tasks.sources.labels.table import LabelTable, read_label_table
 
 
 def label_table(source: schema.Source) -> Path | None:
@@ -54,115 +54,115 @@ def labels_from_table(
     ordered = ordered or numbered
     if path.suffix.lower() == ".npy" and ordered:
         return columns.label_vector(np.array(map_npy(path)), len(ids), str(path)), []
-    sheet = read_sheet(path, source)
-    label = columns.label_column(sheet.names, source.label_column, path)
-    key, meant = _id_column(sheet, label, source, Directory(names, source.path), ordered)
+    table = read_label_table(path, source)
+    label = columns.label_column(table.names, source.label_column, path)
+    key, meant = _id_column(table, label, source, Directory(names, source.path), ordered)
     if label is None:
-        label = _only_other_column(sheet, key)
+        label = _only_other_column(table, key)
     if key is None:
-        return _by_position(sheet, label, len(ids), ordered), []
-    if numbered and str(len(ids)) in sheet.columns[key] and "0" not in sheet.columns[key]:
+        return _by_position(table, label, len(ids), ordered), []
+    if numbered and str(len(ids)) in table.columns[key] and "0" not in table.columns[key]:
         raise InputError(
             f"{path} numbers the samples up to {len(ids)}, but rows count from 0 to "
-            f"{len(ids) - 1}. Subtract 1 from its column {sheet.names[key]!r}."
+            f"{len(ids) - 1}. Subtract 1 from its column {table.names[key]!r}."
         )
     if not any(len(rows) == 1 for rows in meant):
         raise InputError(
-            f"No row of {path} names exactly one sample: its column {sheet.names[key]!r} holds "
-            f"{sheet.columns[key][-1]!r}, and ids look like {names[0] if names else ''!r}. "
+            f"No row of {path} names exactly one sample: its column {table.names[key]!r} holds "
+            f"{table.columns[key][-1]!r}, and ids look like {names[0] if names else ''!r}. "
             "Correct the names, or choose their column with source.id_column."
         )
-    return _by_name(sheet, label, meant, names), _unused_rows(sheet, key, meant, names)
+    return _by_name(table, label, meant, names), _unused_rows(table, key, meant, names)
 
 
 def _id_column(
-    sheet: Sheet, label: int | None, source: schema.Source, directory: Directory, ordered: bool
+    table: LabelTable, label: int | None, source: schema.Source, directory: Directory, ordered: bool
 ) -> tuple[int | None, list[list[int]]]:
     """The column that names the most samples, and those that each of its cells may mean."""
     if source.id_column is not None:
-        places = [columns.column(sheet.names, source.id_column, "source.id_column")]
+        places = [columns.column(table.names, source.id_column, "source.id_column")]
     else:
-        places = columns.called(sheet.names, (*columns.ID_NAMES, *columns.INDEX_NAMES))
+        places = columns.called(table.names, (*columns.ID_NAMES, *columns.INDEX_NAMES))
     places = [place for place in places if place != label]
-    others = [place for place in range(len(sheet.names)) if place != label]
-    if not places and len(sheet.names) == 1:
+    others = [place for place in range(len(table.names)) if place != label]
+    if not places and len(table.names) == 1:
         return None, []
-    found = {place: directory.find(sheet.columns[place]) for place in places or others}
+    found = {place: directory.find(table.columns[place]) for place in places or others}
     if not found:
         return None, []
     reach = {place: len({rows[0] for rows in found[place] if len(rows) == 1}) for place in found}
     key = max(reach, key=reach.__getitem__)
     # Beside named labels, a column of ages is no column of row numbers, though some would match.
-    if ordered and not places and label is not None and reach[key] < len(sheet.numbers) - 1:
+    if ordered and not places and label is not None and reach[key] < len(table.numbers) - 1:
         return None, []
     return key, found[key]
 
 
-def _only_other_column(sheet: Sheet, key: int | None) -> int:
-    ids = columns.called(sheet.names, ("", *columns.INDEX_NAMES))
-    others = [place for place in range(len(sheet.names)) if place != key and place not in ids]
+def _only_other_column(table: LabelTable, key: int | None) -> int:
+    ids = columns.called(table.names, ("", *columns.INDEX_NAMES))
+    others = [place for place in range(len(table.names)) if place != key and place not in ids]
     if len(others) != 1:
         raise InputError(
-            f"Cannot tell which column of {sheet.path} holds the labels: it has "
-            f"{', '.join(map(repr, sheet.names[:12]))}. Call one 'label', or set "
+            f"Cannot tell which column of {table.path} holds the labels: it has "
+            f"{', '.join(map(repr, table.names[:12]))}. Call one 'label', or set "
             "source.label_column."
         )
     return others[0]
 
 
-def _by_position(sheet: Sheet, label: int, n_samples: int, ordered: bool) -> Array:
+def _by_position(table: LabelTable, label: int, n_samples: int, ordered: bool) -> Array:
     if not ordered:
         raise InputError(
-            f"{sheet.path} does not say which file each label is for. Add a column called 'file'."
+            f"{table.path} does not say which file each label is for. Add a column called 'file'."
         )
-    values, numbers = sheet.columns[label], sheet.numbers
-    if not sheet.has_header and len(values) == n_samples + 1 and values[0] not in values[1:]:
+    values, numbers = table.columns[label], table.numbers
+    if not table.has_header and len(values) == n_samples + 1 and values[0] not in values[1:]:
         values, numbers = values[1:], numbers[1:]
-    if len(sheet.names) == 1 and len(values) < n_samples == numbers[-1] - numbers[0] + 1:
+    if len(table.names) == 1 and len(values) < n_samples == numbers[-1] - numbers[0] + 1:
         # In a single column, a missing label is a blank line.
         filled = dict(zip(numbers, values, strict=True))
         values = [filled.get(numbers[0] + row, "") for row in range(n_samples)]
     if len(values) != n_samples:
         raise InputError(
-            f"{sheet.path} has {len(values):,} labels for {n_samples:,} samples. Give one for "
+            f"{table.path} has {len(values):,} labels for {n_samples:,} samples. Give one for "
             "each, or add a column called 'id' that says which sample each is for."
         )
     return np.array([columns.as_label(value) for value in values], TEXT)
 
 
-def _by_name(sheet: Sheet, label: int, meant: list[list[int]], ids: list[str]) -> Array:
+def _by_name(table: LabelTable, label: int, meant: list[list[int]], ids: list[str]) -> Array:
     labels = [""] * len(ids)
     given_in: dict[int, int] = {}
     for row, samples in enumerate(meant):
-        if len(samples) != 1 or not (value := columns.as_label(sheet.columns[label][row])):
+        if len(samples) != 1 or not (value := columns.as_label(table.columns[label][row])):
             continue
         [sample] = samples
         first = given_in.setdefault(sample, row)
         if first != row and labels[sample] != value:
             raise InputError(
-                f"{sheet.path} labels {ids[sample]} as {labels[sample]!r} in {sheet.place(first)} "
-                f"and as {value!r} in {sheet.place(row)}. Keep one of them."
+                f"{table.path} labels {ids[sample]} as {labels[sample]!r} in {table.place(first)} "
+                f"and as {value!r} in {table.place(row)}. Keep one of them."
             )
         labels[sample] = value
     return np.array(labels, TEXT)
 
 
-def _unused_rows(sheet: Sheet, key: int, meant: list[list[int]], ids: list[str]) -> list[str]:
-    names, warnings = sheet.columns[key], []
+def _unused_rows(table: LabelTable, key: int, meant: list[list[int]], ids: list[str]) -> list[str]:
+    names, warnings = table.columns[key], []
     # Leading rows that name nothing, not even a missing file, are a header in the user's words.
     start = 0
-    while not (sheet.has_header or meant[start] or set(names[start]) & set("./\\0123456789")):
+    while not (table.has_header or meant[start] or set(names[start]) & set("./\\0123456789")):
         start += 1
     if unmatched := [row for row in range(start, len(meant)) if not meant[row]]:
         warnings.append(
-            f"{len(unmatched)} row(s) of {sheet.path.name} match no sample, such as "
-            f"{names[unmatched[0]]!r} in {sheet.place(unmatched[0])}."
+            f"{len(unmatched)} row(s) of {table.path.name} match no sample, such as "
+            f"{names[unmatched[0]]!r} in {table.place(unmatched[0])}."
         )
     if ambiguous := [row for row, samples in enumerate(meant) if len(samples) > 1]:
         row = ambiguous[0]
         warnings.append(
-            f"{len(ambiguous)} row(s) of {sheet.path.name} match several samples and were not "
-            f"used: {names[row]!r} in {sheet.place(row)} could be {ids[meant[row][0]]} or "
+            f"{len(ambiguous)} row(s) of {table.path.name} match several samples and were not "
+            f"used: {names[row]!r} in {table.place(row)} could be {ids[meant[row][0]]} or "
             f"{ids[meant[row][1]]}. Give the whole path."
         )
     return warnings

@@ -15,7 +15,7 @@ _MOST_TITLE_LINES = 20
 
 
 @dataclass(frozen=True)
-class Sheet:
+class LabelTable:
     """Without a header, the names are 1, 2, ... `numbers` count lines or rows, as `unit` says."""
 
     path: Path
@@ -29,19 +29,19 @@ class Sheet:
         return f"{self.unit} {self.numbers[row]}"
 
 
-def read_sheet(path: Path, settings: schema.Source) -> Sheet:
+def read_label_table(path: Path, settings: schema.Source) -> LabelTable:
     if path.suffix.lower() in (".parquet", ".pq"):
-        sheet = _from_parquet(path)
+        table = _from_parquet(path)
     elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        sheet = _from_text(path, header_words(settings))
+        table = _from_text(path, header_words(settings))
     else:
         raise InputError(f"Cannot read labels from {path}. Save them as .csv, .tsv or .parquet.")
-    if not sheet.numbers:
+    if not table.numbers:
         raise InputError(f"The label table {path} has no rows. Fill it, or unset source.labels.")
-    return sheet
+    return table
 
 
-def _from_parquet(path: Path) -> Sheet:
+def _from_parquet(path: Path) -> LabelTable:
     from pyarrow import types
 
     from anlle.tasks.sources.formats.parquet import opened
@@ -49,10 +49,10 @@ def _from_parquet(path: Path) -> Sheet:
     with opened(path) as file:
         table = file.read([f.name for f in file.schema_arrow if not types.is_nested(f.type)])
     columns = [[as_text(value) for value in values.to_pylist()] for values in table.columns]
-    return Sheet(path, table.column_names, columns, list(range(table.num_rows)), "row")
+    return LabelTable(path, table.column_names, columns, list(range(table.num_rows)), "row")
 
 
-def _from_text(path: Path, words: set[str]) -> Sheet:
+def _from_text(path: Path, words: set[str]) -> LabelTable:
     lines = list(read_lines(path, find_separator(path)))
     width = max((line.extent for line in lines), default=0)
     header = _header(lines, width, words)
@@ -67,7 +67,7 @@ def _from_text(path: Path, words: set[str]) -> Sheet:
             raise uneven(path, line, len(names))
     columns = [[_cell(line, place) for line in lines] for place in range(len(names))]
     numbers = [line.number for line in lines]
-    return Sheet(path, names, columns, numbers, has_header=header is not None)
+    return LabelTable(path, names, columns, numbers, has_header=header is not None)
 
 
 def _header(lines: list[Line], width: int, words: set[str]) -> int | None:

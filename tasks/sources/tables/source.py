@@ -10,7 +10,7 @@ import numpy as np
 from anlle.configs import schema
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.sources.base import TEXT, Intake, Scan, Source, stamp, without_image_files
+from anlle.tasks.sources.base import TEXT, SampleSink, Scan, Source, stamp, without_image_files
 from anlle.tasks.sources.columns import id_problem
 from anlle.tasks.sources.labels.source import labels_stamp, relabelled
 from anlle.tasks.sources.tables.column_roles import Batch, Reader
@@ -31,20 +31,20 @@ class TableSource:
     def fingerprint(self) -> object:
         return [stamp(self.path), labels_stamp(self.settings)]
 
-    def scan(self, intake: Intake) -> Scan:
+    def scan(self, sink: SampleSink) -> Scan:
         reader: Reader = resolve_name(self.reader)(self.path, self.settings)
         ids: list[str] = []
         labels: list[str] = []
         numbers: list[int] = []
         hashes = []
-        for batch in reader.batches(min(intake.budget.memory // (8 * _CELL_BYTES), 1 << 20)):
+        for batch in reader.batches(min(sink.budget.memory // (8 * _CELL_BYTES), 1 << 20)):
             if not numbers:
-                intake.begin(batch.samples.shape[1:], batch.samples.dtype)
-            hashes.append(intake.add(batch.samples, partial(self._describe, reader.unit, batch)))
+                sink.begin(batch.samples.shape[1:], batch.samples.dtype)
+            hashes.append(sink.add(batch.samples, partial(self._describe, reader.unit, batch)))
             ids += batch.ids
             labels += batch.labels
             numbers += batch.numbers
-            intake.progress(round(batch.done * _PROGRESS_STEPS), _PROGRESS_STEPS)
+            sink.progress(round(batch.done * _PROGRESS_STEPS), _PROGRESS_STEPS)
         warnings = reader.roles.warnings + without_image_files(self.settings)
         if problem := id_problem(ids, lambda row: f"{reader.unit} {numbers[row]}"):
             if not reader.roles.guessed:

@@ -11,7 +11,7 @@ from prefect.states import Pending, Running, Scheduled
 from anlle.configs.schedule import Schedule
 from anlle.flows.serve import backlog
 from anlle.flows.serve.backlog import Backlog
-from anlle.flows.serve.deployments import Offer
+from anlle.flows.serve.deployments import Deployment
 from anlle.flows.server.connection import connected
 
 pytestmark = pytest.mark.xdist_group("prefect")
@@ -28,8 +28,8 @@ def deploy(client, tmp_path):
     made = set()
 
     def apply(name=None, **schedule):
-        offer = Offer(name or uuid4().hex, "digits", Schedule(**schedule))
-        made.add(deployment := offer.deployment(tmp_path).apply())
+        each = Deployment(name or uuid4().hex, "digits", Schedule(**schedule))
+        made.add(deployment := each.for_prefect(tmp_path).apply())
         return deployment
 
     yield apply

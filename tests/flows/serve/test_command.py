@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from anlle.flows.serve import command
-from anlle.flows.serve.deployments import offers_for
+from anlle.flows.serve.deployments import deployments_for
 from anlle.lle_ops.errors import InputError
 from support.serving import Terminal, free_port, is_running
 
@@ -96,7 +96,7 @@ def test_a_wrong_config_is_refused_before_anything_starts(folder):
 
 def test_every_preset_is_served_unless_a_config_takes_its_name(folder):
     (folder / "usps.toml").write_text(MINE)
-    named = {offer.name: offer.config for offer in offers_for(["usps.toml", "digits"])}
+    named = {each.name: each.config for each in deployments_for(["usps.toml", "digits"])}
     assert named["usps"] == str(folder / "usps.toml")
     assert (named["digits"], named["collection"]) == ("digits", "collection")
 
@@ -104,4 +104,4 @@ def test_every_preset_is_served_unless_a_config_takes_its_name(folder):
 def test_two_configs_cannot_share_a_name(folder):
     (folder / "other.toml").write_text('name = "mine"\n' + MINE)
     with pytest.raises(InputError, match="both named 'mine'"):
-        offers_for(["mine.toml", "other.toml"])
+        deployments_for(["mine.toml", "other.toml"])

@@ -20,7 +20,7 @@ from anlle.lle_ops.metrics.gradients import gradients
 from anlle.lle_ops.metrics.imed import imed
 from anlle.lle_ops.neighbors.supervision import Supervision, diameter
 from anlle.lle_ops.registry import METHODS
-from anlle.lle_ops.scores.quality import Yardstick
+from anlle.lle_ops.scores.quality import NeighborRanks
 from anlle.lle_ops.search.candidates import find
 from support import data, reference
 
@@ -244,7 +244,7 @@ def test_a_combination_without_meaning_is_refused_with_the_reason(settings, reas
 
 def test_quality_agrees_with_scikit_learn():
     points = data.gaussian(200, 6)
-    found = Yardstick.of(points, Budget()).measure(flat := points[:, :2])
+    found = NeighborRanks.of(points, Budget()).measure(flat := points[:, :2])
     assert found == pytest.approx(
         {
             "trustworthiness": trustworthiness(points, flat, n_neighbors=12),

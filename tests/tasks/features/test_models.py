@@ -81,7 +81,7 @@ def vectors(samples, model):
 def stored_vectors(workspace, record):
     run = workspace.open(record)
     stage = run.stage("features")
-    return run.store.shelf(stage.attrs["family"]).rows(stage["hashes"])[:]
+    return run.store.segment_set(stage.attrs["family"]).rows(stage["hashes"])[:]
 
 
 def photographs(n):

@@ -37,7 +37,7 @@ def test_another_names_damaged_stage_stops_no_retention_and_costs_no_sample(work
         workspace.run(album.path, retention__keep=1)
     assert len(workspace.anlle("runs", "--json").json) == 2
     assert workspace.anlle("gc").status == 0
-    assert other.store.shelf("float64-3").holds(other.stage("project").hashes).all()
+    assert other.store.segment_set("float64-3").holds(other.stage("project").hashes).all()
 
 
 def test_gc_clears_a_damaged_map_that_the_latest_was_aligned_to(workspace, album):

@@ -44,8 +44,8 @@ def test_retention_bounds_the_store_and_leaves_other_names_alone(workspace, albu
     store = Store(workspace.store)
     assert store.runs.ids()[2:] == others[::-1]
     assert len(store.stages()) <= 3 * len(last.stages) + 1
-    assert len(store.shelf("uint8-8x8").segments()) < 5
-    assert len(store.shelf("uint8-8x8").hashes()) == 310
+    assert len(store.segment_set("uint8-8x8").segments()) < 5
+    assert len(store.segment_set("uint8-8x8").hashes()) == 310
 
 
 def test_a_kept_fit_keeps_the_removed_samples_that_it_leans_on(workspace, album):
@@ -77,13 +77,13 @@ def test_gc_waits_for_a_run_and_takes_nothing_from_it(workspace, album):
 
 
 def test_compacting_finishes_what_a_crash_left(workspace, album):
-    shelf = workspace.open(workspace.run(album.path)).store.shelf("uint8-8x8")
-    (segment,) = shelf.segments()
+    segment_set = workspace.open(workspace.run(album.path)).store.segment_set("uint8-8x8")
+    (segment,) = segment_set.segments()
     live = segment.hashes[:100]
-    copy = shelf.add(live, segment["values"][:100])
-    shelf.compact(live)
-    assert [each.path for each in shelf.segments()] == [copy.path]
-    assert not shelf.damage()
+    copy = segment_set.add(live, segment["values"][:100])
+    segment_set.compact(live)
+    assert [each.path for each in segment_set.segments()] == [copy.path]
+    assert not segment_set.damage()
 
 
 def test_gc_on_no_store_makes_none(workspace):

@@ -90,8 +90,8 @@ def test_stored_samples_grow_only_by_what_was_added(workspace, album):
     workspace.run(album.path)
     before = {k: v for k, v in workspace.snapshot().items() if "segments" in k.parts}
     album.add(range(300, 307))
-    (shelf,) = workspace.open(workspace.run(album.path)).store.shelves()
-    assert sorted(len(segment.hashes) for segment in shelf.segments()) == [7, 300]
+    (segment_set,) = workspace.open(workspace.run(album.path)).store.segment_sets()
+    assert sorted(len(segment.hashes) for segment in segment_set.segments()) == [7, 300]
     assert before.items() <= workspace.snapshot().items()
 
 

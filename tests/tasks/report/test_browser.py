@@ -145,7 +145,7 @@ def test_five_rows_of_a_table_without_labels(opened, workspace):
 def test_a_fold_of_a_large_run_says_what_it_leaves_out(opened, workspace, monkeypatch):
     monkeypatch.setattr(points, "MOST_POINTS", 150)
     monkeypatch.setattr(points, "_AXIS_VALUES", 450)
-    monkeypatch.setattr(thumbnails, "_SHEET_SIDE", 64)
+    monkeypatch.setattr(thumbnails, "_SPRITE_SIDE", 64)
     monkeypatch.setattr(report, "_PAGE_BYTES", 0)
     source = workspace.save(IMAGES[:200], LABELS[:200])
     record = workspace.run(source, split__kind="folds", split__folds=2, neighbors__rule="paper")

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from scipy.sparse import random_array
 
-from anlle.lle_ops.neighbors.largest_weights import Strongest
+from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.report import page
 from anlle.tasks.report.findings import Findings
@@ -22,7 +22,7 @@ from support.data import digits
 
 
 def findings_of(run):
-    return Findings(run, run.samples(), Strongest.of(run.neighbor_weights(), run.rows, 24))
+    return Findings(run, run.samples(), LargestWeights.of(run.neighbor_weights(), run.rows, 24))
 
 
 def test_the_strongest_neighbours_are_those_of_each_row(monkeypatch):
@@ -31,7 +31,7 @@ def test_the_strongest_neighbours_are_those_of_each_row(monkeypatch):
     matrix = random_array((30, 30), density=0.12, rng=rng, data_sampler=rng.normal).tocsr()
     rows = np.append(rng.permutation(30), [3, 4])
 
-    strongest = Strongest.of(matrix, rows, 4)
+    strongest = LargestWeights.of(matrix, rows, 4)
 
     for row, samples, weights in zip(rows, strongest.samples, strongest.weights, strict=True):
         dense = matrix.toarray()[row]
