@@ -9,13 +9,23 @@ from anlle.lle_ops.model import Model
 from anlle.lle_ops.neighbors.selection import find_neighborhoods
 from anlle.lle_ops.neighbors.supervision import Supervision
 from anlle.lle_ops.rules.base import Rule
-from anlle.lle_ops.search.candidates import find, find_for
+from anlle.lle_ops.scores.nearest_neighbor import Voters
+from anlle.lle_ops.search.candidates import find
 
 STRENGTHS = (0.0, 0.1, 0.3, 1.0)
 _FOLDS = 3
 _MOST_ROWS = 1_500
 _FEWEST_ROWS = 30
 _DIMENSION = 30
+
+
+def supervision_for(
+    points: Rows, classes: Array, strength: float | str, rule: Rule, budget: Budget
+) -> Supervision:
+    """Supervision by the training labels `classes` (-1 for none), at a strength or "auto"."""
+    if strength == "auto":
+        strength = choose_strength(points, classes, rule, budget)
+    return Supervision(classes, float(strength))
 
 
 def choose_strength(points: Rows, classes: Array, rule: Rule, budget: Budget) -> float:
@@ -38,7 +48,8 @@ def choose_strength(points: Rows, classes: Array, rule: Rule, budget: Budget) ->
             found = find_neighborhoods(fitted, known, rule, runner, supervision=supervision)
             dimension = min(max(_DIMENSION, len(np.unique(classes))), len(found.fitted) - 1)
             model = Model.fit(fitted, found, Lle(), dimension, runner)
-            nearest = find_for(model.place(queries, runner)[0], model.coordinates, 1, runner)
-            voters = inner[found.fitted[nearest.columns[:, 0]]]
-            right[i] += (classes[voters] == classes[left_out]).sum()
+            placed, _ = model.locate(model.coordinates, np.full(len(left_out), -1), queries, runner)
+            voters = Voters(classes[inner[found.fitted]])
+            predicted = voters.predict_new(model.coordinates, placed, runner)
+            right[i] += (predicted == classes[left_out]).sum()
     return STRENGTHS[int(right.argmax())]

@@ -12,22 +12,20 @@ from scipy.sparse import csr_array, vstack
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_scalar, validate_data
 
-from anlle.lle_ops.auto_supervision import choose_strength
+from anlle.lle_ops.auto_supervision import supervision_for
 from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.blocks.runner import Budget, ThreadRunner, available_cores
 from anlle.lle_ops.blocks.samples import content_hashes, distinct, lookup, require_enough
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.model import Model
+from anlle.lle_ops.neighbors.search_plan import search, search_width
 from anlle.lle_ops.neighbors.selection import find_neighborhoods, make_rule
 from anlle.lle_ops.neighbors.supervision import Supervision
 from anlle.lle_ops.registry import METHODS, METRICS
 from anlle.lle_ops.rules.base import Rule
+from anlle.lle_ops.scores.classes import class_of_each
 from anlle.lle_ops.scores.diagnostics import coordinate_warnings, graph_warnings
-from anlle.lle_ops.scores.nearest_neighbor import class_of_each
 from anlle.lle_ops.scores.quality import NeighborRanks
-from anlle.lle_ops.search.approximate import find_approximately
-from anlle.lle_ops.search.candidates import find
-from anlle.lle_ops.search.intrinsic_dimension import probe_dimension
 from anlle.lle_ops.spectrum import require_dimension
 from anlle.lle_ops.valid_settings import (
     IMAGE_METRICS,
@@ -133,12 +131,9 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         require_dimension(self.n_components, n)
         points, runner = self._features(_narrowest(samples)[first]), self._runner()
 
-        rule = rule.tuned(n, lambda: probe_dimension(points, runner))
+        width = search_width(rule, points, runner)
         supervision = self._supervision(y, place_of, points, rule)
-        if self.search == "exact" or rule.width is None:
-            candidates = find(points, rule.width, runner)
-        else:
-            candidates = find_approximately(points, rule.width, runner)
+        candidates = search(points, width, runner, approximate=self.search == "approximate")
         found = find_neighborhoods(points, candidates, rule, runner, supervision=supervision)
         del candidates
         name = partial(_row_name, first)
@@ -149,11 +144,13 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         )
         _warn(coordinate_warnings(model.spectrum, found, name))
 
-        aside = np.setdiff1d(np.arange(n), found.fitted, assume_unique=True)
-        placed, placed_weights = model.place(points[aside], runner)
+        graph_row = lookup(found.fitted, np.arange(n))
+        aside = np.flatnonzero(graph_row < 0)
+        self._coordinates, placed_weights = model.locate(
+            model.coordinates, graph_row, points[aside], runner
+        )
         order = np.argsort(np.concatenate([found.fitted, aside]))
         self._hashes = hashes[first]
-        self._coordinates = np.vstack([model.coordinates, placed])[order]
         self._n_features_out = self.n_components
 
         self.embedding_ = self._coordinates[place_of]
@@ -180,12 +177,13 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         check_is_fitted(self)
         samples = self._validated(X, reset=False)
         known = lookup(self._hashes, content_hashes(samples))
-        result: Array = self._coordinates[known]
-        new, width = np.flatnonzero(known < 0), self._model.rule.width or len(self._hashes)
-        for batch in slices(len(new), _TRANSFORM_EDGES // width):
-            queries = self._features(samples[new[batch]])
-            result[new[batch]] = self._model.place(queries, self._runner())[0]
-        return result
+        width, parts = self._model.rule.width or len(self._hashes), []
+        for batch in slices(len(samples), _TRANSFORM_EDGES // width):
+            new = self._features(samples[batch][known[batch] < 0])
+            parts.append(
+                self._model.locate(self._coordinates, known[batch], new, self._runner())[0]
+            )
+        return np.concatenate(parts)
 
     def quality(self) -> dict[str, float]:
         """Trustworthiness, continuity and neighbour recall, among up to 1,000 fitted samples."""
@@ -195,7 +193,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         )
 
     def _features(self, samples: Array) -> Array:
-        if self.metric == "euclidean":
+        if self.metric == "euclidean" or not len(samples):
             return samples
         shape = samples.shape[1:]
         if self.metric in IMAGE_METRICS:
@@ -219,11 +217,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         classes = class_of_each(_class_codes(y, len(place_of)), place_of, len(points))
         if classes.max() < 1:
             _warn(["Supervision has no effect with fewer than two classes; -1 means no label."])
-        if self.supervision == "auto":
-            return Supervision(
-                classes, choose_strength(points, classes, rule, self._runner().budget)
-            )
-        return Supervision(classes, float(self.supervision))
+        return supervision_for(points, classes, self.supervision, rule, self._runner().budget)
 
     def _check_parameters(self) -> None:
         if self.search not in ("exact", "approximate"):

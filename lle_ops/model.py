@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.runner import Runner
 from anlle.lle_ops.embedding.coordinates import coordinates
-from anlle.lle_ops.embedding.placement import extend, place
+from anlle.lle_ops.embedding.placement import locate, place
 from anlle.lle_ops.methods.base import Local, Method
 from anlle.lle_ops.neighbors.selection import Neighborhoods
 from anlle.lle_ops.neighbors.weights import solve_weights
@@ -43,17 +43,19 @@ class Model:
         reg: float | None = None,
         scale: bool | None = None,
     ) -> Self:
-        fitted_points, rule, reg = subset(points, found.fitted), found.rule, reg or found.rule.reg
-        weights = found.graph.matrix(solve_weights(fitted_points, found.graph, reg, runner).values)
-        cost = method.cost(Local(fitted_points, found, weights, runner), dimension)
+        points, rule = subset(points, found.fitted), found.rule
+        reg = rule.regulariser(reg)
+        weights = found.graph.matrix(solve_weights(points, found.graph, reg, runner).values)
+        cost = method.cost(Local(points, found, weights, runner), dimension)
         spectrum, _ = find_spectrum(
-            cost, fitted_points, found, dimension, runner.budget, linear=method.linear
+            cost, points, found, dimension, runner.budget, linear=method.linear
         )
-        scale = rule.repairs if scale is None else scale
-        fitted = coordinates(spectrum, dimension, scale=scale, sheet=found.is_sheet)
-        return cls(fitted_points, rule, reg, weights, spectrum, fitted)
+        fitted = coordinates(spectrum, dimension, scale=rule.scales(scale), sheet=found.is_sheet)
+        return cls(points, rule, reg, weights, spectrum, fitted)
 
-    def place(self, queries: Rows, runner: Runner) -> tuple[Array, csr_array]:
-        """The queries' coordinates, and their weights on the fitted_points."""
-        weights = place(queries, self.points, self.rule, self.reg, runner).weights
-        return extend(self.spectrum, self.coordinates, queries, weights), weights
+    def locate(
+        self, known: Array, rows: Array, new: Rows, runner: Runner
+    ) -> tuple[Array, csr_array]:
+        """`placement.locate` in this embedding, and the weights of `new` on the fitted points."""
+        weights = place(new, self.points, self.rule, self.reg, runner).weights
+        return locate(self.spectrum, self.coordinates, known, rows, new, weights), weights

@@ -40,7 +40,16 @@ def place(queries: Rows, points: Rows, rule: Rule, reg: float, runner: Runner) -
     return Placement(matrix, joined(blocks, "threshold"), joined(blocks, "error"))
 
 
-def extend(spectrum: Spectrum, fitted: Array, queries: Rows, weights: csr_array) -> Array:
+def locate(
+    spectrum: Spectrum, fitted: Array, known: Array, rows: Array, new: Rows, weights: csr_array
+) -> Array:
+    """Coordinates for samples that are `rows` of `known`, or else (-1) the next of `new`."""
+    located: Array = known[rows]
+    located[rows < 0] = _extend(spectrum, fitted, new, weights)
+    return located
+
+
+def _extend(spectrum: Spectrum, fitted: Array, queries: Rows, weights: csr_array) -> Array:
     """The queries' coordinates, given the `fitted` ones: by their weights, or by a linear map."""
     if spectrum.projection is None or spectrum.origin is None:
         return np.asarray(weights @ fitted)

@@ -33,6 +33,13 @@ class Rule(ABC):
     # Rules that repair set near-duplicates aside, and restore the data's scale by default.
     repairs: ClassVar[bool] = False
 
+    def regulariser(self, wanted: float | None) -> float:
+        return wanted or self.reg
+
+    def scales(self, wanted: bool | None) -> bool:
+        """Whether the coordinates get the data's scale back."""
+        return self.repairs if wanted is None else wanted
+
     @property
     @abstractmethod
     def width(self) -> int | None:

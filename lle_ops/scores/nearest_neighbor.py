@@ -20,16 +20,28 @@ class Voters:
     def are_enough(self) -> bool:
         return bool((self.classes >= 0).sum() >= 2)
 
-    def predict(
+    def nearest(
         self, points: Rows, rows: Array, runner: Runner, near: Candidates | None = None
     ) -> Array:
-        """The class of the voter nearest to each of `rows`: itself, unless it is left out."""
+        """The voter nearest to each of `rows`: itself, unless it is left out."""
         queries, inverse = np.unique(rows, return_inverse=True)
         nearest = nearest_labelled(points, np.flatnonzero(self.classes >= 0), queries, runner, near)
         if not self.leave_one_out:
             nearest = np.where(self.classes[queries] >= 0, queries, nearest)
-        predicted: Array = self.classes[nearest][inverse]
-        return predicted
+        return np.asarray(nearest[inverse])
+
+    def predict(
+        self, points: Rows, rows: Array, runner: Runner, near: Candidates | None = None
+    ) -> Array:
+        """The class of the voter nearest to each of `rows`."""
+        return np.asarray(self.classes[self.nearest(points, rows, runner, near)])
+
+    def predict_new(self, points: Rows, queries: Rows, runner: Runner) -> Array:
+        """The class of the voter nearest to each of `queries`, or -1 if nobody votes."""
+        if not len(voters := np.flatnonzero(self.classes >= 0)):
+            return np.full(queries.shape[0], -1)
+        nearest = find_for(queries, subset(points, voters), 1, runner).columns[:, 0]
+        return np.asarray(self.classes[voters[nearest]])
 
 
 def nearest_labelled(
@@ -58,14 +70,6 @@ def nearest_labelled(
         found = find_for(subset(points, rows), references, 1, runner, own=place[rows])
         nearest[open_] = labelled[found.columns[:, 0]]
     return nearest
-
-
-def class_of_each(classes: Array, rows: Array, n_rows: int) -> Array:
-    """Each row's class, or -1, from its inputs'. Under several labels it takes the first."""
-    none = np.iinfo(np.int32).max
-    known = np.full(n_rows, none, np.int32)
-    np.minimum.at(known, rows[classes >= 0], classes[classes >= 0])
-    return np.where(known == none, -1, known)
 
 
 def confusion(truth: Array, predicted: Array, n_classes: int) -> Array:

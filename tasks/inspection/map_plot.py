@@ -6,9 +6,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.display.figures import blank, caption
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import MAP_DIMENSION, class_codes
+from anlle.tasks.stages.conventions import MAP_DIMENSION
 
 _LEGEND_CLASSES = 20
 _UNLABELLED = (0.75, 0.75, 0.75, 1.0)

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.scores.classes import class_codes
 from anlle.store.groups import Group
 from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection import measures
@@ -16,7 +17,7 @@ from anlle.tasks.inspection.map_plot import draw_map
 from anlle.tasks.results import matrices
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import MAP_DIMENSION, Role, class_codes, points_of, sparse_in
+from anlle.tasks.stages.conventions import MAP_DIMENSION, Role, points_of, sparse_in
 
 _NAMED_CLASSES = 25
 _VALUES_READ = 1 << 20

@@ -8,6 +8,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights
+from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.mislabels import WITNESSES, LabelVote
 from anlle.store.groups import Group
 from anlle.tasks.display.record_text import accuracy_rows
@@ -16,7 +17,7 @@ from anlle.tasks.inspection.measures import largest, spread
 from anlle.tasks.results import matrices
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import Role, class_codes, points_of
+from anlle.tasks.stages.conventions import Role, points_of
 
 Statistics = dict[str, Any]
 

@@ -12,10 +12,10 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights, first_samples
 from anlle.lle_ops.neighbors.selection import outliers
+from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.diagnostics import near_duplicates
 from anlle.lle_ops.scores.mislabels import CONSENSUS, LabelVote
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import class_codes
 from anlle.tasks.stages.stored import neighborhoods_in
 
 _MOST_CASES = 12

@@ -16,7 +16,7 @@ from anlle.lle_ops.blocks.runner import Budget, ThreadRunner, joined
 from anlle.lle_ops.blocks.samples import content_hashes, lookup
 from anlle.lle_ops.embedding.alignment import Motion
 from anlle.lle_ops.embedding.coordinates import coordinates
-from anlle.lle_ops.embedding.placement import extend, place
+from anlle.lle_ops.embedding.placement import locate, place
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.search.candidates import find_for
 from anlle.store.records import Skipped
@@ -132,10 +132,10 @@ class _Placer:
         run, neighbors = self.run, self.run.stage("neighbors")
         queries = features_of(samples, self.config, run.stage("features").attrs["settings"])
         known = lookup(self.hashes, hashes)
-        embedding, new = self.coordinates[known], np.flatnonzero(known < 0)
+        new = queries[known < 0]
         core, reg = points_of(run.store, neighbors), run.stage("weights").attrs["reg"]
-        placed = place(queries[new], core, rule_in(neighbors), reg, self.runner)
-        embedding[new] = extend(self.spectrum, self.fitted, queries[new], placed.weights)
+        placed = place(new, core, rule_in(neighbors), reg, self.runner)
+        embedding = locate(self.spectrum, self.fitted, self.coordinates, known, new, placed.weights)
         everything = points_of(run.store, run.stage("project"))
         near = find_for(queries, everything, N_NEAREST, self.runner)
         return {

@@ -29,7 +29,7 @@ _CATALOG_SETTINGS = {"labels", "label_column", "id_column", "max_unreadable"}
 
 
 def scan_folder(store: Store, config: dict[str, Any]) -> Path:
-    """Shared by configs that differ only in how they label the samples, and so is its file cache."""
+    """Configs that differ only in how they label the samples share it, and its file cache."""
     settings = {key: each for key, each in config["source"].items() if key not in _CATALOG_SETTINGS}
     return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
 

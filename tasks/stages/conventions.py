@@ -3,8 +3,6 @@
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.store.groups import Group
 from anlle.store.segments import SegmentRows
@@ -50,13 +48,6 @@ def sparse_in(stage: Group, name: str, n_columns: int) -> "csr_array":
 def suffixes(dimensions: list[int]) -> dict[int, str]:
     """Where a stage has arrays for each dimension, the largest one's bear the plain names."""
     return {d: "" if d == max(dimensions) else f"_{d}" for d in dimensions}
-
-
-def class_codes(labels: Array) -> tuple[Array, Array]:
-    """The sorted classes, and each label's place among them or -1 for none."""
-    # Not `searchsorted`, which NumPy 2.4 gets wrong for variable-width strings of over 15 bytes.
-    classes, codes = np.unique(np.append(labels, ""), return_inverse=True)
-    return classes[1:], codes[:-1] - 1
 
 
 def entry_roles(split: Group, catalog: Group) -> Array:

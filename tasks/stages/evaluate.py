@@ -9,13 +9,14 @@ from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.runner import Runner, ThreadRunner
 from anlle.lle_ops.blocks.samples import distinct, lookup
 from anlle.lle_ops.eigen.pca import Pca
-from anlle.lle_ops.scores.nearest_neighbor import Voters, class_of_each, confusion
+from anlle.lle_ops.scores.classes import class_codes, class_of_each
+from anlle.lle_ops.scores.nearest_neighbor import Voters, confusion
 from anlle.lle_ops.search.candidates import Candidates
 from anlle.store.groups import Group
 from anlle.store.keys import digest
 from anlle.tasks.graph import STAGES
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import Role, class_codes, is_unsplit, leaves_one_out, points_of
+from anlle.tasks.stages.conventions import Role, is_unsplit, leaves_one_out, points_of
 from anlle.tasks.stages.stored import candidates_in
 
 # A confusion matrix of more classes than this is larger than it is useful.

@@ -10,11 +10,11 @@ from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.neighbors.selection import find_neighborhoods, make_rule
 from anlle.lle_ops.neighbors.supervision import Supervision
+from anlle.lle_ops.scores.classes import class_codes, class_of_each
 from anlle.lle_ops.scores.diagnostics import graph_warnings
-from anlle.lle_ops.scores.nearest_neighbor import class_of_each
 from anlle.store.groups import as_bytes
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import Role, class_codes, entry_roles, mention, points_of
+from anlle.tasks.stages.conventions import Role, entry_roles, mention, points_of
 from anlle.tasks.stages.stored import candidates_in
 
 

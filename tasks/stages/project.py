@@ -2,7 +2,7 @@
 
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.embedding.coordinates import coordinates
-from anlle.lle_ops.embedding.placement import extend, place
+from anlle.lle_ops.embedding.placement import locate, place
 from anlle.store.groups import as_bytes
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.conventions import MAP_DIMENSION, Role, points_of, sparse_arrays
@@ -27,7 +27,7 @@ def compute(context: Context) -> Result:
     error[outside] = placed.error
 
     dims = context.settings.get("embedding.dims", [eigen["vectors"].shape[1]])
-    scale = context.settings.get("embedding.scale", rule.repairs)
+    scale = rule.scales(context.settings.get("embedding.scale"))
     arrays = {
         "hashes": ("sample byte", as_bytes(hashes)),
         "role": ("sample", role),
@@ -39,8 +39,7 @@ def compute(context: Context) -> Result:
     for d in sorted({*dims, MAP_DIMENSION}):
         spectrum = spectrum_in(eigen, d)
         fitted = coordinates(spectrum, d, scale=scale, sheet=eigen.attrs["sheet"])
-        every = fitted[graph_row]
-        every[outside] = extend(spectrum, fitted, queries, placed.weights)
+        every = locate(spectrum, fitted, fitted, graph_row, queries, placed.weights)
         arrays[f"coordinates_{d}"] = (f"sample dimension_{d}", every)
     return Result(
         arrays,

@@ -13,7 +13,8 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.scores.nearest_neighbor import Voters, class_of_each
+from anlle.lle_ops.scores.classes import class_codes, class_of_each
+from anlle.lle_ops.scores.nearest_neighbor import Voters
 from anlle.lle_ops.scores.surfaces import SURFACES
 from anlle.store.groups import Group, as_bytes
 from anlle.store.keys import stage_key
@@ -24,7 +25,6 @@ from anlle.tasks.stages.context import Result
 from anlle.tasks.stages.conventions import (
     DEFAULT_DIMENSION,
     Role,
-    class_codes,
     entry_roles,
     is_unsplit,
 )

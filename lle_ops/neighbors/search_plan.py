@@ -1,0 +1,22 @@
+"""How wide to search for a rule, and by which route."""
+
+from anlle.lle_ops.blocks.rows import Rows
+from anlle.lle_ops.blocks.runner import Runner
+from anlle.lle_ops.rules.base import Rule
+from anlle.lle_ops.search.approximate import find_approximately
+from anlle.lle_ops.search.candidates import Candidates, find
+from anlle.lle_ops.search.intrinsic_dimension import probe_dimension
+
+
+def search_width(rule: Rule, points: Rows, runner: Runner, at_least: int = 0) -> int | None:
+    """How many candidates each point needs under `rule`; None for every distance."""
+    n = points.shape[0]
+    width = rule.tuned(n, lambda: probe_dimension(points, runner)).width
+    return None if width is None else min(max(width, at_least), n - 1)
+
+
+def search(points: Rows, width: int | None, runner: Runner, *, approximate: bool) -> Candidates:
+    """Every point's `width` candidates among the others."""
+    if approximate and width is not None:
+        return find_approximately(points, width, runner)
+    return find(points, width, runner)
