@@ -4,13 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from anlle.lle_ops.errors import AnlleError, InputError
     from anlle.lle_ops.estimator import ANLLE
-    from anlle.tasks.results.run import open_run
+    from anlle.tasks.results.run import Run, open_run
 
-__all__ = ["ANLLE", "open_run"]
+__all__ = ["ANLLE", "AnlleError", "InputError", "Run", "open_run"]
 
 # Loaded on first use, so that commands which only read the store never import scikit-learn.
-_HOMES = {"ANLLE": "anlle.lle_ops.estimator", "open_run": "anlle.tasks.results.run"}
+_HOMES = {
+    "ANLLE": "anlle.lle_ops.estimator",
+    "AnlleError": "anlle.lle_ops.errors",
+    "InputError": "anlle.lle_ops.errors",
+    "Run": "anlle.tasks.results.run",
+    "open_run": "anlle.tasks.results.run",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ import json
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -176,14 +176,16 @@ class StoredArray:
         return self.shape[0]
 
     def __getitem__(self, selection: Any, /) -> Array:
-        from anlle.store.zarr_io import read_array
+        from anlle.store.zarr_read import read_array
 
+        group, name = self.group, self.name
+        read = partial(read_array, group.path, group.read, name, group.layouts[name])
         rows, *rest = selection if isinstance(selection, tuple) else (selection,)
         if isinstance(rows, slice | int) and (getattr(rows, "step", None) or 1) > 0:
-            values = read_array(self.group, self.name, rows)
+            values = read(rows)
             rows = slice(None) if isinstance(rows, slice) else ...
         else:
-            values = read_array(self.group, self.name, slice(None))
+            values = read(slice(None))
         selected: Array = values[(rows, *rest)]
         return selected
 

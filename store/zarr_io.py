@@ -1,4 +1,4 @@
-"""All use of the Zarr library: writing a sealed group, and reading its arrays."""
+"""Writing a sealed group with the Zarr library."""
 
 import json
 import math
@@ -7,14 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import zarr
-from zarr.abc.store import ByteRequest
 from zarr.codecs import Crc32cCodec, ZstdCodec
-from zarr.core.buffer import Buffer, BufferPrototype, default_buffer_prototype
-from zarr.storage import LocalStore, StorePath
 
-from anlle.lle_ops.blocks.rows import Array, Rows, slices
+from anlle.lle_ops.blocks.rows import Rows, slices
 from anlle.store.files import draft_beside, flush, remove
 from anlle.store.groups import MANIFEST, METADATA, Group, checksum
 
@@ -51,27 +47,6 @@ def group_metadata(attrs: Mapping[str, Any], layouts: Mapping[str, Any]) -> str:
     inline = {"kind": "inline", "must_understand": False, "metadata": layouts}
     group = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
     return json.dumps(group | {"consolidated_metadata": inline}, indent=1, allow_nan=False)
-
-
-def read_array(group: Group, name: str, rows: slice | int) -> Array:
-    array = zarr.Array.from_dict(StorePath(_SealedStore(group), name), group.layouts[name])
-    return np.asarray(array[rows])
-
-
-class _SealedStore(LocalStore):
-    """Hands Zarr a chunk only as the manifest describes it, and never says "no such chunk"."""
-
-    def __init__(self, group: Group) -> None:
-        super().__init__(group.path, read_only=True)
-        self._group = group
-
-    async def get(
-        self,
-        key: str,
-        prototype: BufferPrototype | None = None,
-        byte_range: ByteRequest | None = None,
-    ) -> Buffer:
-        return (prototype or default_buffer_prototype()).buffer.from_bytes(self._group.read(key))
 
 
 def _write_array(folder: Path, name: str, dims: str, values: Rows) -> Any:

@@ -9,7 +9,8 @@ import typer
 
 from anlle import ANLLE
 from anlle.cli.app import app
-from anlle.configs.loading import config_keys
+from anlle.configs.loading import config_keys, load_config
+from anlle.tasks.graph import needs, steps_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -53,3 +54,15 @@ def test_the_stores_page_reads_a_map_with_zarr_alone(workspace, monkeypatch):
     monkeypatch.chdir(workspace.folder)
     exec(re.search(r"```python\n(.*?)```", text_of("store.md"), re.DOTALL)[1], names)
     assert (names["points"][run.rows] == run.embedding()).all()
+
+
+def test_the_picture_of_the_stages_is_the_graph_itself():
+    """An input that another input already leads to is left out, or arrows would hide the boxes."""
+    config, upstream, arrows = load_config("digits"), {}, []
+    for step in steps_of(config):
+        inputs = needs(step, config)
+        indirect = {further for each in inputs for further in upstream[each]}
+        upstream[step] = indirect | set(inputs)
+        arrows += [f"    {each.name} --> {step.name}\n" for each in inputs if each not in indirect]
+    picture = f"```mermaid\nflowchart TD\n{''.join(arrows)}```"
+    assert picture in text_of("architecture.md"), f"Put this there:\n{picture}"

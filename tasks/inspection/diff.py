@@ -14,7 +14,8 @@ from anlle.tasks.graph import STAGES
 from anlle.tasks.inspection.measures import largest, spread
 from anlle.tasks.results.changes import Changes, changes_between
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import MAP_DIMENSION
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.project import PLANE, ProjectView
 
 _EXAMPLES = 5
 
@@ -27,7 +28,7 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
 
     changes = pairs = None
     if both_have("catalog"):
-        changes = changes_between(a.stage("catalog"), b.stage("catalog"))
+        changes = changes_between(CatalogView.of(a), CatalogView.of(b))
         pairs = _Pairs.between(a, b, changes) if both_have("project") else None
     stages = [{"name": name, "a": a.key(name), "b": b.key(name)} for name in STAGES]
     return {
@@ -58,7 +59,7 @@ def _accuracy(a: Run, b: Run) -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class _Pairs:
-    """The inputs that both runs have, as places among the ids of each."""
+    """The inputs that both runs have, as positions among the ids of each."""
 
     a: Run
     b: Run
@@ -70,10 +71,10 @@ class _Pairs:
         # An edited file is still that file, but row 7 of another source is not row 7.
         origins = [[r.record.config["source"][key] for key in ("path", "dataset")] for r in (a, b)]
         new = {*changes.added, *([] if origins[0] == origins[1] else changes.changed)}
-        places = {id_: place for place, id_ in enumerate(a.ids.tolist())}
+        positions = {id_: at for at, id_ in enumerate(a.ids.tolist())}
         in_a = np.array(
             [
-                -1 if id_ in new else places.get(changes.renamed.get(id_, id_), -1)
+                -1 if id_ in new else positions.get(changes.renamed.get(id_, id_), -1)
                 for id_ in b.ids.tolist()
             ]
         )
@@ -105,14 +106,13 @@ class _Pairs:
     def movement(self) -> dict[str, Any]:
         """As a share of the map's radius, once B is turned, shifted and scaled onto A."""
         rows, moved = [], {}
-        for d in sorted({MAP_DIMENSION, *set(self.a.dims) & set(self.b.dims)}):
-            name = f"coordinates_{d}"
-            before = self.a.stage("project")[name][self.a.rows[self.in_a]]
-            after = self.b.stage("project")[name][self.b.rows[self.in_b]]
+        for d in sorted({PLANE, *set(self.a.dims) & set(self.b.dims)}):
+            before = ProjectView.of(self.a).coordinates(d)[self.a.rows[self.in_a]]
+            after = ProjectView.of(self.b).coordinates(d)[self.b.rows[self.in_b]]
             size = float((_radius(after) or 1) / (_radius(before) or 1))
             moved[d] = movement(before, Motion.between(after / size, before)(after / size))
             rows.append({"dimension": d, **spread(moved[d]), "size_ratio": size})
-        on_map = moved[MAP_DIMENSION]
+        on_map = moved[PLANE]
         return {
             "by_dimension": rows,
             "moved_most": [

@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
-from anlle.store.groups import as_bytes
 from anlle.tasks.results.matrices import neighbors_of
 from anlle.tasks.results.names import Names, unknown_id
-from anlle.tasks.results.predictions import predicting_folds, votes
+from anlle.tasks.results.predictions import predicting_folds, voters_of
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import MAP_DIMENSION, Role, leaves_one_out, points_of
+from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.split import Role
 
 _PASSED_OVER = 3
 _BATCH_VALUES = 1 << 22
@@ -57,51 +62,50 @@ class Neighborhood:
 
 def explain_sample(run: Run, id_: str, fold: int | None = None) -> "Explanation | Absent":
     """By default in the fold that tests the sample."""
-    catalog = run.stage("catalog")
-    ids, skipped = catalog["ids"][:].tolist(), catalog["skipped_ids"][:].tolist()
+    catalog = CatalogView.of(run)
+    ids, skipped = catalog.ids[:].tolist(), catalog.skipped_ids[:].tolist()
     if id_ in skipped:
-        return Absent(run, id_, "skipped", str(catalog["skipped_reasons"][skipped.index(id_)]))
+        return Absent(run, id_, "skipped", str(catalog.skipped_reasons[skipped.index(id_)]))
     if id_ not in ids:
         raise unknown_id(id_, ids + skipped)
-    entry = ids.index(id_)
-    run = replace(run, fold=int(predicting_folds(run)[entry]) if fold is None else fold)
-    if entry not in run.entries:
+    input_ = ids.index(id_)
+    run = replace(run, fold=int(predicting_folds(run)[input_]) if fold is None else fold)
+    if input_ not in run.entries:
         reason = "its class already has as many samples as split.train and split.test ask for"
         return Absent(run, id_, "unused", reason)
-    return Explanation(run, int(np.searchsorted(run.entries, entry)))
+    return Explanation(run, int(np.searchsorted(run.entries, input_)))
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """`place` is the sample's among the run's ids."""
+    """One input's way through the stages. `index` is its position in `run.ids`."""
 
     run: Run
-    place: int
+    index: int
 
     @property
     def row(self) -> int:
-        return int(self.run.rows[self.place])
+        return int(self.run.rows[self.index])
 
     @cached_property
     def hashes(self) -> Array:
         """The sample's own, as an array of one."""
-        return self.run.stage("project").hashes[[self.row]]
+        return ProjectView.of(self.run).hashes[[self.row]]
 
     @cached_property
     def names(self) -> Names:
-        return Names(self.run.stage("catalog"))
+        return Names(CatalogView.of(self.run))
 
     @cached_property
     def vector(self) -> Array:
-        segment_set = self.run.store.segment_set(self.run.stage("neighbors").attrs["family"])
-        return np.asarray(segment_set.rows(as_bytes(self.hashes))[:][0], dtype=float)
+        return np.asarray(NeighborsView.of(self.run).points_of(self.hashes)[:][0], dtype=float)
 
     @cached_property
     def neighborhood(self) -> Neighborhood:
         """Distances are measured again: those of placed samples are not stored, and an approximate
         search may have missed a neighbour."""
-        neighbors = self.run.stage("neighbors")
-        points = points_of(self.run.store, neighbors)
+        neighbors = NeighborsView.of(self.run)
+        points = neighbors.points
         batches = slices(points.shape[0], _BATCH_VALUES // points.shape[1])
         distances = np.concatenate([_distances(points[rows], self.vector) for rows in batches])
         distances[neighbors.hashes == self.hashes[0]] = np.inf
@@ -110,26 +114,26 @@ class Explanation:
         return Neighborhood(chosen[order], weights[order], threshold, distances)
 
     def document(self) -> dict[str, Any]:
-        run, near, project = self.run, self.neighborhood, self.run.stage("project")
-        role, errors = Role(int(project["role"][self.row])), project["error"][:]
-        hashes, others = run.stage("neighbors").hashes, near.passed_over[:_PASSED_OVER]
+        run, near, project = self.run, self.neighborhood, ProjectView.of(self.run)
+        role, errors = Role(int(project.role[self.row])), project.error[:]
+        hashes, others = NeighborsView.of(run).hashes, near.passed_over[:_PASSED_OVER]
         copies = np.flatnonzero(run.rows == self.row)
-        align, dims = run.stage("align"), sorted({MAP_DIMENSION, *run.dims})
+        align, dims = AlignView.of(run), project.stored_dims
         return {
             "run": run.record.run,
             "fold": run.fold if run.n_folds > 1 else None,
-            "id": run.ids[self.place],
-            "label": run.labels[self.place],
+            "id": run.ids[self.index],
+            "label": run.labels[self.index],
             "role": role.name.lower(),
             "reason": _ROLES[role],
-            "arrival": align.attrs["runs"][int(align["arrival"][self.row])],
+            "arrival": align.runs[int(align.arrival[self.row])],
             "copies": [
-                {"id": run.ids[i], "label": run.labels[i]} for i in copies if i != self.place
+                {"id": run.ids[i], "label": run.labels[i]} for i in copies if i != self.index
             ],
-            "rule": run.stage("neighbors").attrs["settings"]["neighbors.rule"],
+            "rule": NeighborsView.of(run).settings["neighbors.rule"],
             "threshold": near.threshold,
-            "supervision": self.run.stage("neighbors").attrs["supervision"] * (role == Role.FITTED),
-            "median_nearest": float(np.median(run.stage("neighbors")["nearest"][:])),
+            "supervision": NeighborsView.of(self.run).supervision * (role == Role.FITTED),
+            "median_nearest": float(np.median(NeighborsView.of(run).nearest[:])),
             "neighbors": self.names.rows(
                 hashes[near.chosen], distance=near.distances[near.chosen], weight=near.weights
             ),
@@ -138,7 +142,7 @@ class Explanation:
             "error": float(errors[self.row]),
             "median_error": float(np.median(errors)),
             "error_rank": int((errors > errors[self.row]).sum()) + 1,
-            "coordinates": {str(d): align[f"coordinates_{d}"][self.row].tolist() for d in dims},
+            "coordinates": {str(d): align.coordinates(d)[self.row].tolist() for d in dims},
             "predictions": self._predictions(),
         }
 
@@ -152,31 +156,31 @@ class Explanation:
 
     def _predictions(self) -> list[dict[str, Any]]:
         """None for a training sample. `because_of` is the nearest sample that has a vote."""
-        run, entry = self.run, int(self.run.entries[self.place])
-        evaluate, project = run.stage("evaluate"), run.stage("project")
-        if evaluate["predicted_raw"][entry] < 0 or predicting_folds(run)[entry] != run.fold:
+        run, input_ = self.run, int(self.run.entries[self.index])
+        evaluate, project = EvaluateView.of(run), ProjectView.of(run)
+        if evaluate.predicted_raw[input_] < 0 or predicting_folds(run)[input_] != run.fold:
             return []
-        classes, voting = evaluate["classes"][:], votes(run) >= 0
-        voting[self.row] &= not leaves_one_out(run.stage("split"), project)
+        classes, voters = evaluate.classes[:], voters_of(run)
         rows = []
         for column, d in enumerate(run.dims):
-            points = project[f"coordinates_{d}"][:]
-            nearest = _distances(points[voting], points[self.row]).argmin()
+            nearest = voters.nearest(
+                project.coordinates(d)[:], np.array([self.row]), ThreadRunner()
+            )
             rows.append(
                 {
                     "dimension": d,
-                    "predicted": classes[evaluate["predicted"][entry][column]],
-                    "because_of": self.names.ids(project.hashes[voting][[nearest]])[0],
-                    "raw_features": classes[int(evaluate["predicted_raw"][entry])],
-                    "PCA": classes[evaluate["predicted_pca"][entry][column]],
+                    "predicted": classes[evaluate.predicted[input_][column]],
+                    "because_of": self.names.ids(project.hashes[nearest])[0],
+                    "raw_features": classes[int(evaluate.predicted_raw[input_])],
+                    "PCA": classes[evaluate.predicted_pca[input_][column]],
                 }
             )
         return rows
 
     def neighbor_rows(self) -> Array:
         """The neighbours' rows in `project`, without any that were removed."""
-        hashes = self.run.stage("neighbors").hashes[self.neighborhood.chosen]
-        rows = lookup(self.run.stage("project").hashes, hashes)
+        hashes = NeighborsView.of(self.run).hashes[self.neighborhood.chosen]
+        rows = lookup(ProjectView.of(self.run).hashes, hashes)
         return rows[rows >= 0]
 
 

@@ -9,7 +9,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.display.figures import blank, caption
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import MAP_DIMENSION
+from anlle.tasks.stages.project import PLANE, ProjectView
 
 _LEGEND_CLASSES = 20
 _UNLABELLED = (0.75, 0.75, 0.75, 1.0)
@@ -18,7 +18,7 @@ _UNLABELLED = (0.75, 0.75, 0.75, 1.0)
 def map_figure(run: Run) -> Figure:
     figure = blank((7, 5.5))
     axes = figure.subplots()
-    draw_map(axes, run, run.embedding(MAP_DIMENSION))
+    draw_map(axes, run, run.embedding(PLANE))
     axes.set_title(f"{caption(run.record.name, 50)}: {len(run.ids):,} samples", parse_math=False)
     return figure
 
@@ -33,7 +33,7 @@ def draw_map(axes: Axes, run: Run, points: Array) -> None:
     axes.set(xlabel="dimension 1", ylabel="dimension 2")
     axes.set_aspect("equal", adjustable="datalim")
     if not len(classes):
-        error = run.stage("project")["error"][run.rows[order]]
+        error = ProjectView.of(run).error[run.rows[order]]
         dots = axes.scatter(x, y, size, error, linewidths=0, rasterized=True)
         axes.figure.colorbar(dots, ax=axes, label="reconstruction error")
         return

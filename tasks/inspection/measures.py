@@ -3,7 +3,10 @@
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.store.groups import Group
+from anlle.tasks.stages.distances import DistancesView
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.weights import WeightsView
 
 _DISTANCES_READ = 1 << 22
 
@@ -16,30 +19,30 @@ def spread(values: Array) -> dict[str, float]:
 
 
 def largest(values: Array, count: int) -> Array:
-    """The places of the largest values, in falling order."""
+    """The positions of the largest values, in falling order."""
     return np.argsort(-values, kind="stable")[:count]
 
 
-def ranked_distances(distances: Group) -> Array:
+def ranked_distances(distances: DistancesView) -> Array:
     """The rising distances of the first rows, which in hash order are a random sample."""
-    stored = distances["distances"]
+    stored = distances.distances
     rows = stored[: max(_DISTANCES_READ // stored.shape[1], 1)]
     # Where every distance is stored, the one to oneself is infinite.
-    return rows if "indices" in distances else np.sort(rows, axis=1)[:, :-1]
+    return rows if distances.indices is not None else np.sort(rows, axis=1)[:, :-1]
 
 
-def times_chosen(neighbors: Group) -> Array:
+def times_chosen(neighbors: NeighborsView) -> Array:
     """For each row, how many others have it as a neighbour."""
-    return np.bincount(neighbors["indices"][:], minlength=len(neighbors["threshold"]))
+    return np.bincount(neighbors.indices[:], minlength=len(neighbors.threshold))
 
 
-def relative_errors(neighbors: Group, weights: Group) -> Array:
+def relative_errors(neighbors: NeighborsView, weights: WeightsView) -> Array:
     """Each row's reconstruction error over its RMS distance to its neighbours."""
-    errors: Array = weights["error"][:] / neighbors["reach"][:].clip(min=np.finfo(float).tiny)
+    errors: Array = weights.error[:] / neighbors.reach[:].clip(min=np.finfo(float).tiny)
     return errors
 
 
-def eigenvalues(eigen: Group) -> Array:
+def eigenvalues(eigen: EigenView) -> Array:
     """Those of the largest component, without the zeros that pad a small one."""
-    n_rows = int((eigen["component"][:] == 0).sum())
-    return eigen["values"][0][: n_rows - 1]
+    n_rows = int((eigen.component(None)[:] == 0).sum())
+    return eigen.values(None)[0][: n_rows - 1]

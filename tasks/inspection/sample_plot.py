@@ -11,7 +11,11 @@ from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection.explain import Explanation, Neighborhood
 from anlle.tasks.results.names import REMOVED
 from anlle.tasks.results.pictures import Pictures
-from anlle.tasks.stages.conventions import MAP_DIMENSION, points_of
+from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.project import PLANE
 
 _GRID = (2, 6)
 _BATCH_VALUES = 1 << 22
@@ -20,27 +24,27 @@ _BATCH_VALUES = 1 << 22
 def sample_figure(sample: Explanation) -> Figure:
     run = sample.run
     figure = blank((11, 7.5))
-    label = run.labels[sample.place]
-    title = caption(run.ids[sample.place], 60) + (f", labelled {caption(label)}" if label else "")
+    label = run.labels[sample.index]
+    title = caption(run.ids[sample.index], 60) + (f", labelled {caption(label)}" if label else "")
     figure.suptitle(title, parse_math=False)
     grid = figure.add_gridspec(2, 1, height_ratios=(5, 4))
     top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
-    if pictures := Pictures.in_store(run.store, run.stage("ingest")):
+    if pictures := Pictures.of_samples(IngestView.of(run)):
         _draw_images(top, sample, pictures)
     else:
         _draw_vectors(top.subplots(), sample)
     left, right = bottom.subplots(1, 2)
     _draw_distances(left, sample.neighborhood)
-    _draw_place(right, sample)
+    _draw_position(right, sample)
     return figure
 
 
 def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> None:
     run, near = sample.run, sample.neighborhood
-    hashes = run.stage("neighbors").hashes[near.chosen]
+    hashes = NeighborsView.of(run).hashes[near.chosen]
     cells = panel.subplots(_GRID[0], _GRID[1] + 1)
     # A model's features cannot be drawn, so there the weights are applied to the pixels.
-    in_pixels = run.stage("features").attrs["family"] == run.stage("ingest").attrs["family"]
+    in_pixels = FeaturesView.of(run).family == IngestView.of(run).family
     blend = _blend(pictures.segment_set.rows(as_bytes(hashes)), near.weights)
     own = np.concatenate([pictures.of(sample.hashes), pictures.shown(blend)])
     titles = ["the sample", "its reconstruction" if in_pixels else "its neighbours, blended"]
@@ -59,12 +63,12 @@ def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> N
 
 
 def _draw_vectors(axes: Axes, sample: Explanation) -> None:
-    near, points = sample.neighborhood, points_of(sample.run.store, sample.run.stage("neighbors"))
-    hashes = sample.run.stage("neighbors").hashes[near.chosen]
+    near, points = sample.neighborhood, NeighborsView.of(sample.run).points
+    hashes = NeighborsView.of(sample.run).hashes[near.chosen]
     lines = axes.plot(points[near.chosen[: np.prod(_GRID)]].T, color="0.8", linewidth=1)
     lines[0].set_label(f"the nearest {len(lines)} of its {len(near.chosen):,} neighbours")
     axes.plot(sample.vector, ".-", label="the sample")
-    blend = _blend(points.segment_set.rows(as_bytes(hashes)), near.weights)
+    blend = _blend(NeighborsView.of(sample.run).points_of(hashes), near.weights)
     axes.plot(blend, "--", label="its reconstruction")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="feature", ylabel="value")
@@ -82,8 +86,8 @@ def _draw_distances(axes: Axes, near: Neighborhood) -> None:
     axes.legend(loc="lower right")
 
 
-def _draw_place(axes: Axes, sample: Explanation) -> None:
-    points = sample.run.stage("align")[f"coordinates_{MAP_DIMENSION}"][:]
+def _draw_position(axes: Axes, sample: Explanation) -> None:
+    points = AlignView.of(sample.run).coordinates(PLANE)[:]
     near = points[sample.neighbor_rows()]
     axes.scatter(points[:, 0], points[:, 1], 5, "0.8", linewidths=0, rasterized=True)
     axes.scatter(near[:, 0], near[:, 1], 16, "C0", linewidths=0)

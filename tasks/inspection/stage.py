@@ -5,8 +5,9 @@ from typing import Any
 from anlle.store.groups import Group
 from anlle.tasks.inspection.statistics import STATISTICS
 from anlle.tasks.inspection.unfinished import underway
-from anlle.tasks.pipeline.fill_record import with_ids
 from anlle.tasks.results.run import Run
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.views import view_of
 
 _RECIPE = ("version", "settings", "inputs", "seconds", "warnings")
 
@@ -20,7 +21,7 @@ def describe_stage(run: Run, name: str) -> dict[str, Any]:
     outcome = next(each for each in run.record.stages if (each.name, each.key) == (name, stage.key))
     recipe = {key: stage.attrs[key] for key in _RECIPE}
     if run.key("catalog"):
-        recipe["warnings"] = with_ids(recipe["warnings"], run.stage("catalog"))
+        recipe["warnings"] = CatalogView.of(run).with_ids(recipe["warnings"])
     own = {key: value for key, value in stage.attrs.items() if key not in (*_RECIPE, "stage")}
     return {
         **head,
@@ -31,7 +32,7 @@ def describe_stage(run: Run, name: str) -> dict[str, Any]:
         "bytes": stage.n_bytes,
         **recipe,
         "arrays": _arrays(stage),
-        "statistics": STATISTICS[name](run, stage) if name in STATISTICS else own,
+        "statistics": STATISTICS[name](run, view_of(name).of(run)) if name in STATISTICS else own,
         "attributes": own,
     }
 

@@ -10,14 +10,25 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.mislabels import WITNESSES, LabelVote
-from anlle.store.groups import Group
 from anlle.tasks.display.record_text import accuracy_rows
 from anlle.tasks.inspection import measures
 from anlle.tasks.inspection.measures import largest, spread
-from anlle.tasks.results import matrices
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import Role, points_of
+from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.distances import DistancesView
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.matrix import MatrixView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.quality import QualityView
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.weights import WeightsView
 
 Statistics = dict[str, Any]
 
@@ -26,35 +37,35 @@ _LISTED = 10
 _VALUES_READ = 1 << 22
 
 
-def _ingest(run: Run, stage: Group) -> Statistics:
-    return {"samples": len(stage["hashes"]), "shape": stage.attrs["shape"]} | _values(run, stage)
+def _ingest(run: Run, stage: IngestView) -> Statistics:
+    return {"samples": len(stage.hashes), "shape": stage.shape} | _values(stage)
 
 
-def _catalog(run: Run, stage: Group) -> Statistics:
-    classes, codes = class_codes(stage["labels"][:])
-    sizes, copies = np.bincount(codes[codes >= 0]), np.bincount(stage["sample"][:])
-    hashes, repeated = run.stage("ingest").hashes, largest(copies, _EXAMPLES)
+def _catalog(run: Run, stage: CatalogView) -> Statistics:
+    classes, codes = class_codes(stage.labels[:])
+    sizes, copies = np.bincount(codes[codes >= 0]), np.bincount(stage.sample[:])
+    hashes, repeated = IngestView.of(run).hashes, largest(copies, _EXAMPLES)
     repeated = repeated[copies[repeated] > 1]
-    skipped = zip(stage["skipped_ids"][:_LISTED], stage["skipped_reasons"][:_LISTED], strict=True)
+    skipped = zip(stage.skipped_ids[:_LISTED], stage.skipped_reasons[:_LISTED], strict=True)
     return {
         "inputs": len(codes),
         "exact_copies": len(codes) - len(copies),
         "unlabelled": int((codes < 0).sum()),
         "classes": len(classes),
         "class_size": spread(sizes),
-        "skipped": len(stage["skipped_ids"]),
+        "skipped": len(stage.skipped_ids),
         "most_copied": Names(stage).rows(hashes[repeated], inputs=copies[repeated]),
         "first_skipped": [{"id": id_, "reason": reason} for id_, reason in skipped],
     }
 
 
-def _features(run: Run, stage: Group) -> Statistics:
-    return {"features": stage.attrs["n_features"]} | _values(run, stage)
+def _features(run: Run, stage: FeaturesView) -> Statistics:
+    return {"features": stage.n_features} | _values(stage)
 
 
-def _split(run: Run, stage: Group) -> Statistics:
+def _split(run: Run, stage: SplitView) -> Statistics:
     names = [role.name.lower() for role in (Role.UNUSED, Role.FITTED, Role.HELD_OUT)]
-    counts = (np.bincount(roles, minlength=len(names)).tolist() for roles in stage["role"][:])
+    counts = (np.bincount(roles, minlength=len(names)).tolist() for roles in stage.role[:])
     return {
         "distinct_samples": [
             {"fold": fold, **dict(zip(names, each, strict=True))}
@@ -63,33 +74,33 @@ def _split(run: Run, stage: Group) -> Statistics:
     }
 
 
-def _distances(run: Run, stage: Group) -> Statistics:
+def _distances(run: Run, stage: DistancesView) -> Statistics:
     ranked = measures.ranked_distances(stage)
     return {
-        "rows": len(stage["distances"]),
+        "rows": len(stage.distances),
         "rows_examined": len(ranked),
         "candidates": ranked.shape[1],
-        **({"recall": stage.attrs["recall"]} if "recall" in stage.attrs else {}),
+        **({"recall": stage.recall} if stage.recall is not None else {}),
         "nearest": spread(ranked[:, 0]),
         "farthest_candidate": spread(ranked[:, -1]),
         "closest_to_another": _top(run, stage, -ranked[:, 0], nearest=ranked[:, 0]),
     }
 
 
-def _neighbors(run: Run, stage: Group) -> Statistics:
-    chosen, nearest = measures.times_chosen(stage), stage["nearest"][:]
-    sizes = np.bincount(stage["component"][:])
+def _neighbors(run: Run, stage: NeighborsView) -> Statistics:
+    chosen, nearest = measures.times_chosen(stage), stage.nearest[:]
+    sizes = np.bincount(stage.component[:])
     return {
-        "rule": stage.attrs["rule"],
+        "rule": stage.rule_fields,
         "rows": len(chosen),
-        "set_aside": stage.attrs["n_fitted"] - len(chosen),
-        "edges": stage.attrs["edges"],
-        "intrinsic_dimension": stage.attrs["intrinsic_dimension"],
-        "neighbors": spread(np.diff(stage["indptr"][:])),
-        "threshold": spread(stage["threshold"][:]),
+        "set_aside": stage.n_fitted - len(chosen),
+        "edges": stage.edges,
+        "intrinsic_dimension": stage.intrinsic_dimension,
+        "neighbors": spread(np.diff(stage.indptr[:])),
+        "threshold": spread(stage.threshold[:]),
         "components": len(sizes),
         "largest_components": sizes[:_LISTED].tolist(),
-        "closed_components": int(stage["closed"][:].max()) + 1,
+        "closed_components": int(stage.closed[:].max()) + 1,
         "times_chosen": spread(chosen),
         "never_chosen": int((chosen == 0).sum()),
         "hubs": _top(run, stage, chosen, times_chosen=chosen),
@@ -97,13 +108,13 @@ def _neighbors(run: Run, stage: Group) -> Statistics:
     }
 
 
-def _weights(run: Run, stage: Group) -> Statistics:
-    neighbors, values, error = run.stage("neighbors"), stage["W_data"][:], stage["error"][:]
-    starts = stage["W_indptr"][:-1]
+def _weights(run: Run, stage: WeightsView) -> Statistics:
+    neighbors, values, error = NeighborsView.of(run), stage.W.data[:], stage.error[:]
+    starts = stage.W.indptr[:-1]
     low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
     extreme = np.where(-low > high, low, high)
     return {
-        "reg": stage.attrs["reg"],
+        "reg": stage.reg,
         "error": spread(error),
         "relative_error": spread(measures.relative_errors(neighbors, stage)),
         "weight": spread(values),
@@ -113,9 +124,9 @@ def _weights(run: Run, stage: Group) -> Statistics:
     }
 
 
-def _matrix(run: Run, stage: Group) -> Statistics:
-    size = stage.attrs["size"]
-    counts = {name: np.diff(stage[f"{name}_indptr"][:]) for name in matrices.stored_in(stage)}
+def _matrix(run: Run, stage: MatrixView) -> Statistics:
+    size = stage.size
+    counts = {name: np.diff(matrix.indptr[:]) for name, matrix in stage.stored().items()}
     return {
         "size": size,
         "stored": [
@@ -131,16 +142,16 @@ def _matrix(run: Run, stage: Group) -> Statistics:
     }
 
 
-def _eigen(run: Run, stage: Group) -> Statistics:
-    values, residuals = measures.eigenvalues(stage), stage["residuals"][0]
-    squares = np.square(stage["vectors"][:][stage["component"][:] == 0, : len(values)])
+def _eigen(run: Run, stage: EigenView) -> Statistics:
+    values, residuals = measures.eigenvalues(stage), stage.residuals(None)[0]
+    squares = np.square(stage.vectors(None)[:][stage.component(None)[:] == 0, : len(values)])
     # The participation ratio: a vector that is spent on a few samples has about that many.
     carried_by = squares.sum(axis=0) ** 2 / np.square(squares).sum(axis=0)
     gaps = [*np.diff(values).tolist(), None]
     return {
-        "solver": stage.attrs["solver"],
-        "components": len(stage["values"]),
-        "largest_residual": float(stage["residuals"][:].max()),
+        "solver": stage.solver,
+        "components": len(stage.values(None)),
+        "largest_residual": float(stage.residuals(None)[:].max()),
         "spectrum": [
             {
                 "dimension": d + 1,
@@ -154,46 +165,46 @@ def _eigen(run: Run, stage: Group) -> Statistics:
     }
 
 
-def _project(run: Run, stage: Group) -> Statistics:
-    role, error, neighbors = stage["role"][:], stage["error"][:], run.stage("neighbors")
-    placed = stage["graph_row"][:] < 0
+def _project(run: Run, stage: ProjectView) -> Statistics:
+    role, error, neighbors = stage.role[:], stage.error[:], NeighborsView.of(run)
+    placed = stage.graph_row[:] < 0
     # A placed row's neighbours come nearest first under the rules that set rows aside.
-    beside = stage["placed_indices"][:][stage["placed_indptr"][:-1]]
-    bursts = np.bincount(beside[role[placed] == Role.SET_ASIDE], minlength=1)
+    beside = stage.placed.indices[:][stage.placed.indptr[:-1]]
+    groups = np.bincount(beside[role[placed] == Role.SET_ASIDE], minlength=1)
     return {
-        "dims": stage.attrs["dims"],
-        "scale": stage.attrs["scale"],
+        "dims": stage.dims,
+        "scale": stage.scale,
         "roles": {each.name.lower(): int((role == each).sum()) for each in list(Role)[1:]},
         "error_in_graph": spread(error[~placed]),
         "error_out_of_sample": spread(error[placed]),
-        "bursts": _top(run, neighbors, bursts, set_aside_beside_it=bursts)[: (bursts > 0).sum()],
+        "bursts": _top(run, neighbors, groups, set_aside_beside_it=groups)[: (groups > 0).sum()],
         "worst_placed": _top(run, stage, np.where(placed, error, -1), error=error)[: placed.sum()],
     }
 
 
-def _align(run: Run, stage: Group) -> Statistics:
-    arrivals = zip(stage.attrs["runs"], np.bincount(stage["arrival"][:]).tolist(), strict=True)
+def _align(run: Run, stage: AlignView) -> Statistics:
+    arrivals = zip(stage.runs, np.bincount(stage.arrival[:]).tolist(), strict=True)
     return {
-        "shared_with_earlier_map": stage.attrs["n_shared"],
-        "movement": [{"dimension": int(d), **each} for d, each in stage.attrs["movement"].items()],
+        "shared_with_earlier_map": stage.n_shared,
+        "movement": [{"dimension": int(d), **each} for d, each in stage.movement.items()],
         "latest_arrivals": [{"run": id_, "samples": count} for id_, count in arrivals][-_LISTED:],
     }
 
 
-def _quality(run: Run, stage: Group) -> Statistics:
-    by_dimension = [{"dimension": int(d), **each} for d, each in stage.attrs["quality"].items()]
-    return {"measured_on": stage.attrs["n_measured"], "quality": by_dimension}
+def _quality(run: Run, stage: QualityView) -> Statistics:
+    by_dimension = [{"dimension": int(d), **each} for d, each in stage.quality.items()]
+    return {"measured_on": stage.n_measured, "quality": by_dimension}
 
 
-def _evaluate(run: Run, stage: Group) -> Statistics:
-    classes, truth = stage["classes"][:], stage["truth"][:]
-    predicted = stage["predicted"][:, -1]
+def _evaluate(run: Run, stage: EvaluateView) -> Statistics:
+    classes, truth = stage.classes[:], stage.truth[:]
+    predicted = stage.predicted[:, -1]
     wrong = (truth >= 0) & (predicted >= 0) & (truth != predicted)
     pairs, counts = np.unique(np.c_[truth, predicted][wrong], axis=0, return_counts=True)
-    strongest = LargestWeights.of(run.neighbor_weights(), run.rows, WITNESSES)
-    poll = LabelVote(truth[run.entries], strongest)
-    share = poll.support(poll.favourite)
-    metrics = stage.attrs["metrics"]
+    largest_weights = LargestWeights.of(run.neighbor_weights(), run.rows, WITNESSES)
+    vote = LabelVote(truth[run.entries], largest_weights)
+    share = vote.support(vote.favourite)
+    metrics = stage.metrics
     return {
         "scored": metrics["n_scored"],
         "wrong": int(wrong.sum()),
@@ -207,16 +218,16 @@ def _evaluate(run: Run, stage: Group) -> Statistics:
             {
                 "id": run.ids[i],
                 "label": run.labels[i],
-                "neighbors_say": classes[poll.favourite[i]],
+                "neighbors_say": classes[vote.favourite[i]],
                 "share_of_weight": float(share[i]),
             }
-            for i in poll.suspects[:_LISTED]
+            for i in vote.suspects[:_LISTED]
         ],
     }
 
 
-def _values(run: Run, stage: Group) -> Statistics:
-    points = points_of(run.store, stage)
+def _values(stage: SampleView) -> Statistics:
+    points = stage.points
     sample = points[: max(_VALUES_READ // prod(points.shape[1:]), 2)]
     return {
         "dtype": sample.dtype.name,
@@ -227,14 +238,14 @@ def _values(run: Run, stage: Group) -> Statistics:
     }
 
 
-def _top(run: Run, stage: Group, by: Array, **columns: Array) -> list[dict[str, object]]:
+def _top(run: Run, stage: SampleView, by: Array, **columns: Array) -> list[dict[str, object]]:
     """The stage's rows that are largest `by` some measure, with their names."""
     rows = largest(by, _EXAMPLES)
     shown = {name: values[rows] for name, values in columns.items()}
-    return Names(run.stage("catalog")).rows(stage.hashes[rows], **shown)
+    return Names(CatalogView.of(run)).rows(stage.hashes[rows], **shown)
 
 
-STATISTICS: dict[str, Callable[[Run, Group], Statistics]] = {
+STATISTICS: dict[str, Callable[[Run, Any], Statistics]] = {
     "ingest": _ingest,
     "catalog": _catalog,
     "features": _features,

@@ -15,6 +15,10 @@ from anlle.store.groups import DamagedError, Group
 from anlle.store.records import RunRecord
 from anlle.store.store import Store
 from anlle.tasks.sources.scanner import scan_folder
+from anlle.tasks.stages.distances import DistancesView
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.view import SampleView
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +72,7 @@ def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
         if not dry_run:
             remove(path)
     try:
-        live = _live_samples(needed)
+        live = _live_samples(store, needed)
     except DamagedError as error:
         logger.warning("All stored samples were kept, because %s %s.", error.path, error.problem)
         return collected
@@ -94,12 +98,16 @@ def _kept(store: Store, quota: Quota) -> Iterator[RunRecord]:
             yield record
 
 
-def _live_samples(stages: set[Path]) -> dict[str, list[Array]]:
+def _live_samples(store: Store, stages: set[Path]) -> dict[str, list[Array]]:
     """The hashes that these stages refer to, by family."""
     live = defaultdict(list)
-    for group in map(Group, stages):
+    for path in stages:
         # `distances` names the removed samples of a fit that is still in use.
-        if group.path.parent.name in ("ingest", "features", "distances"):
-            for family in group.attrs.get("families", [group.attrs["family"]]):
-                live[family].append(group.hashes)
+        if path.parent.name in (IngestView.stage, DistancesView.stage):
+            view = SampleView(store, Group(path))
+            live[view.family].append(view.hashes)
+        elif path.parent.name == FeaturesView.stage:
+            features = FeaturesView(store, Group(path))
+            for family in features.families:
+                live[family].append(features.hashes)
     return live

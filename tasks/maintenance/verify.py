@@ -6,10 +6,11 @@ from pathlib import Path
 
 from anlle.store.groups import DamagedError, Group
 from anlle.store.store import Store
+from anlle.tasks.stages.view import SampleView
 
 
 @dataclass(frozen=True)
-class Finding:
+class Damage:
     """`part` is a stage's name, `samples` or `run`."""
 
     part: str
@@ -17,40 +18,40 @@ class Finding:
     problem: str
 
 
-def verify_store(store: Store) -> list[Finding]:
+def verify_store(store: Store) -> list[Damage]:
     """Takes no lock, so what `gc` removes meanwhile is left out at the end."""
     found = dict.fromkeys(_suspects(store))
     needed = _needed(store)
-    return [finding for finding, home in found if home.exists() or home in needed]
+    return [damage_to for damage_to, home in found if home.exists() or home in needed]
 
 
 def _needed(store: Store) -> set[Path]:
     return {Path(stage.path) for record in store.runs for stage in record.stages}
 
 
-def _suspects(store: Store) -> Iterator[tuple[Finding, Path]]:
-    """Each finding, with the record, group or segment_set that it is of."""
+def _suspects(store: Store) -> Iterator[tuple[Damage, Path]]:
+    """Each damage_to, with the record, group or segment_set that it is of."""
 
-    def finding(part: str, error: DamagedError) -> Finding:
-        return Finding(part, str(error.path), error.problem)
+    def damage_to(part: str, error: DamagedError) -> Damage:
+        return Damage(part, str(error.path), error.problem)
 
     runs = store.runs
-    yield from ((finding("run", error), error.path) for error in runs.damage())
+    yield from ((damage_to("run", error), error.path) for error in runs.damage())
     if (marked := runs.marked()) not in (None, *runs.ids()) and marked == runs.marked():
-        yield Finding("run", str(runs.pointer), "names a run that has no record"), runs.pointer
+        yield Damage("run", str(runs.pointer), "names a run that has no record"), runs.pointer
     broken = set()
     for segment_set in store.segment_sets():
         for segment in segment_set.segments():
             for damage in segment.damage():
                 broken.add(segment_set)
-                yield finding("samples", damage), segment.path
+                yield damage_to("samples", damage), segment.path
     needed = _needed(store)
     for path in sorted(needed | {group.path for group in store.stages()}):
         group, name = Group(path), path.parent.name
         if damages := group.damage():
-            yield from ((finding(name, damage), path) for damage in damages)
+            yield from ((damage_to(name, damage), path) for damage in damages)
         elif name in ("ingest", "features") and path in needed:
-            segment_set = store.segment_set(group.attrs["family"])
+            segment_set = store.segment_set(SampleView(store, group).family)
             if segment_set not in broken and not segment_set.holds(group.hashes).all():
                 problem = f"lacks samples of {path}: only their source has them"
-                yield Finding("samples", str(segment_set.path), problem), path
+                yield Damage("samples", str(segment_set.path), problem), path

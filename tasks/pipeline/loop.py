@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any, Self
 
 from anlle.configs.schema import Config
 from anlle.store.files import remove
-from anlle.store.groups import DamagedError, Group
+from anlle.store.groups import DamagedError
 from anlle.store.records import RunRecord, StageOutcome, Status, Underway
 from anlle.store.store import Store
 from anlle.tasks.display.progress import Progress
@@ -27,8 +28,13 @@ from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.results.run import Run
 from anlle.tasks.sources.scanner import Scanner
 from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.view import View
 
 logger = logging.getLogger(__name__)
+
+Compute = Callable[[Context], Result]
+Extra = tuple[Recipe, Compute]
 
 
 class Pipeline:
@@ -70,24 +76,30 @@ class Pipeline:
     def needs(self, step: Step) -> list[Step]:
         return needs(step, self.config)
 
-    def ensure(self, step: Step) -> StageOutcome:
-        """Have the step's result in the store, whole, computing no more than it takes."""
+    def ensure(self, step: Step, extra: Extra | None = None) -> StageOutcome:
+        """Have the step's result in the store, whole, computing no more than it takes.
+
+        A step that is not in the stage graph brings its recipe and its computation as `extra`.
+        """
         started = time.perf_counter()
         mended: list[DamagedError] = []
         if step == self.steps[0]:
             self.record.underway = Underway(name=step.name)
             _, mended = self._scanner.read(partial(self._advance, step))
-        recipe = self._recipes.recipe(step, Facts(self.config, self._scanner.current.attrs))
+        recipe, compute = extra or (
+            self._recipes.recipe(step, Facts(self.config, self._scanner.current.attrs)),
+            import_module(f"anlle.tasks.stages.{step.name}").compute,
+        )
         group = self.store.stage(step.name, recipe.key)
         damage = group.damage()
         if step.name == "features" and not damage:
-            mended = self._repair_segments(group)
+            mended = self._repair_segments(FeaturesView(self.store, group))
         if mended or (damage and group.path.exists()):
             first = (mended or damage)[0]
             self.record.warnings.append(
                 f"Stage {step.label} was computed again, because {first.path} {first.problem}."
             )
-        status = self._compute(step, recipe, started) if damage or mended else "cached"
+        status = self._compute(step, recipe, compute, started) if damage or mended else "cached"
         remove(self.store.blocks(step.name, recipe.key))
         if "features.model" in recipe.settings and status != "cached":
             self._commit()  # They may have taken hours, which a later refusal must not undo.
@@ -134,9 +146,9 @@ class Pipeline:
         else:
             collect(self.store, lambda newest: keep if newest.name == name else None)
 
-    def _repair_segments(self, stage: Group) -> list[DamagedError]:
+    def _repair_segments(self, stage: FeaturesView) -> list[DamagedError]:
         lacking = []
-        for segment_set in map(self.store.segment_set, stage.attrs["families"][1:]):
+        for segment_set in map(self.store.segment_set, stage.families[1:]):
             damage = segment_set.repair()
             if not segment_set.holds(stage.hashes).all():
                 lacking += damage or [segment_set.incomplete]
@@ -150,7 +162,7 @@ class Pipeline:
         )
         return is_collection and idle and same
 
-    def _compute(self, step: Step, recipe: Recipe, started: float) -> Status:
+    def _compute(self, step: Step, recipe: Recipe, compute: Compute, started: float) -> Status:
         from anlle.store.zarr_io import write_group
 
         self.record.underway = Underway(
@@ -165,22 +177,29 @@ class Pipeline:
         logger.info("Computing %s", step.label)
         progress = partial(self._advance, step)
         progress(0, 1)
-        earlier = self._history.result(step)
+        earlier = group.key if (group := self._history.result(step)) else None
         blocks = self.store.blocks(step.name, recipe.key)
         self._scheduler.begin(blocks)
-        runner = CheckpointRunner(
-            blocks, earlier.key if earlier else None, self._scheduler, progress
-        )
+        runner = CheckpointRunner(blocks, earlier, self._scheduler, progress)
         budget, scan = self._scheduler.local_budget, self._scanner.current
-        run = Run(self.store, self.record)
-        context = Context(self.config, recipe, run, runner, budget, scan, earlier, progress)
-        result: Result = import_module(f"anlle.tasks.stages.{step.name}").compute(context)
-
-        seconds = round(time.perf_counter() - started, 3)
-        attrs = asdict(recipe) | result.attrs | {"warnings": result.warnings, "seconds": seconds}
+        result = compute(
+            Context(
+                self.config,
+                recipe,
+                self.store,
+                self.record,
+                runner,
+                budget,
+                scan,
+                earlier,
+                progress,
+            )
+        )
+        contents = result.contents()
+        contents.attrs.setdefault(View.seconds.name, round(time.perf_counter() - started, 3))
         path = self.store.stage(step.name, recipe.key).path
         self.store.link_groups(path)
-        write_group(path, result.arrays, attrs)
+        write_group(path, contents.arrays, asdict(recipe) | contents.attrs)
         return "resumed" if runner.resumed else "updated" if result.updated else "computed"
 
     def _advance(self, step: Step, done: int, total: int) -> None:

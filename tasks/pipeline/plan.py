@@ -12,6 +12,7 @@ from anlle.tasks.graph import FIT, Facts, Recipe, steps_of
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.sources.scanner import Scanner
+from anlle.tasks.stages.view import SampleView
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def plan_run(config: Config, path: Path) -> list[PlannedStep]:
         damage = group.damage()
         has_segments = step.name == "ingest" or (step.name == "features" and recipe.settings)
         if has_segments and not damage:
-            damage = store.segment_set(group.attrs["family"]).damage()
+            damage = store.segment_set(SampleView(store, group).family).damage()
         if not damage:
             planned.append(PlannedStep(step.name, step.fold, recipe.key, "cached", ""))
             continue

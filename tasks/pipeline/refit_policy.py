@@ -8,12 +8,16 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
-from anlle.store.groups import DamagedError, Group, as_bytes
+from anlle.store.groups import DamagedError
 from anlle.store.records import Update
-from anlle.store.store import Store
 from anlle.tasks.graph import FIT, STAGES, Facts, Step
 from anlle.tasks.pipeline.history import History
-from anlle.tasks.stages.conventions import points_of
+from anlle.tasks.stages.distances import DistancesView
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.split import SplitView
+from anlle.tasks.stages.view import SampleView, View
+from anlle.tasks.stages.weights import WeightsView
 
 # Drift is a median: of fewer samples it would follow one odd image, and more add nothing.
 _DRIFT_SAMPLES = range(16, 129)
@@ -33,15 +37,14 @@ def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Bud
     if history.predecessor is None:
         return _refit("there is no earlier fit with these settings")
     earlier = history.predecessor.stage_keys
-    fit = {name: history.result(Step(name)) for name in FIT}
-    whole = {name: group for name, group in fit.items() if group is not None}
-    if len(whole) < len(fit) or not _has_its_points(store, whole["distances"]):
+    fit = {name: View(store, group) for name in FIT if (group := history.result(Step(name)))}
+    searched = DistancesView.at(store, earlier[DistancesView.stage, None])
+    if len(fit) < len(FIT) or not _has_its_points(searched):
         return _refit("the earlier fit is damaged")
-    kept = {Step(name): group.key for name, group in whole.items()}
+    kept = {Step(name): view.key for name, view in fit.items()}
     if any(
-        (group.attrs["version"], group.attrs["settings"])
-        != (STAGES[name].version, STAGES[name].settings(facts))
-        for name, group in whole.items()
+        (view.version, view.settings) != (STAGES[name].version, STAGES[name].settings(facts))
+        for name, view in fit.items()
     ):
         return _refit("this version of anlle fits differently")
     told = history.predecessor.update
@@ -50,12 +53,14 @@ def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Bud
     if same_samples and same_policy and told is not None:
         return Decision(told, kept)
 
-    features, split = (store.stage(name, keys[Step(name)]) for name in ("features", "split"))
-    if features.damage() or split.damage():
+    features = FeaturesView.at(store, keys[Step(FeaturesView.stage)])
+    split = SplitView.at(store, keys[Step(SplitView.stage)])
+    if features.group.damage() or split.group.damage():
         return _refit("the samples are not stored yet")
-    if features.attrs["family"] != whole["distances"].attrs["family"]:
+    if features.family != searched.family:
         return _refit("the samples' size, type or features changed")
-    then, now = whole["distances"].hashes, split.hashes
+
+    then, now = searched.hashes, split.hashes
     new = now[lookup(then, now) < 0]
     n_removed = len(then) - (len(now) - len(new))
     share = (len(new) + n_removed) / len(now)
@@ -64,7 +69,9 @@ def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Bud
         return _refit(f"{counted}, and update.refit_share is {policy.refit_share:.1%}")
     if len(new) < _DRIFT_SAMPLES.start:
         return Decision(Update(action="place", reason=counted), kept)
-    drift = _drift(store, whole, new[: _DRIFT_SAMPLES[-1]], budget)
+    drift = _drift(
+        WeightsView.at(store, fit[WeightsView.stage].key), new[: _DRIFT_SAMPLES[-1]], budget
+    )
     measured = f"the new ones' reconstruction error is {drift:.2f} times the usual"
     if drift >= policy.refit_drift:
         return _refit(f"{counted}; {measured}, and update.refit_drift is {policy.refit_drift:g}")
@@ -75,20 +82,17 @@ def _refit(reason: str) -> Decision:
     return Decision(Update(action="refit", reason=reason))
 
 
-def _has_its_points(store: Store, stage: Group) -> bool:
+def _has_its_points(stage: SampleView) -> bool:
     """Those of removed inputs cannot be read again."""
     try:
-        return bool(store.segment_set(stage.attrs["family"]).holds(stage.hashes).all())
+        return bool(stage.store.segment_set(stage.family).holds(stage.hashes).all())
     except DamagedError:
         return False
 
 
-def _drift(store: Store, fit: Mapping[str, Group], new: Array, budget: Budget) -> float:
+def _drift(weights: WeightsView, new: Array, budget: Budget) -> float:
     from anlle.lle_ops.embedding.placement import place
-    from anlle.tasks.stages.stored import rule_in
 
-    neighbors, weights = fit["neighbors"], fit["weights"]
-    queries = store.segment_set(neighbors.attrs["family"]).rows(as_bytes(new))
-    core, reg = points_of(store, neighbors), weights.attrs["reg"]
-    error = place(queries, core, rule_in(neighbors), reg, ThreadRunner(budget)).error
-    return float(np.median(error) / max(np.median(weights["error"][:]), np.finfo(float).tiny))
+    graph, runner = NeighborsView.behind(weights), ThreadRunner(budget)
+    error = place(graph.points_of(new), graph.points, graph.rule(), weights.reg, runner).error
+    return float(np.median(error) / max(np.median(weights.error[:]), np.finfo(float).tiny))

@@ -12,6 +12,9 @@ from anlle.lle_ops.scores.nearest_neighbor import confusion
 from anlle.tasks.display.record_text import accuracy_rows
 from anlle.tasks.display.text import shortened
 from anlle.tasks.results.run import Run
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.view import View
 
 _BLUE, _ORANGE, _GREY, _PALE = "#2563c9", "#d9730d", "#667085", "#c3cad6"
 _SERIES = {"embedding": _BLUE, "raw features": _GREY, "PCA": _ORANGE}
@@ -48,8 +51,8 @@ def accuracy_chart(run: Run) -> Chart:
 
 
 def confusion_chart(run: Run) -> Chart:
-    evaluate = run.stage("evaluate")
-    classes, truth, predicted = evaluate["classes"][:], evaluate["truth"][:], evaluate["predicted"]
+    evaluate = EvaluateView.of(run)
+    classes, truth, predicted = evaluate.classes[:], evaluate.truth[:], evaluate.predicted
     pairs = np.stack([truth, predicted[:, -1]])
     pairs = pairs[:, (pairs >= 0).all(axis=0)]
     involved = np.bincount(pairs[:, pairs[0] != pairs[1]].ravel(), minlength=len(classes))
@@ -57,9 +60,9 @@ def confusion_chart(run: Run) -> Chart:
     # Shorter first, so that s2 precedes s10.
     numbered = all(name[-1].isdigit() for name in classes[kept])
     kept = np.array(sorted(kept, key=lambda c: (numbered and len(classes[c]), c)))
-    place = np.full(len(classes), -1)
-    place[kept] = np.arange(n := len(kept))
-    pairs = place[pairs]
+    position = np.full(len(classes), -1)
+    position[kept] = np.arange(n := len(kept))
+    pairs = position[pairs]
     rows, columns = pairs[:, (pairs >= 0).all(axis=0)]
     counts, right = confusion(rows, columns, n), np.eye(n, dtype=bool)
 
@@ -94,8 +97,8 @@ def confusion_chart(run: Run) -> Chart:
 
 
 def spectrum_chart(run: Run) -> Chart:
-    eigen = run.stage("eigen")
-    parts, data = eigen["values"][:], []
+    eigen = EigenView.of(run)
+    parts, data = eigen.values(None)[:], []
     for number, values in enumerate(parts[:_MOST_COMPONENTS]):
         at = np.flatnonzero(values > 0)
         name = f"component {number + 1}" if len(parts) > 1 else "eigenvalue"
@@ -119,7 +122,7 @@ def timing_chart(run: Run) -> Chart:
     spent, saved = ({stage.name: 0.0 for stage in run.record.stages} for _ in range(2))
     for stage in run.record.stages:
         if stage.status == "cached":
-            saved[stage.name] += run.store.stage(stage.name, stage.key).attrs["seconds"]
+            saved[stage.name] += View(run.store, run.store.stage(stage.name, stage.key)).seconds
         else:
             spent[stage.name] += stage.seconds
     totals = [spent[name] + saved[name] for name in spent]

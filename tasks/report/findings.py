@@ -1,4 +1,4 @@
-"""The samples that deserve a look. A sample is its place in `run.ids`."""
+"""The samples that deserve a look. A sample is its position in `run.ids`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,8 @@ from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.diagnostics import near_duplicates
 from anlle.lle_ops.scores.mislabels import CONSENSUS, LabelVote
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.stored import neighborhoods_in
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.project import ProjectView
 
 _MOST_CASES = 12
 _MOST_COPIES = 3
@@ -81,7 +82,7 @@ class Findings:
         return Gallery("Likely mislabels", explanation, cases, len(self._vote.suspects))
 
     def duplicates(self) -> Gallery:
-        rows, found = self.run.rows, neighborhoods_in(self.run.stage("neighbors"))
+        rows, found = self.run.rows, NeighborsView.of(self.run).neighborhoods()
         near = self.run.roles == "set_aside"
         if not found.rule.repairs:
             near[self._fitted[near_duplicates(found) & (self._fitted >= 0)]] = True
@@ -103,7 +104,7 @@ class Findings:
         return Gallery("Duplicates", explanation, cases, total)
 
     def outliers(self) -> Gallery:
-        nearest, error = self.run.stage("neighbors")["nearest"][:], self.table["error"].to_numpy()
+        nearest, error = NeighborsView.of(self.run).nearest[:], self.table["error"].to_numpy()
         far = np.flatnonzero(outliers(nearest) & (self._fitted >= 0))
         usual = np.median(nearest)
         verdicts = {
@@ -126,7 +127,7 @@ class Findings:
     @cached_property
     def _fitted(self) -> Array:
         """The sample in each row of the graph, or -1 if it was removed since the fit."""
-        rows = lookup(self.run.stage("project").hashes, self.run.stage("neighbors").hashes)
+        rows = lookup(ProjectView.of(self.run).hashes, NeighborsView.of(self.run).hashes)
         return np.asarray(np.append(first_samples(self.run.rows), -1)[rows])
 
     @cached_property

@@ -13,7 +13,7 @@ import pandas as pd
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import MAP_DIMENSION
+from anlle.tasks.stages.project import PLANE
 
 MOST_POINTS = 100_000
 _AXIS_VALUES = 700_000
@@ -51,13 +51,13 @@ class Points:
     def n_axes(self) -> int:
         """How many axes of the largest embedding are offered besides the map's own two."""
         largest = self.run.dims[-1]
-        return min(largest, _AXIS_VALUES // len(self.samples)) if largest > MAP_DIMENSION else 0
+        return min(largest, _AXIS_VALUES // len(self.samples)) if largest > PLANE else 0
 
     def packed(self) -> dict[str, Any]:
         """What `unpack` in data.js reads."""
         shown, table = self.samples, self.table.iloc[self.samples]
         further = table.filter(like="dim_").iloc[:, : self.n_axes]
-        axes = np.hstack([self.run.embedding(MAP_DIMENSION)[shown], further])
+        axes = np.hstack([self.run.embedding(PLANE)[shown], further])
         # The map has no units, and this keeps any data's scale within float32.
         axes /= np.abs(axes).max()
         texts = {name: table[name].tolist() for name in ("label", "predicted", "role", "arrival")}

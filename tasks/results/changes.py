@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, fields
 
-from anlle.store.groups import Group
+from anlle.tasks.stages.catalog import CatalogView
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,11 @@ class Changes:
         return {each.name: len(getattr(self, each.name)) for each in fields(self)}
 
 
-def changes_between(old_catalog: Group, new_catalog: Group) -> Changes:
+def changes_between(old_catalog: CatalogView, new_catalog: CatalogView) -> Changes:
     changes = Changes()
     if old_catalog.key == new_catalog.key:
         return changes
-    old, new = _entries(old_catalog), _entries(new_catalog)
+    old, new = _inputs(old_catalog), _inputs(new_catalog)
     # Content that is no longer under its old id may turn up under another.
     vacated = defaultdict(list)
     for id_, (content, _) in reversed(old.items()):
@@ -50,6 +50,6 @@ def changes_between(old_catalog: Group, new_catalog: Group) -> Changes:
     return changes
 
 
-def _entries(catalog: Group) -> dict[str, tuple[bytes, str]]:
-    described = zip(catalog.hashes.tolist(), catalog["labels"][:].tolist(), strict=True)
-    return dict(zip(catalog["ids"][:].tolist(), described, strict=True))
+def _inputs(catalog: CatalogView) -> dict[str, tuple[bytes, str]]:
+    described = zip(catalog.hashes.tolist(), catalog.labels[:].tolist(), strict=True)
+    return dict(zip(catalog.ids[:].tolist(), described, strict=True))

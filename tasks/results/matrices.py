@@ -1,4 +1,4 @@
-"""The stored sparse matrices, as SciPy's."""
+"""Every sample's neighbours and weights: those of the graph, and those of the placed samples."""
 
 from typing import TYPE_CHECKING
 
@@ -6,74 +6,44 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
-from anlle.store.groups import Group
-from anlle.tasks.stages.conventions import sparse_in
+from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.weights import WeightsView
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from anlle.tasks.results.run import Run
 
-
-def stored_in(stage: Group) -> list[str]:
-    return [name.removesuffix("_indptr") for name in stage if name.endswith("_indptr")]
-
-
-def graph(neighbors: Group) -> "csr_array":
-    from anlle.lle_ops.neighbors.graph import Graph
-
-    edges = Graph(neighbors["indptr"], neighbors["indices"])
-    return edges.matrix(np.ones(len(neighbors["indices"]), dtype=bool))
-
-
-def weights(stage: Group) -> "csr_array":
-    return sparse_in(stage, "W", len(stage["error"]))
-
-
-def cost_matrix(stage: Group, dims: int | None = None) -> "csr_array":
-    """M: the one stored for `dims`, or for all dimensions, or else the product of its factor."""
-    from anlle.lle_ops.eigen.cost import Cost
-
-    stored, size = stored_in(stage), stage.attrs["size"]
-    for name in (f"M_{dims}", "M"):
-        if name in stored:
-            return sparse_in(stage, name, size)
-    return Cost(sparse_in(stage, "A", size)).matrix()
-
-
-def neighbor_counts(run: "Run") -> Array:
+def neighbor_counts(run: StoredRun) -> Array:
     """For each row of `project`."""
-    project = run.stage("project")
-    indptrs = run.stage("weights")["W_indptr"], project["placed_indptr"]
-    counts: Array = np.concatenate([np.diff(each[:]) for each in indptrs])[_stacked_rows(run)]
-    return counts
+    stacked = WeightsView.of(run).W, ProjectView.of(run).placed
+    counts: Array = np.concatenate([np.diff(each.indptr[:]) for each in stacked])
+    return np.asarray(counts[_stacked_rows(run)])
 
 
-def neighbor_weights(run: "Run") -> "csr_array":
+def neighbor_weights(run: StoredRun) -> "csr_array":
     from scipy.sparse import csr_array, vstack
 
-    project, fitted = run.stage("project"), weights(run.stage("weights"))
-    placed = sparse_in(project, "placed", fitted.shape[1])
-    every = vstack([fitted, placed], format="csr")[_stacked_rows(run)]
-    columns = lookup(project.hashes, run.stage("neighbors").hashes)[every.indices]
+    project, fitted = ProjectView.of(run), WeightsView.of(run).W.load()
+    every = vstack([fitted, project.placed.load(fitted.shape[1])], format="csr")[_stacked_rows(run)]
+    columns = lookup(project.hashes, NeighborsView.of(run).hashes)[every.indices]
     present = columns >= 0
     indptr = np.concatenate([[0], np.cumsum(present)])[every.indptr]
     n = every.shape[0]
     return csr_array((every.data[present], columns[present], indptr), shape=(n, n))
 
 
-def neighbors_of(run: "Run", row: int) -> tuple[Array, Array, float]:
+def neighbors_of(run: StoredRun, row: int) -> tuple[Array, Array, float]:
     """One row of `project`: its neighbours' rows in the graph, their weights, and its threshold."""
-    project, n_fitted = run.stage("project"), len(run.stage("neighbors")["threshold"])
-    if (at := int(_stacked_rows(run)[row])) < n_fitted:
-        stage, name, thresholds = run.stage("weights"), "W", run.stage("neighbors")["threshold"]
-    else:
-        stage, name, thresholds, at = project, "placed", project["placed_threshold"], at - n_fitted
-    edges = slice(*stage[f"{name}_indptr"][at : at + 2].tolist())
-    return stage[f"{name}_indices"][edges], stage[f"{name}_data"][edges], float(thresholds[at])
+    project, thresholds = ProjectView.of(run), NeighborsView.of(run).threshold
+    if (at := int(_stacked_rows(run)[row])) < len(thresholds):
+        return *WeightsView.of(run).W.row(at), float(thresholds[at])
+    at -= len(thresholds)
+    return *project.placed.row(at), float(project.placed_threshold[at])
 
 
-def _stacked_rows(run: "Run") -> Array:
+def _stacked_rows(run: StoredRun) -> Array:
     """Where each row of `project` is, if the placed rows are stacked below those of the graph."""
-    graph_row, n_fitted = run.stage("project")["graph_row"][:], len(run.stage("weights")["error"])
+    graph_row, n_fitted = ProjectView.of(run).graph_row[:], len(WeightsView.of(run).error)
     return np.where(graph_row >= 0, graph_row, n_fitted + np.cumsum(graph_row < 0) - 1)

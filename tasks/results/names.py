@@ -8,7 +8,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import distinct, lookup
 from anlle.lle_ops.errors import InputError, unknown
-from anlle.store.groups import Group
+from anlle.tasks.stages.catalog import CatalogView
 
 REMOVED = "(removed)"
 _SHORTLIST = 200
@@ -18,11 +18,13 @@ _MOST_PAIRS = 40
 class Names:
     """A sample goes by the first input that holds it. One that no input holds has empty names."""
 
-    def __init__(self, catalog: Group) -> None:
+    def __init__(self, catalog: CatalogView) -> None:
         hashes = catalog.hashes
         first, _ = distinct(hashes)
         self._hashes = hashes[first]
-        self._ids, self._labels = (np.append(catalog[n][first], "") for n in ("ids", "labels"))
+        self._ids, self._labels = (
+            np.append(each[first], "") for each in (catalog.ids, catalog.labels)
+        )
 
     def ids(self, hashes: Array) -> Array:
         return self._ids[lookup(self._hashes, hashes)]

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,22 +13,27 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, ThreadRunner, joined
 from anlle.lle_ops.blocks.samples import content_hashes, lookup
-from anlle.lle_ops.embedding.alignment import Motion
 from anlle.lle_ops.embedding.coordinates import coordinates
 from anlle.lle_ops.embedding.placement import locate, place
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.scores.classes import labels_of
 from anlle.lle_ops.search.candidates import find_for
 from anlle.store.records import Skipped
 from anlle.tasks.features.vectors import features_of
-from anlle.tasks.results.predictions import votes
+from anlle.tasks.results.predictions import voters_of
+from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource, Table
 from anlle.tasks.sources.base import Source
 from anlle.tasks.sources.opening import open_source
-from anlle.tasks.stages.conventions import points_of
-from anlle.tasks.stages.stored import rule_in, spectrum_in
-
-if TYPE_CHECKING:
-    from anlle.tasks.results.run import Run
+from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.weights import WeightsView
 
 N_NEAREST = 3
 _BATCH_SAMPLES = 4096
@@ -63,12 +67,12 @@ class Embedded:
         return columns
 
 
-def embed(run: "Run", data: str | Path | ArrayLike, dims: int) -> Embedded:
-    config, shape = config_of(run.record.config), run.stage("ingest").attrs["shape"]
+def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
+    config, shape = config_of(run.record.config), IngestView.of(run).shape
     placer = _Placer(run, config, dims, Budget(int(config.compute.memory)))
     sink = _PlacingSink(tuple(shape), placer, placer.runner.budget)
     scan = _source(data, config, shape).scan(sink)
-    _require_same_columns(scan.columns, run.stage("catalog").attrs["columns"])
+    _require_same_columns(scan.columns, CatalogView.of(run).columns)
     sink.flush()
     if not len(scan.ids):
         reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
@@ -84,7 +88,7 @@ def embed(run: "Run", data: str | Path | ArrayLike, dims: int) -> Embedded:
         predicted=placer.predict(values["embedding"]),
         nearest=placer.ids[values["nearest"]],
         distances=values["distances"],
-        novelty=values["distances"][:, 0] / np.median(run.stage("neighbors")["nearest"][:]),
+        novelty=values["distances"][:, 0] / np.median(NeighborsView.of(run).nearest[:]),
         skipped=scan.skipped,
     )
 
@@ -116,27 +120,27 @@ def _source(data: str | Path | ArrayLike, config: Config, shape: list[int]) -> S
 class _Placer:
     """Rows here are those of the `project` stage."""
 
-    def __init__(self, run: "Run", config: Config, dims: int, budget: Budget) -> None:
+    def __init__(self, run: StoredRun, config: Config, dims: int, budget: Budget) -> None:
         self.run, self.config, self.runner = run, config, ThreadRunner(budget)
-        project, align, eigen = map(run.stage, ("project", "align", "eigen"))
-        self.hashes, self.coordinates = project.hashes, align[f"coordinates_{dims}"][:]
+        project, align, eigen = ProjectView.of(run), AlignView.of(run), EigenView.of(run)
+        self.hashes, self.coordinates = project.hashes, align.coordinates(dims)[:]
         # From the eigenvectors, since a kept fit may lean on samples that are gone.
-        scale, sheet = project.attrs["scale"], eigen.attrs["sheet"]
-        motion = Motion(align[f"rotation_{dims}"][:], align[f"shift_{dims}"][:])
-        self.spectrum = spectrum_in(eigen, dims)
+        scale, sheet = project.scale, eigen.sheet
+        motion = align.motion(dims)
+        self.spectrum = eigen.spectrum(dims)
         self.fitted = motion(coordinates(self.spectrum, dims, scale=scale, sheet=sheet))
-        rows = lookup(self.hashes, run.stage("catalog").hashes[run.entries])
+        rows = lookup(self.hashes, CatalogView.of(run).hashes[run.entries])
         self.ids = run.ids[np.unique(rows, return_index=True)[1]]
 
     def __call__(self, samples: Array, hashes: Array) -> dict[str, Array]:
-        run, neighbors = self.run, self.run.stage("neighbors")
-        queries = features_of(samples, self.config, run.stage("features").attrs["settings"])
+        run, neighbors = self.run, NeighborsView.of(self.run)
+        queries = features_of(samples, self.config, FeaturesView.of(run).settings)
         known = lookup(self.hashes, hashes)
         new = queries[known < 0]
-        core, reg = points_of(run.store, neighbors), run.stage("weights").attrs["reg"]
-        placed = place(new, core, rule_in(neighbors), reg, self.runner)
+        fitted, reg = neighbors.points, WeightsView.of(run).reg
+        placed = place(new, fitted, neighbors.rule(), reg, self.runner)
         embedding = locate(self.spectrum, self.fitted, self.coordinates, known, new, placed.weights)
-        everything = points_of(run.store, run.stage("project"))
+        everything = ProjectView.of(run).points
         near = find_for(queries, everything, N_NEAREST, self.runner)
         return {
             "hashes": hashes,
@@ -147,13 +151,8 @@ class _Placer:
 
     def predict(self, embedding: Array) -> Array:
         """The label of the nearest training sample in the embedding."""
-        evaluate, known = self.run.stage("evaluate"), votes(self.run)
-        codes = np.full(len(embedding), -1)
-        if len(voters := np.flatnonzero(known >= 0)):
-            found = find_for(embedding, self.coordinates[voters], 1, self.runner)
-            codes = known[voters[found.columns[:, 0]]]
-        predicted: Array = np.append(evaluate["classes"][:], "")[codes]
-        return predicted
+        codes = voters_of(self.run).predict_new(self.coordinates, embedding, self.runner)
+        return labels_of(codes, EvaluateView.of(self.run).classes[:])
 
 
 @dataclass

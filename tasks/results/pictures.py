@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.store.groups import Group, as_bytes
+from anlle.store.groups import as_bytes
 from anlle.store.segments import SegmentSet
-from anlle.store.store import Store
+from anlle.tasks.stages.ingest import IngestView
 
 _PROBE_VALUES = 1 << 22
 _PROBE_IMAGES = 256
@@ -26,15 +26,15 @@ class Pictures:
     white: float
 
     @classmethod
-    def in_store(cls, store: Store, ingest: Group) -> Self | None:
+    def of_samples(cls, ingest: IngestView) -> Self | None:
         """None unless the samples are (height, width), or have one, three or four channels."""
-        shape = tuple(ingest.attrs["shape"])
+        shape = tuple(ingest.shape)
         if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
             return None
-        segment_set = store.segment_set(ingest.attrs["family"])
+        segment_set = ingest.store.segment_set(ingest.family)
         # Rows are in hash order, so the first are a random sample.
         count = min(max(_PROBE_VALUES // int(np.prod(shape)), 4), _PROBE_IMAGES)
-        probe = segment_set.rows(ingest["hashes"][:count])[:]
+        probe = ingest.points_of(ingest.hashes[:count])[:]
         if probe.dtype == np.uint8:
             return cls(
                 segment_set, shape, 0, float(probe.max()) if probe.max() <= _DIM_BYTES else 255

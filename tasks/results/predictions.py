@@ -1,42 +1,52 @@
-"""Whose labels decide a prediction."""
+"""The embedding's 1-NN predictions, and whose labels decide them."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
-from anlle.tasks.results.run import Run
-from anlle.tasks.stages.conventions import Role, leaves_one_out
+from anlle.lle_ops.scores.classes import labels_of
+from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.evaluate import EvaluateView, leaves_one_out
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.split import Role, SplitView
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.scores.nearest_neighbor import Voters
 
 
-def votes(run: Run) -> Array:
-    """For each row of `project`, its class in training, or -1."""
-    samples = lookup(run.stage("ingest").hashes, run.stage("project").hashes)
-    known: Array = run.stage("evaluate")["vote"][run.fold - 1][samples]
-    return known
+def voters_of(run: StoredRun) -> "Voters":
+    """The training labels of the rows of `project`."""
+    from anlle.lle_ops.scores.nearest_neighbor import Voters
+
+    project = ProjectView.of(run)
+    votes = EvaluateView.of(run).vote[
+        run.fold - 1, lookup(IngestView.of(run).hashes, project.hashes)
+    ]
+    return Voters(votes, leaves_one_out(SplitView.of(run), project))
 
 
-def predicting_folds(run: Run) -> Array:
+def predicting_folds(run: StoredRun) -> Array:
     """For each input, the fold that its prediction comes from: the last that holds it out."""
-    if run.n_folds == 1:
-        return np.ones(len(run.stage("catalog")["ids"]), dtype=int)
-    held_out = run.stage("split")["entry_role"][:] == Role.HELD_OUT
+    held_out = SplitView.of(run).roles_of_inputs(CatalogView.of(run)) == Role.HELD_OUT
     folds: Array = run.n_folds - held_out[::-1].argmax(axis=0)
     return folds
 
 
-def predict(run: Run, dims: int) -> Array:
-    """The classes that `evaluate` would have predicted in `dims`, one for each of the run's ids."""
-    from anlle.lle_ops.blocks.runner import ThreadRunner
-    from anlle.lle_ops.scores.nearest_neighbor import Voters
-
-    asked = run.stage("evaluate")["predicted_raw"][run.entries] >= 0
+def predicted_labels(run: StoredRun, dims: int) -> Array:
+    """One for each of the run's ids. Those of a plane that was not asked for are made here."""
+    evaluate = EvaluateView.of(run)
+    if dims in run.dims:
+        return labels_of(evaluate.predicted[run.entries, run.dims.index(dims)], evaluate.classes[:])
+    asked = evaluate.predicted_raw[run.entries] >= 0
     folds, codes = predicting_folds(run)[run.entries], np.full(len(asked), -1)
     for number in np.unique(folds[asked]).tolist():
         fold, own = replace(run, fold=number), asked & (folds == number)
-        project = fold.stage("project")
-        voters = Voters(votes(fold), leaves_one_out(run.stage("split"), project))
-        points = project[f"coordinates_{dims}"][:]
-        codes[own] = voters.predict(points, fold.rows[own], ThreadRunner())
-    return codes
+        points = ProjectView.of(fold).coordinates(dims)[:]
+        codes[own] = voters_of(fold).predict(points, fold.rows[own], ThreadRunner())
+    return labels_of(codes, evaluate.classes[:])

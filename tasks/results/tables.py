@@ -8,68 +8,72 @@ import numpy as np
 from anlle.store.records import StageOutcome
 from anlle.tasks.display.record_text import accuracy_rows, headline, stage_rows
 from anlle.tasks.results.matrices import neighbor_counts
+from anlle.tasks.results.predictions import predicted_labels
+from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.project import ProjectView
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from anlle.tasks.results.run import Run
 
-
-def samples(run: "Run", dims: int | None) -> "DataFrame":
+def samples(run: StoredRun, dims: int) -> "DataFrame":
     import pandas as pd
 
-    align, rows = run.stage("align"), run.rows
+    align, rows = AlignView.of(run), run.rows
     columns = {
         "label": run.labels.tolist(),
-        "predicted": run.predictions(dims).tolist(),
+        "predicted": predicted_labels(run, dims).tolist(),
         "role": run.roles.tolist(),
-        "error": run.stage("project")["error"][rows],
+        "error": ProjectView.of(run).error[rows],
         "neighbors": neighbor_counts(run)[rows],
-        "arrival": np.array(align.attrs["runs"])[align["arrival"][rows]].tolist(),
+        "arrival": np.array(align.runs)[align.arrival[rows]].tolist(),
         "row": rows,
         **{f"dim_{i}": values for i, values in enumerate(run.embedding(dims).T, start=1)},
     }
     return pd.DataFrame(columns, index=pd.Index(run.ids.tolist(), name="id"))
 
 
-def stages(run: "Run") -> "DataFrame":
+def stages(run: StoredRun) -> "DataFrame":
     import pandas as pd
 
     rows = [stage.model_dump() for stage in run.record.stages]
     return pd.DataFrame(rows, columns=list(StageOutcome.model_fields)).set_index("name")
 
 
-def spectrum(run: "Run") -> "DataFrame":
+def spectrum(run: StoredRun) -> "DataFrame":
     import pandas as pd
 
-    eigen = run.stage("eigen")
-    n_components, n_dims = eigen["values"].shape
+    eigen = EigenView.of(run)
+    n_components, n_dims = eigen.values(None).shape
     levels = [range(n_components), range(1, n_dims + 1)]
     return pd.DataFrame(
-        {"value": eigen["values"][:].ravel(), "residual": eigen["residuals"][:].ravel()},
+        {"value": eigen.values(None)[:].ravel(), "residual": eigen.residuals(None)[:].ravel()},
         index=pd.MultiIndex.from_product(levels, names=["component", "dimension"]),
     )
 
 
-def accuracy(run: "Run") -> "DataFrame":
+def accuracy(run: StoredRun) -> "DataFrame":
     import pandas as pd
 
     columns = ["dimension", "embedding", "raw features", "PCA"]
     return pd.DataFrame(accuracy_rows(run.record), columns=columns).set_index("dimension")
 
 
-def confusion(run: "Run", dims: int | None) -> "DataFrame":
+def confusion(run: StoredRun, dims: int) -> "DataFrame":
     import pandas as pd
 
     pairs = pd.DataFrame(
-        {"label": run.labels.tolist(), "predicted": run.predictions(dims).tolist()}
+        {"label": run.labels.tolist(), "predicted": predicted_labels(run, dims).tolist()}
     )
     counts = pairs[(pairs != "").all(axis=1)].value_counts().unstack(fill_value=0)
-    classes = run.stage("evaluate")["classes"][:].tolist()
+    classes = EvaluateView.of(run).classes[:].tolist()
     return counts.reindex(index=classes, columns=classes, fill_value=0)
 
 
-def run_html(run: "Run") -> str:
+def run_html(run: StoredRun) -> str:
     """From the record alone, so that it costs nothing and suits an unfinished run too."""
     import pandas as pd
 

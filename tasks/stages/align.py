@@ -5,36 +5,62 @@ import numpy as np
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES, lookup
 from anlle.lle_ops.embedding.alignment import Motion, movement
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import MAP_DIMENSION
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Hashes,
+    PerDimension,
+    Values,
+)
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.view import View
+
+
+class AlignView(View):
+    """Rows are those of `project`. `runs[arrival]` is the first run that had the sample."""
+
+    hashes = Hashes("sample")
+    arrival = Values("sample")
+    coordinates = PerDimension(Values("sample dimension{}"))
+    rotation = PerDimension(Values("unaligned{} dimension{}"))
+    shift = PerDimension(Values("dimension{}"))
+    runs = Attribute[list[str]]()
+    n_shared = Attribute[int]()
+    movement = Attribute[dict[str, dict[str, float]]]()
+
+    def motion(self, dimension: int) -> Motion:
+        return Motion(self.rotation(dimension)[:], self.shift(dimension)[:])
 
 
 def compute(context: Context) -> Result:
-    project = context.input("project")
-    key = context.settings.get("aligned_to")
-    onto = context.store.stage("align", key) if key else None
-    hashes = project.hashes
-    before = lookup(onto.hashes, hashes) if onto else np.full(len(hashes), -1)
+    project, key = context.input(ProjectView), context.settings.get("aligned_to")
+    onto = AlignView.at(context.store, key) if key else None
+    before = lookup(onto.hashes if onto else project.hashes[:0], project.hashes)
     shared = before >= 0
 
-    runs = [*(onto.attrs["runs"] if onto else []), context.run.record.run]
-    arrival = np.full(len(hashes), len(runs) - 1)
+    runs = [*(onto.runs if onto else []), context.record.run]
+    arrival = np.full(len(before), len(runs) - 1)
     if onto:
-        arrival[shared] = onto["arrival"][:][before[shared]]
+        arrival[shared] = onto.arrival[before[shared]]
     present, arrival = np.unique(arrival, return_inverse=True)
-    result = Result(
-        {"hashes": ("sample byte", project["hashes"]), "arrival": ("sample", arrival)},
-        {"runs": [runs[i] for i in present], "n_shared": int(shared.sum()), "movement": {}},
+
+    aligned, motions, moved = {}, {}, {}
+    for d in project.stored_dims:
+        aligned[d], motions[d] = project.coordinates(d)[:], Motion.none(d)
+        if onto and AlignView.coordinates.has(onto.group, d) and shared.sum() >= FEWEST_SAMPLES:
+            target = onto.coordinates(d)[before[shared]]
+            motions[d] = Motion.between(aligned[d][shared], target)
+            aligned[d] = motions[d](aligned[d])
+            median, most = np.quantile(movement(target, aligned[d][shared]), [0.5, 0.95])
+            moved[str(d)] = {"median": median, "p95": most}
+    return Result(
+        {
+            AlignView.hashes: project.hashes,
+            AlignView.arrival: arrival,
+            AlignView.coordinates: aligned,
+            AlignView.rotation: {d: motion.rotation for d, motion in motions.items()},
+            AlignView.shift: {d: motion.shift for d, motion in motions.items()},
+            AlignView.runs: [runs[i] for i in present],
+            AlignView.n_shared: int(shared.sum()),
+            AlignView.movement: moved,
+        }
     )
-    for d in sorted({*project.attrs["dims"], MAP_DIMENSION}):
-        name, axis = f"coordinates_{d}", f"dimension_{d}"
-        coordinates, motion = project[name][:], Motion.none(d)
-        if onto and name in onto and shared.sum() >= FEWEST_SAMPLES:
-            target = onto[name][:][before[shared]]
-            motion = Motion.between(coordinates[shared], target)
-            coordinates = motion(coordinates)
-            median, most = np.quantile(movement(target, coordinates[shared]), [0.5, 0.95])
-            result.attrs["movement"][str(d)] = {"median": median, "p95": most}
-        result.arrays[name] = (f"sample {axis}", coordinates)
-        result.arrays[f"rotation_{d}"] = (f"unaligned_{d} {axis}", motion.rotation)
-        result.arrays[f"shift_{d}"] = (axis, motion.shift)
-    return result

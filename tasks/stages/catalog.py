@@ -1,32 +1,73 @@
 """What each input is called, how it is labelled and which sample it is."""
 
+import re
+
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array, Rows
-from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import HASH, lookup
 from anlle.tasks.sources.base import TEXT
 from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Hashes,
+    Values,
+)
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.view import View
+
+
+class CatalogView(View):
+    """A row for each input, in source order. `sample` is its row in `ingest`."""
+
+    ids = Values("entry")
+    labels = Values("entry")
+    sample = Values("entry")
+    hashes = Hashes("entry")
+    skipped_ids = Values("skipped")
+    skipped_reasons = Values("skipped")
+    columns = Attribute[list[str]]()
+
+    def with_ids(self, notes: list[str]) -> list[str]:
+        """The `notes`, with an id for each `mention`."""
+        if not any("<sample " in note for note in notes):
+            return notes
+        ids = self.ids[:]
+
+        def first_id(match: re.Match[str]) -> str:
+            inputs = np.flatnonzero(self.hashes == np.frombuffer(bytes.fromhex(match[1]), HASH))
+            return str(ids[inputs[0]]) if len(inputs) else "a removed sample"
+
+        return [re.sub(r"<sample ([0-9a-f]{32})>", first_id, note) for note in notes]
+
+
+def mention(content_hash: bytes) -> str:
+    """How a stage names a sample in a warning, without depending on what its files are called."""
+    return f"<sample {content_hash.hex():0<32}>"
 
 
 def compute(context: Context) -> Result:
     scan = context.scan
     ids, labels, skipped = scan["ids"][:], scan["labels"][:], scan.attrs["skipped"]
-    sample = lookup(context.input("ingest").hashes, scan.hashes)
+    sample = lookup(context.input(IngestView).hashes, hashes := scan.hashes)
     warnings = [*scan.attrs["warnings"], *_conflicts(ids, labels, sample)]
     if skipped:
         first = skipped[0]
         warnings.append(
             f"{len(skipped)} input(s) were skipped, such as {first['id']}: {first['reason']}"
         )
-    arrays: dict[str, tuple[str, Rows]] = {
-        "ids": ("entry", ids),
-        "labels": ("entry", labels),
-        "sample": ("entry", sample),
-        "hashes": ("entry byte", scan["hashes"]),
-        "skipped_ids": ("skipped", np.array([entry["id"] for entry in skipped], TEXT)),
-        "skipped_reasons": ("skipped", np.array([entry["reason"] for entry in skipped], TEXT)),
-    }
-    return Result(arrays, {"columns": scan.attrs["columns"]}, warnings)
+    return Result(
+        {
+            CatalogView.ids: ids,
+            CatalogView.labels: labels,
+            CatalogView.sample: sample,
+            CatalogView.hashes: hashes,
+            CatalogView.skipped_ids: np.array([each["id"] for each in skipped], TEXT),
+            CatalogView.skipped_reasons: np.array([each["reason"] for each in skipped], TEXT),
+            CatalogView.columns: scan.attrs["columns"],
+        },
+        warnings,
+    )
 
 
 def _conflicts(ids: Array, labels: Array, sample: Array) -> list[str]:

@@ -2,38 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from anlle.configs.schema import Config
-from anlle.lle_ops.blocks.rows import Rows
 from anlle.lle_ops.blocks.runner import Budget, Runner
 from anlle.store.groups import Group
+from anlle.store.records import RunRecord
 from anlle.store.store import Store
 from anlle.tasks.graph import Recipe
-from anlle.tasks.results.run import Run
+from anlle.tasks.stages.fields import Contents, Field
+from anlle.tasks.stages.view import View
+
+V = TypeVar("V", bound=View)
 
 
 @dataclass(frozen=True)
 class Context:
-    """`runner` takes the stage's blocks, and `budget` is for its work in this process.
+    """A step's surroundings. Its result may depend on the `recipe` alone.
 
-    `earlier` is the same stage of this name's last run, which a stage may build on. `progress`
-    is for work that is not done in blocks. No result may depend on other stages of `run` than
-    the inputs.
+    `runner` takes the stage's blocks, and `budget` is for its work in this process, of which it
+    tells `progress`. `record` is the run so far, and `scan` what the source holds.
     """
 
     config: Config
     recipe: Recipe
-    run: Run
+    store: Store
+    record: RunRecord
     runner: Runner
     budget: Budget
     scan: Group
-    earlier: Group | None
+    earlier_key: str | None
     progress: Callable[[int, int], None]
-
-    @property
-    def store(self) -> Store:
-        return self.run.store
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -44,20 +43,29 @@ class Context:
         """Counted from zero."""
         return int(self.settings.get("fold", 1)) - 1
 
-    def input(self, name: str) -> Group:
-        (group,) = self.inputs(name)
-        return group
+    def input(self, kind: type[V]) -> V:
+        (view,) = self.inputs(kind)
+        return view
 
-    def inputs(self, name: str) -> list[Group]:
-        """A stage's result for every fold."""
-        return [self.store.stage(name, key) for key in self.recipe.inputs[name]]
+    def inputs(self, kind: type[V]) -> list[V]:
+        """An input stage's result for every fold."""
+        return [kind.at(self.store, key) for key in self.recipe.inputs[kind.stage]]
+
+    def earlier(self, kind: type[V]) -> V | None:
+        """This stage's result in the last run of the same name, which may save work."""
+        return kind.at(self.store, self.earlier_key) if self.earlier_key else None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
-    """Arrays come with their dimension names. `updated` says that an earlier run was built on."""
+    """A value for each field of the stage's view. `updated` says that it built on `earlier`."""
 
-    arrays: dict[str, tuple[str, Rows]]
-    attrs: dict[str, Any] = field(default_factory=dict)
+    values: dict[Field[Any], Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     updated: bool = False
+
+    def contents(self) -> Contents:
+        contents = Contents()
+        for each, value in (self.values | {View.warnings: self.warnings}).items():
+            each.write(contents, each.name, each.dims, value)
+        return contents

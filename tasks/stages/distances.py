@@ -1,19 +1,24 @@
 """Each fitted sample's nearest candidates or, for a rule that looks at all, every distance."""
 
 import logging
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from anlle.lle_ops.blocks.rows import Rows
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES, lookup
-from anlle.lle_ops.rules.adaptive import Adaptive
-from anlle.lle_ops.search import growth
-from anlle.lle_ops.search.approximate import WANTED_RECALL, find_approximately, recall
-from anlle.lle_ops.search.candidates import Candidates, find
-from anlle.lle_ops.search.exact import TREE_FEATURES
-from anlle.lle_ops.search.intrinsic_dimension import probe_dimension
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.early_checks import require_feasible
-from anlle.tasks.stages.stored import candidates_in
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Hashes,
+    Maybe,
+    Values,
+)
+from anlle.tasks.stages.split import SplitView
+from anlle.tasks.stages.view import SampleView
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.search.candidates import Candidates
 
 logger = logging.getLogger(__name__)
 
@@ -21,50 +26,71 @@ logger = logging.getLogger(__name__)
 MANY_SAMPLES = 200_000
 
 
+class DistancesView(SampleView):
+    """Without `indices`, `distances` holds every pair. Approximate search adds its `recall`."""
+
+    hashes = Hashes("row")
+    distances = Values("row rank")
+    all_distances = Values("row column", stored_as="distances")
+    indices = Maybe(Values("row rank"))
+    recall = Maybe(Attribute[float]())
+
+    def candidates(self) -> "Candidates":
+        from anlle.lle_ops.search.candidates import Candidates
+
+        return Candidates(self.distances[:], None if self.indices is None else self.indices[:])
+
+
 def compute(context: Context) -> Result:
-    split, family = context.input("split"), context.input("features").attrs["family"]
-    points = context.store.segment_set(family).rows(split["hashes"])
+    from anlle.lle_ops.neighbors.search_plan import search, search_width
+    from anlle.lle_ops.rules.adaptive import Adaptive
+    from anlle.lle_ops.search.approximate import WANTED_RECALL, recall
+    from anlle.lle_ops.search.exact import TREE_FEATURES
+
     require_feasible(context)
-    n, width = points.shape[0], None
+    split, family = context.input(SplitView), context.input(FeaturesView).family
+    points = context.store.segment_set(family).rows(split.group[SplitView.hashes.name])
+    width, (n, n_features) = None, points.shape
     if context.settings["candidates"] == "nearest":
-        pool = Adaptive().tuned(n, lambda: probe_dimension(points, context.runner)).pool
-        width = min(max(pool, context.settings["at_least"]), n - 1)
-    result = Result({"hashes": ("row byte", split["hashes"])}, {"family": family})
-    if width is not None and context.config.neighbors.search == "approximate":
-        found = find_approximately(points, width, context.runner)
-        result.attrs["recall"] = share = recall(points, found, context.runner)
-        if share < WANTED_RECALL:
-            result.warnings.append(
-                f"The approximate search found only {share:.1%} of the nearest neighbours on a "
-                "sample. Set neighbors.search = 'exact' to find them all."
-            )
-    elif (updated := _updated(context, points, width)) is not None:
-        found, result = updated, replace(result, updated=True)
-    else:
-        if width is not None and n > MANY_SAMPLES and points.shape[1] > TREE_FEATURES:
+        # The default rule's width, so that one search serves every rule of a narrow pool.
+        width = search_width(Adaptive(), points, context.runner, context.settings["at_least"])
+    approximate = width is not None and context.config.neighbors.search == "approximate"
+    found = None if approximate else _updated(context, points, width)
+    result = Result(updated=found is not None)
+    if found is None:
+        if width and not approximate and n > MANY_SAMPLES and n_features > TREE_FEATURES:
             logger.warning(
                 "Exact search compares all pairs of %s samples, which is slow. "
                 "--set neighbors.search=approximate is much faster, and reports its recall.",
                 f"{n:,}",
             )
-        found = find(points, width, context.runner)
-
-    if found.indices is None:
-        result.arrays["distances"] = ("row column", found.distances)
-    else:
-        result.arrays["distances"] = ("row rank", found.distances)
-        result.arrays["indices"] = ("row rank", found.indices)
+        found = search(points, width, context.runner, approximate=approximate)
+    share = recall(points, found, context.runner) if approximate else None
+    if share is not None and share < WANTED_RECALL:
+        result.warnings.append(
+            f"The approximate search found only {share:.1%} of the nearest neighbours on a "
+            "sample. Set neighbors.search = 'exact' to find them all."
+        )
+    result.values = {
+        DistancesView.hashes: split.hashes,
+        DistancesView.family: family,
+        DistancesView.distances if width else DistancesView.all_distances: found.distances,
+        DistancesView.indices: found.indices,
+        DistancesView.recall: share,
+    }
     return result
 
 
-def _updated(context: Context, points: Rows, width: int | None) -> Candidates | None:
+def _updated(context: Context, points: Rows, width: int | None) -> "Candidates | None":
     """The earlier run's candidates brought up to date, if they are of the same kind."""
-    earlier, family = context.earlier, context.input("features").attrs["family"]
-    if earlier is None or "recall" in earlier.attrs or ("indices" in earlier) == (width is None):
+    from anlle.lle_ops.search import growth
+
+    earlier, family = context.earlier(DistancesView), context.input(FeaturesView).family
+    if not earlier or earlier.recall is not None or (earlier.indices is None) != (width is None):
         return None
-    if (earlier.attrs["family"], earlier.attrs["version"]) != (family, context.recipe.version):
+    if (earlier.family, earlier.version) != (family, context.recipe.version):
         return None
-    now_at = lookup(context.input("split").hashes, earlier.hashes)
+    now_at = lookup(context.input(SplitView).hashes, earlier.hashes)
     if (now_at >= 0).sum() < FEWEST_SAMPLES:
         return None
-    return growth.update(candidates_in(earlier), now_at, points, width, context.runner)
+    return growth.update(earlier.candidates(), now_at, points, width, context.runner)

@@ -1,67 +1,100 @@
 """The smallest eigenvectors of M, as the solver gave them: unscaled and unaligned."""
 
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
-from anlle.lle_ops.neighbors.graph import Graph
 from anlle.lle_ops.registry import METHODS
-from anlle.lle_ops.scores.diagnostics import coordinate_warnings
-from anlle.lle_ops.spectrum import find_spectrum, require_dimension
-from anlle.store.groups import Group
+from anlle.tasks.stages.catalog import mention
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import DEFAULT_DIMENSION, mention, points_of, suffixes
-from anlle.tasks.stages.stored import cost_in, neighborhoods_in
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Hashes,
+    Maybe,
+    PerDimension,
+    Values,
+)
+from anlle.tasks.stages.matrix import MatrixView, separate_dimensions
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.view import View
 
-_AXES = {
-    "values": "part dimension",
-    "vectors": "row dimension",
-    "residuals": "part dimension",
-    "component": "row",
-    "scaling": "part dimension other_dimension",
-    "centres": "part dimension",
-    "origin": "feature",
-    "projection": "feature dimension",
-}
+if TYPE_CHECKING:
+    from anlle.lle_ops.spectrum import Spectrum
+
+DEFAULT_DIMENSION = 30
+
+
+class EigenView(View):
+    """A stored `Spectrum`, or one for each dimension. Rows are those of `neighbors`."""
+
+    hashes = Hashes("row")
+    values = PerDimension(Values("part dimension{}"))
+    vectors = PerDimension(Values("row dimension{}"))
+    residuals = PerDimension(Values("part dimension{}"))
+    component = PerDimension(Values("row"))
+    scaling = PerDimension(Values("part dimension{} other_dimension{}"))
+    centres = PerDimension(Values("part dimension{}"))
+    origin = PerDimension(Maybe(Values("feature")))
+    projection = PerDimension(Maybe(Values("feature dimension{}")))
+    solver = Attribute[str]()
+    sheet = Attribute[bool]()
+
+    def spectrum(self, dimension: int) -> "Spectrum":
+        """The one that serves `dimension`: its own, if it has one, or else the largest."""
+        from anlle.lle_ops.spectrum import Spectrum
+
+        stored = {each.name: getattr(self, each.name)(dimension) for each in fields(Spectrum)}
+        return Spectrum(**{name: array[:] for name, array in stored.items() if array is not None})
 
 
 def compute(context: Context) -> Result:
-    neighbors, matrix = context.input("neighbors"), context.input("matrix")
-    points, n = points_of(context.store, neighbors), matrix.attrs["size"]
+    from anlle.lle_ops.scores.diagnostics import coordinate_warnings
+    from anlle.lle_ops.spectrum import Spectrum, find_spectrum, require_dimension
+
+    neighbors, matrix = context.input(NeighborsView), context.input(MatrixView)
+    points, found, n = neighbors.points, neighbors.neighborhoods(), matrix.size
     wanted = max(min(DEFAULT_DIMENSION, points.shape[1]), 2)
     dimension = context.settings.get("dimension", max(min(wanted, n - 1), 2))
-    require_dimension(dimension, neighbors.attrs["n_fitted"])
-    found, settings = neighborhoods_in(neighbors), matrix.attrs["settings"]
-    linear = METHODS.load(settings["embedding.method"]).linear
-    start = None if linear else _earlier_vectors(context, neighbors, found.graph)
-    result = Result({"hashes": ("row byte", neighbors["hashes"])}, updated=start is not None)
-    for d, suffix in suffixes(settings.get("dimensions", [dimension])).items():
-        cost, guess = cost_in(matrix, suffix), None if suffix else start
-        spectrum, solvers = find_spectrum(
-            cost, points, found, d, context.budget, guess, linear=linear
+    require_dimension(dimension, neighbors.n_fitted)
+    linear = METHODS.load(matrix.settings["embedding.method"]).linear
+    start = None if linear else _earlier_vectors(context, neighbors)
+    spectra = {}
+    for key, d in separate_dimensions(matrix.settings, dimension).items():
+        guess = None if key else start
+        spectra[key], solvers = find_spectrum(
+            matrix.cost(key), points, found, d, context.budget, guess, linear=linear
         )
-        for name, axes in _AXES.items():
-            if (values := getattr(spectrum, name)) is not None:
-                own_axes = axes.replace("dimension", f"dimension{suffix}")
-                result.arrays[name + suffix] = (own_axes, values)
-
-    result.attrs.update(solver=solvers[0], sheet=found.is_sheet)
+    result = Result(
+        {
+            EigenView.hashes: neighbors.hashes,
+            EigenView.solver: solvers[0],
+            EigenView.sheet: found.is_sheet,
+        },
+        updated=start is not None,
+    )
+    for name in (each.name for each in fields(Spectrum)):
+        by_dimension = {key: getattr(spectrum, name) for key, spectrum in spectra.items()}
+        result.values[getattr(EigenView, name)] = by_dimension
     if "dimension" not in context.settings and dimension < wanted:
         result.warnings.append(
             f"{n} samples allow only {dimension} dimensions, not the usual {wanted}."
         )
-    hashes = neighbors.hashes
-    result.warnings.extend(coordinate_warnings(spectrum, found, lambda row: mention(hashes[row])))
+    result.warnings += coordinate_warnings(
+        spectra[None], found, lambda row: mention(neighbors.hashes[row])
+    )
     return result
 
 
-def _earlier_vectors(context: Context, neighbors: Group, graph: Graph) -> Array | None:
+def _earlier_vectors(context: Context, neighbors: NeighborsView) -> Array | None:
     """Where to start if samples came or went: a new row takes the mean of its old neighbours."""
-    if context.earlier is None:
+    if (earlier := context.earlier(EigenView)) is None:
         return None
-    before = lookup(earlier := context.earlier.hashes, neighbors.hashes)
+    before = lookup(earlier.hashes, neighbors.hashes)
     old = before >= 0
-    if old.mean() < 0.5 or (old.all() and len(earlier) == len(old)):
+    if old.mean() < 0.5 or (old.all() and len(earlier.hashes) == len(old)):
         return None
-    start: Array = context.earlier["vectors"][:][before] * old[:, None]
-    edges = graph.pattern()[~old]
+    start: Array = earlier.vectors(None)[before] * old[:, None]
+    edges = neighbors.graph().pattern()[~old]
     start[~old] = (edges @ start) / (edges @ old.astype(float)).clip(min=1)[:, None]
     return start

@@ -1,151 +1,190 @@
 """1-NN predictions and accuracy in each dimension, beside plain 1-NN and PCA."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.runner import Runner, ThreadRunner
 from anlle.lle_ops.blocks.samples import distinct, lookup
-from anlle.lle_ops.eigen.pca import Pca
 from anlle.lle_ops.scores.classes import class_codes, class_of_each
-from anlle.lle_ops.scores.nearest_neighbor import Voters, confusion
-from anlle.lle_ops.search.candidates import Candidates
-from anlle.store.groups import Group
 from anlle.store.keys import digest
-from anlle.tasks.graph import STAGES
+from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import Role, is_unsplit, leaves_one_out, points_of
-from anlle.tasks.stages.stored import candidates_in
+from anlle.tasks.stages.distances import DistancesView
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Hashes,
+    Maybe,
+    Values,
+)
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.view import View
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.scores.nearest_neighbor import Voters
+    from anlle.lle_ops.search.candidates import Candidates
 
 # A confusion matrix of more classes than this is larger than it is useful.
 MOST_CONFUSED_CLASSES = 1_000
 
 
+class EvaluateView(View):
+    """Class codes for each input, and each sample's `vote`: its class in training. -1 is none.
+
+    `basis` digests all that a prediction depends on, so that the next run can keep it.
+    """
+
+    classes = Values("class")
+    dims = Values("dimension")
+    hashes = Hashes("entry")
+    truth = Values("entry")
+    vote = Values("fold sample")
+    predicted = Values("entry dimension")
+    predicted_raw = Values("entry")
+    predicted_pca = Values("entry dimension")
+    confusion = Maybe(Values("dimension class predicted_class"))
+    pca_mean = Values("feature")
+    pca_axes = Values("feature axis")
+    basis = Maybe(Attribute[str]())
+    metrics = Attribute[dict[str, Any]]()
+
+
 @dataclass(frozen=True)
-class _Fold:
-    """`entries` are to be predicted, and lie in `rows` of the fold's coordinates."""
+class Fold:
+    """Who votes in one fold, and the `inputs` to predict, which lie in `rows` of its points."""
 
-    entries: Array
+    inputs: Array
     rows: Array
-    voters: Voters
+    voters: "Voters"
 
-    def predict(self, points: Rows, runner: Runner, near: Candidates | None = None) -> Array:
+    @classmethod
+    def of(cls, role: Array, row: Array, truth: Array, *, leave_one_out: bool) -> "Fold":
+        """From each input's role, its row among the points (-1 if unused), and its class."""
+        from anlle.lle_ops.scores.nearest_neighbor import Voters
+
+        trains = np.isin(role, (Role.FITTED, Role.SET_ASIDE))
+        voters = Voters(class_of_each(truth[trains], row[trains], row.max() + 1), leave_one_out)
+        asked = leave_one_out | (role == Role.HELD_OUT) | (truth < 0)
+        inputs = np.flatnonzero(asked & voters.are_enough)
+        return cls(inputs, row[inputs], voters)
+
+    def predict(self, points: Rows, runner: Runner, near: "Candidates | None" = None) -> Array:
         return self.voters.predict(points, self.rows, runner, near)
 
 
+def leaves_one_out(split: SplitView, project: ProjectView) -> bool:
+    """Whether each sample is scored by the others. Not so once supervision has seen its label."""
+    return split.is_unsplit and not project.supervised
+
+
 def compute(context: Context) -> Result:
-    catalog, projects = context.input("catalog"), context.inputs("project")
-    classes, truth = class_codes(catalog["labels"][:])
-    dims, samples = projects[0].attrs["dims"], context.input("ingest").hashes
+    from anlle.lle_ops.eigen.pca import Pca
+    from anlle.lle_ops.scores.nearest_neighbor import confusion
+
+    catalog, projects = context.input(CatalogView), context.inputs(ProjectView)
+    classes, truth = class_codes(catalog.labels[:])
+    dims, samples = projects[0].dims, context.input(IngestView).hashes
     ours, pca = np.full((2, len(truth), len(dims)), -1, np.int32)
     raw = np.full(len(truth), -1, np.int32)
     votes = np.full((len(projects), len(samples)), -1, np.int32)
-    predictions = {"predicted": ours, "predicted_raw": raw, "predicted_pca": pca}
-    result = Result({})
-    if is_unsplit(context.input("split")) and projects[0].attrs["supervised"]:
+    result = Result()
+    if context.input(SplitView).is_unsplit and projects[0].supervised:
         result.warnings.append(
             "Accuracy is not measured, since supervision has seen every label. Hold some samples "
             "out with split.kind = 'fraction'."
         )
-
     # Coordinates are small and already on this node; only the raw features go to the workers.
-    budget = context.budget
-    local = ThreadRunner(budget)
+    budget, local = context.budget, ThreadRunner(context.budget)
     for number, project in enumerate(projects):
         fold = _fold(context, number, project, truth)
         votes[number, lookup(samples, project.hashes)] = fold.voters.classes
-        if not fold.voters.are_enough or not len(fold.entries):
+        if not len(fold.inputs):
             continue
-        points = points_of(context.store, project)
-        fitted = np.flatnonzero(np.isin(project["role"][:], (Role.FITTED, Role.SET_ASIDE)))
-        result.attrs["basis"] = _basis(project, fitted, fold, classes)
-        earlier = context.earlier
-        if len(projects) == 1 and earlier and earlier.attrs.get("basis") == result.attrs["basis"]:
-            fold = _recall(earlier, catalog, fold, predictions)
-            result = replace(result, updated=True)
-            axes = Pca(earlier["pca_mean"][:], earlier["pca_axes"][:])
+        points, earlier = project.points, context.earlier(EvaluateView)
+        fitted = np.flatnonzero(np.isin(project.role[:], (Role.FITTED, Role.SET_ASIDE)))
+        basis = result.values[EvaluateView.basis] = _basis(context, project, fitted, fold, classes)
+        if len(projects) == 1 and earlier and earlier.basis == basis:
+            fold, result.updated = _reuse(earlier, catalog, fold, ours, raw, pca), True
+            axes = Pca(earlier.pca_mean[:], earlier.pca_axes[:])
         else:
             axes = Pca.fit(subset(points, fitted), max(dims), budget)
         if len(projects) == 1:
-            result.arrays["pca_mean"] = ("feature", axes.mean)
-            result.arrays["pca_axes"] = ("feature axis", axes.axes)
-        if not len(fold.entries):
+            result.values |= {EvaluateView.pca_mean: axes.mean, EvaluateView.pca_axes: axes.axes}
+        if not len(fold.inputs):
             continue
-        near = _searched(context, project)
-        raw[fold.entries] = _shortlisted(context, project, fold).predict(
-            points, context.runner, near
-        )
+        shortlisted, near = _shortlisted(context, project, fold), _searched(context, project)
+        raw[fold.inputs] = shortlisted.predict(points, context.runner, near)
         scores = axes.transform(points, budget)
         for column, d in enumerate(dims):
-            ours[fold.entries, column] = fold.predict(project[f"coordinates_{d}"][:], local)
-            pca[fold.entries, column] = fold.predict(scores[:, :d].copy(), local)
+            ours[fold.inputs, column] = fold.predict(project.coordinates(d)[:], local)
+            pca[fold.inputs, column] = fold.predict(scores[:, :d].copy(), local)
 
-    result.attrs["metrics"] = _metrics(truth, ours, raw, pca, dims)
-    result.arrays.update(
-        classes=("class", classes),
-        dims=("dimension", np.array(dims)),
-        hashes=("entry byte", catalog["hashes"]),
-        truth=("entry", truth),
-        vote=("fold sample", votes),
-        predicted=("entry dimension", ours),
-        predicted_raw=("entry", raw),
-        predicted_pca=("entry dimension", pca),
-    )
+    result.values |= {
+        EvaluateView.metrics: _metrics(truth, ours, raw, pca, dims),
+        EvaluateView.classes: classes,
+        EvaluateView.dims: np.array(dims),
+        EvaluateView.hashes: catalog.hashes,
+        EvaluateView.truth: truth,
+        EvaluateView.vote: votes,
+        EvaluateView.predicted: ours,
+        EvaluateView.predicted_raw: raw,
+        EvaluateView.predicted_pca: pca,
+    }
     if len(classes) <= MOST_CONFUSED_CLASSES:
         scored = (truth >= 0) & (raw >= 0)
         counts = [confusion(truth[scored], each[scored], len(classes)) for each in ours.T]
-        result.arrays["confusion"] = ("dimension class predicted_class", np.stack(counts))
+        result.values[EvaluateView.confusion] = np.stack(counts)
     return result
 
 
-def _fold(context: Context, number: int, project: Group, truth: Array) -> _Fold:
-    catalog, split = context.input("catalog"), context.input("split")
-    row = lookup(project.hashes, catalog.hashes)
-    role = split["entry_role"][number] if "entry_role" in split else project["role"][:][row]
-    trains = np.isin(role, (Role.FITTED, Role.SET_ASIDE))
-    known = class_of_each(truth[trains], row[trains], len(project["role"]))
-    leave_one_out = leaves_one_out(split, project)
-    entries = np.flatnonzero(leave_one_out | (role == Role.HELD_OUT) | (truth < 0))
-    return _Fold(entries, row[entries], Voters(known, leave_one_out))
+def _fold(context: Context, number: int, project: ProjectView, truth: Array) -> Fold:
+    split, row = context.input(SplitView), lookup(project.hashes, context.input(CatalogView).hashes)
+    role = project.role[row] if split.input_role is None else split.input_role[number]
+    return Fold.of(role, row, truth, leave_one_out=leaves_one_out(split, project))
 
 
-def _basis(project: Group, fitted: Array, fold: _Fold, classes: Array) -> str:
-    """All that a sample's predictions depend on. Renames and placed samples leave it as it is."""
-    fit = project.attrs["inputs"]["eigen"], project.attrs["version"], project.attrs["settings"]
-    voters = fold.voters
+def _basis(
+    context: Context, project: ProjectView, fitted: Array, fold: Fold, classes: Array
+) -> str:
+    """Renames and placed samples leave it as it is."""
+    fit, voters = (project.inputs[EigenView.stage], project.version, project.settings), fold.voters
     voting = project.hashes[fitted], voters.classes[fitted], classes.tolist(), voters.leave_one_out
-    return digest(STAGES["evaluate"].version, *fit, *voting)
+    return digest(context.recipe.version, *fit, *voting)
 
 
-def _recall(earlier: Group, catalog: Group, fold: _Fold, predictions: dict[str, Array]) -> _Fold:
-    """Fill in the `predictions` that were made before, and return what is left to do."""
-    made = np.flatnonzero(earlier["predicted_raw"][:] >= 0)
+def _reuse(earlier: EvaluateView, catalog: CatalogView, fold: Fold, *predictions: Array) -> Fold:
+    """Fill in the `predictions` (ours, raw, PCA) that were made before, and return the rest."""
+    made = np.flatnonzero(earlier.predicted_raw[:] >= 0)
     made = made[distinct(earlier.hashes[made])[0]]
-    at = lookup(earlier.hashes[made], catalog.hashes[fold.entries])
-    for name, values in predictions.items():
-        values[fold.entries[at >= 0]] = earlier[name][:][made[at[at >= 0]]]
-    return replace(fold, entries=fold.entries[at < 0], rows=fold.rows[at < 0])
+    at = lookup(earlier.hashes[made], catalog.hashes[fold.inputs])
+    stored = earlier.predicted, earlier.predicted_raw, earlier.predicted_pca
+    for values, before in zip(predictions, stored, strict=True):
+        values[fold.inputs[at >= 0]] = before[made[at[at >= 0]]]
+    return replace(fold, inputs=fold.inputs[at < 0], rows=fold.rows[at < 0])
 
 
-def _searched(context: Context, project: Group) -> Candidates | None:
+def _searched(context: Context, project: ProjectView) -> "Candidates | None":
     """The stored search, if it ranked the very samples that are evaluated."""
-    distances = context.input("distances")
-    if "indices" in distances and np.array_equal(distances.hashes, project.hashes):
-        return candidates_in(distances)
+    distances = context.input(DistancesView)
+    if distances.indices is not None and np.array_equal(distances.hashes, project.hashes):
+        return distances.candidates()
     return None
 
 
-def _shortlisted(context: Context, project: Group, fold: _Fold) -> _Fold:
+def _shortlisted(context: Context, project: ProjectView, fold: Fold) -> Fold:
     """If all its rows were placed, and each beside a voter, the graph's other rows cannot win."""
-    placed = project["graph_row"][:] < 0
+    placed = project.graph_row[:] < 0
     # Only a search for the nearest lists them in order.
-    if "indices" not in context.input("distances") or not placed[fold.rows].all():
+    if context.input(DistancesView).indices is None or not placed[fold.rows].all():
         return fold
-    graph = context.store.stage("neighbors", *project.attrs["inputs"]["neighbors"])
-    starts = project["placed_indptr"][:][np.cumsum(placed)[fold.rows] - 1]
-    nearest = lookup(project.hashes, graph.hashes[project["placed_indices"][:][starts]])
+    first = project.placed.indices[project.placed.indptr[np.cumsum(placed)[fold.rows] - 1]]
+    nearest = lookup(project.hashes, NeighborsView.behind(project).hashes[first])
     classes = fold.voters.classes
     if (nearest < 0).any() or (classes[nearest] < 0).any():
         return fold

@@ -13,16 +13,26 @@ from anlle.store.segments import SEGMENT_BYTES
 from anlle.tasks.features.vectors import encoded, metric_family, model_family
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.early_checks import require_feasible
+from anlle.tasks.stages.fields import Attribute
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.view import SampleView
 
 _MODEL_BATCH, _METRIC_BATCH = 16, 256
 # A killed run loses at most this much of the model's work.
 _SEGMENT_SECONDS = 60.0
 
 
+class FeaturesView(SampleView):
+    """`families` leads from the samples' own values to `family`, through a model and a metric."""
+
+    families = Attribute[list[str]]()
+    n_features = Attribute[int]()
+
+
 def compute(context: Context) -> Result:
     """A model's vectors are a family of their own, so another metric costs no second pass."""
-    ingest, settings = context.input("ingest"), context.settings
-    hashes, families, reused = ingest.hashes, [ingest.attrs["family"]], False
+    ingest, settings = context.input(IngestView), context.settings
+    hashes, families, reused = ingest.hashes, [ingest.family], False
     if settings:
         require_feasible(context)
     if "features.model" in settings:
@@ -35,8 +45,12 @@ def compute(context: Context) -> Result:
         reused |= _fill(context, hashes, families, metric, _METRIC_BATCH)
     n_features = context.store.segment_set(families[-1]).rows(as_bytes(hashes[:1])).shape[1]
     return Result(
-        {"hashes": ("sample byte", as_bytes(hashes))},
-        {"family": families[-1], "families": families, "n_features": n_features},
+        {
+            FeaturesView.hashes: hashes,
+            FeaturesView.family: families[-1],
+            FeaturesView.families: families,
+            FeaturesView.n_features: n_features,
+        },
         updated=reused,
     )
 

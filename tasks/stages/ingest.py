@@ -1,13 +1,25 @@
-"""The set of distinct samples. Their values lie in the segments of the family that it names."""
+"""The set of distinct samples."""
 
 from anlle.lle_ops.blocks.samples import distinct
-from anlle.store.groups import as_bytes
 from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.fields import (
+    Attribute,
+)
+from anlle.tasks.stages.view import SampleView
+
+
+class IngestView(SampleView):
+    """`points` are the samples' own values, each of this `shape`."""
+
+    shape = Attribute[list[int]]()
 
 
 def compute(context: Context) -> Result:
-    hashes = context.scan.hashes
+    hashes, scan = context.scan.hashes, context.scan.attrs
     return Result(
-        {"hashes": ("sample byte", as_bytes(hashes[distinct(hashes)[0]]))},
-        {key: context.scan.attrs[key] for key in ("family", "shape")},
+        {
+            IngestView.hashes: hashes[distinct(hashes)[0]],
+            IngestView.family: scan["family"],
+            IngestView.shape: scan["shape"],
+        }
     )

@@ -1,29 +1,76 @@
 """The cost: LLE's sparse factor A and, while it is small, M = AᵀA; or another method's M."""
 
-from anlle.lle_ops.eigen.cost import Assembled
-from anlle.lle_ops.methods.base import Local
+from typing import TYPE_CHECKING, Any
+
 from anlle.lle_ops.registry import METHODS
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import points_of, sparse_arrays, sparse_in, suffixes
-from anlle.tasks.stages.stored import neighborhoods_in
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Maybe,
+    PerDimension,
+    Sparse,
+    StoredSparse,
+    Values,
+)
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.view import View
+from anlle.tasks.stages.weights import WeightsView
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.eigen.cost import Cost
 
 # About 50 MB. No solver needs AᵀA, so past this it is assembled only for whoever asks.
 M_ENTRIES = 4_000_000
 
 
+class MatrixView(View):
+    """A stored `Cost`: either `A`, or `M` with its `mass`."""
+
+    A = Maybe(Sparse("row"))
+    M = PerDimension(Maybe(Sparse("row")))
+    mass = Maybe(Values("row"))
+    size = Attribute[int]()
+
+    def stored(self) -> dict[str, StoredSparse]:
+        """The matrices that are there, by name."""
+        smaller = self.settings.get("dimensions", [])[:-1]
+        named = {"A": self.A, **{f"M_{d}": self.M(d) for d in smaller}, "M": self.M(None)}
+        return {name: matrix for name, matrix in named.items() if matrix}
+
+    def cost(self, dimension: int | None) -> "Cost":
+        from anlle.lle_ops.eigen.cost import Assembled, Cost
+
+        if self.mass is not None and (matrix := self.M(dimension)):
+            return Assembled(matrix.load(), self.mass[:])
+        assert self.A is not None
+        return Cost(self.A.load())
+
+
+def separate_dimensions(settings: dict[str, Any], only: int) -> dict[int | None, int]:
+    """The dimensions that get an eigenproblem each, by their keys in a `PerDimension`.
+
+    A tangent method has several, of which the largest is stored without a suffix.
+    """
+    *smaller, largest = settings.get("dimensions", [only])
+    return {**{d: d for d in smaller}, None: largest}
+
+
 def compute(context: Context) -> Result:
-    neighbors, n = context.input("neighbors"), len(context.input("weights")["error"])
-    points = points_of(context.store, neighbors)
-    weights = sparse_in(context.input("weights"), "W", n)
-    local = Local(points, neighborhoods_in(neighbors), weights, context.runner)
-    method = METHODS.load(context.settings["embedding.method"])()
-    result = Result({}, {"size": n})
-    for dimension, suffix in suffixes(context.settings.get("dimensions", [0])).items():
+    from anlle.lle_ops.eigen.cost import Assembled
+    from anlle.lle_ops.methods.base import Local
+
+    neighbors, weights = context.input(NeighborsView), context.input(WeightsView).W.load()
+    local = Local(neighbors.points, neighbors.neighborhoods(), weights, context.runner)
+    method, matrices = METHODS.load(context.settings["embedding.method"])(), {}
+    for key, dimension in separate_dimensions(context.settings, 0).items():
         cost = method.cost(local, dimension)
-        if isinstance(cost, Assembled):
-            result.arrays["mass"] = ("row", cost.mass)
-        else:
-            result.arrays.update(sparse_arrays("A", cost.entries, "row"))
         if isinstance(cost, Assembled) or cost.most_entries <= M_ENTRIES:
-            result.arrays.update(sparse_arrays(f"M{suffix}", cost.matrix(), "row"))
-    return result
+            matrices[key] = cost.matrix()
+    return Result(
+        {
+            MatrixView.A: None if isinstance(cost, Assembled) else cost.entries,
+            MatrixView.M: matrices,
+            MatrixView.mass: cost.mass if isinstance(cost, Assembled) else None,
+            MatrixView.size: cost.size,
+        }
+    )

@@ -1,59 +1,107 @@
 """The graph that is fitted: each row's neighbours, its threshold and its component."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from anlle.lle_ops.auto_supervision import choose_strength
-from anlle.lle_ops.blocks.rows import Array, subset
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.neighbors.selection import find_neighborhoods, make_rule
-from anlle.lle_ops.neighbors.supervision import Supervision
 from anlle.lle_ops.scores.classes import class_codes, class_of_each
-from anlle.lle_ops.scores.diagnostics import graph_warnings
-from anlle.store.groups import as_bytes
+from anlle.tasks.stages.catalog import CatalogView, mention
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import Role, entry_roles, mention, points_of
-from anlle.tasks.stages.stored import candidates_in
+from anlle.tasks.stages.distances import DistancesView
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Hashes,
+    Values,
+)
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.view import SampleView
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.neighbors.graph import Graph
+    from anlle.lle_ops.neighbors.selection import Neighborhoods
+    from anlle.lle_ops.rules.base import Rule
+
+
+class NeighborsView(SampleView):
+    """A stored `Neighborhoods`. `n_fitted` counts its rows and the samples set aside."""
+
+    hashes = Hashes("row")
+    indptr = Values("row_boundary")
+    indices = Values("edge")
+    threshold = Values("row")
+    nearest = Values("row")
+    reach = Values("row")
+    component = Values("row")
+    closed = Values("row")
+    rule_fields = Attribute[dict[str, Any]](stored_as="rule")
+    intrinsic_dimension = Attribute[float]()
+    supervision = Attribute[float]()
+    n_fitted = Attribute[int]()
+    edges = Attribute[int]()
+
+    def rule(self) -> "Rule":
+        from anlle.lle_ops.neighbors.selection import make_rule
+
+        return make_rule(self.settings["neighbors.rule"], **self.rule_fields)
+
+    def graph(self) -> "Graph":
+        from anlle.lle_ops.neighbors.graph import Graph
+
+        return Graph(self.indptr, self.indices)
+
+    def neighborhoods(self) -> "Neighborhoods":
+        from anlle.lle_ops.neighbors.graph import Components
+        from anlle.lle_ops.neighbors.selection import Neighborhoods
+
+        return Neighborhoods(
+            rule=self.rule(),
+            fitted=np.arange(len(self.threshold)),
+            graph=self.graph(),
+            threshold=self.threshold[:],
+            nearest=self.nearest[:],
+            reach=self.reach[:],
+            components=Components(self.component[:], self.closed[:]),
+            dimension=self.intrinsic_dimension,
+            supervision=self.supervision,
+        )
 
 
 def compute(context: Context) -> Result:
-    distances, settings = context.input("distances"), context.settings
-    hashes = distances.hashes
-    role = context.input("split")["role"][context.fold]
-    fitted = np.flatnonzero(role[lookup(context.input("ingest").hashes, hashes)] == Role.FITTED)
-    own = {key.removeprefix("neighbors."): value for key, value in settings.items()}
-    rule = make_rule(own["rule"], **own)
-    points = points_of(context.store, distances)
-    supervision = None
+    from anlle.lle_ops.auto_supervision import supervision_for
+    from anlle.lle_ops.neighbors.selection import find_neighborhoods, make_rule
+    from anlle.lle_ops.scores.diagnostics import graph_warnings
+
+    distances, role = context.input(DistancesView), context.input(SplitView).role[context.fold]
+    hashes, points = distances.hashes, distances.points
+    fitted = np.flatnonzero(role[lookup(context.input(IngestView).hashes, hashes)] == Role.FITTED)
+    own = {key.removeprefix("neighbors."): value for key, value in context.settings.items()}
+    rule, supervision = make_rule(own["rule"], **own), None
     if strength := own.get("supervision"):
         classes = _training_classes(context, hashes)
-        if strength == "auto":
-            strength = choose_strength(
-                subset(points, fitted), classes[fitted], rule, context.budget
-            )
-        supervision = Supervision(classes, strength)
-    known = candidates_in(distances)
+        supervision = supervision_for(points, classes, strength, rule, context.budget)
+    known = distances.candidates()
     found = find_neighborhoods(points, known, rule, context.runner, fitted, supervision)
     return Result(
         {
-            "hashes": ("row byte", as_bytes(hashes[found.fitted])),
-            "indptr": ("row_boundary", found.graph.indptr),
-            "indices": ("edge", found.graph.indices),
-            "threshold": ("row", found.threshold),
-            "nearest": ("row", found.nearest),
-            "reach": ("row", found.reach),
-            "component": ("row", found.components.component),
-            "closed": ("row", found.components.closed),
-        },
-        {
-            "family": distances.attrs["family"],
-            "rule": asdict(found.rule),
-            "intrinsic_dimension": found.dimension,
-            "supervision": found.supervision,
-            "n_fitted": len(fitted),
-            "edges": found.graph.indices.shape[0],
+            NeighborsView.hashes: hashes[found.fitted],
+            NeighborsView.indptr: found.graph.indptr,
+            NeighborsView.indices: found.graph.indices,
+            NeighborsView.threshold: found.threshold,
+            NeighborsView.nearest: found.nearest,
+            NeighborsView.reach: found.reach,
+            NeighborsView.component: found.components.component,
+            NeighborsView.closed: found.components.closed,
+            NeighborsView.family: distances.family,
+            NeighborsView.rule_fields: asdict(found.rule),
+            NeighborsView.intrinsic_dimension: found.dimension,
+            NeighborsView.supervision: found.supervision,
+            NeighborsView.n_fitted: len(fitted),
+            NeighborsView.edges: found.graph.indices.shape[0],
         },
         graph_warnings(found, fitted, lambda row: mention(hashes[row])),
     )
@@ -61,9 +109,9 @@ def compute(context: Context) -> Result:
 
 def _training_classes(context: Context, hashes: Array) -> Array:
     """The class of each of `hashes`, from the inputs that this fold trains on and no others."""
-    catalog = context.input("catalog")
-    training = entry_roles(context.input("split"), catalog)[context.fold] == Role.FITTED
-    classes, codes = class_codes(catalog["labels"][:][training])
+    catalog = context.input(CatalogView)
+    training = context.input(SplitView).roles_of_inputs(catalog)[context.fold] == Role.FITTED
+    classes, codes = class_codes(catalog.labels[training])
     if not len(classes):
         raise InputError("neighbors.supervision needs labels, and no training sample has one.")
     return class_of_each(codes, lookup(hashes, catalog.hashes[training]), len(hashes))

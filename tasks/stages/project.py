@@ -1,52 +1,83 @@
 """Coordinates of every sample: the fitted ones, and the others by way of their neighbours."""
 
 from anlle.lle_ops.blocks.samples import lookup
-from anlle.lle_ops.embedding.coordinates import coordinates
-from anlle.lle_ops.embedding.placement import locate, place
-from anlle.store.groups import as_bytes
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import MAP_DIMENSION, Role, points_of, sparse_arrays
-from anlle.tasks.stages.stored import rule_in, spectrum_in
+from anlle.tasks.stages.distances import DistancesView
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.fields import (
+    Attribute,
+    PerDimension,
+    Sparse,
+    Values,
+)
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.weights import WeightsView
+
+# Every run has coordinates in two dimensions, whatever else was asked for.
+PLANE = 2
+
+
+class ProjectView(SampleView):
+    """A row for each sample that the fold uses.
+
+    `graph_row` is its row in `neighbors`, or -1 if it was placed out of sample. `placed` holds the
+    weights of those, in their order, on the rows of `neighbors`.
+    """
+
+    role = Values("sample")
+    graph_row = Values("sample")
+    error = Values("sample")
+    placed_threshold = Values("placed")
+    placed = Sparse("placed")
+    coordinates = PerDimension(Values("sample dimension{}"))
+    dims = Attribute[list[int]]()
+    scale = Attribute[bool]()
+    supervised = Attribute[bool]()
+
+    @property
+    def stored_dims(self) -> list[int]:
+        return sorted({PLANE, *self.dims})
 
 
 def compute(context: Context) -> Result:
-    neighbors, weights, eigen = map(context.input, ("neighbors", "weights", "eigen"))
-    role = context.input("split")["role"][context.fold]
-    hashes, role = context.input("ingest").hashes[role != Role.UNUSED], role[role != Role.UNUSED]
+    from anlle.lle_ops.embedding.coordinates import coordinates
+    from anlle.lle_ops.embedding.placement import locate, place
+
+    neighbors, weights = context.input(NeighborsView), context.input(WeightsView)
+    eigen, role = context.input(EigenView), context.input(SplitView).role[context.fold]
+    hashes, role = context.input(IngestView).hashes[role != Role.UNUSED], role[role != Role.UNUSED]
     graph_row = lookup(neighbors.hashes, hashes)
     outside = graph_row < 0
-    since_the_fit = lookup(context.input("distances").hashes, hashes) < 0
+    since_the_fit = lookup(context.input(DistancesView).hashes, hashes) < 0
     role[since_the_fit & (role == Role.FITTED)] = Role.PLACED
     role[outside & (role == Role.FITTED)] = Role.SET_ASIDE
 
-    family, rule = neighbors.attrs["family"], rule_in(neighbors)
-    queries = context.store.segment_set(family).rows(as_bytes(hashes[outside]))
-    core = points_of(context.store, neighbors)
-    placed = place(queries, core, rule, weights.attrs["reg"], context.runner)
-    error = weights["error"][:][graph_row]
+    rule, queries = neighbors.rule(), neighbors.points_of(hashes[outside])
+    placed = place(queries, neighbors.points, rule, weights.reg, context.runner)
+    error = weights.error[graph_row]
     error[outside] = placed.error
 
-    dims = context.settings.get("embedding.dims", [eigen["vectors"].shape[1]])
-    scale = rule.scales(context.settings.get("embedding.scale"))
-    arrays = {
-        "hashes": ("sample byte", as_bytes(hashes)),
-        "role": ("sample", role),
-        "graph_row": ("sample", graph_row),
-        "error": ("sample", error),
-        "placed_threshold": ("placed", placed.threshold),
-        **sparse_arrays("placed", placed.weights, "placed"),
-    }
-    for d in sorted({*dims, MAP_DIMENSION}):
-        spectrum = spectrum_in(eigen, d)
-        fitted = coordinates(spectrum, d, scale=scale, sheet=eigen.attrs["sheet"])
-        every = locate(spectrum, fitted, fitted, graph_row, queries, placed.weights)
-        arrays[f"coordinates_{d}"] = (f"sample dimension_{d}", every)
+    dims = context.settings.get("embedding.dims", [eigen.vectors(None).shape[1]])
+    scale, located = rule.scales(context.settings.get("embedding.scale")), {}
+    for d in sorted({PLANE, *dims}):
+        spectrum = eigen.spectrum(d)
+        fitted = coordinates(spectrum, d, scale=scale, sheet=eigen.sheet)
+        located[d] = locate(spectrum, fitted, fitted, graph_row, queries, placed.weights)
     return Result(
-        arrays,
         {
-            "family": family,
-            "dims": dims,
-            "scale": scale,
-            "supervised": bool(neighbors.attrs["supervision"]),
-        },
+            ProjectView.hashes: hashes,
+            ProjectView.role: role,
+            ProjectView.graph_row: graph_row,
+            ProjectView.error: error,
+            ProjectView.placed_threshold: placed.threshold,
+            ProjectView.placed: placed.weights,
+            ProjectView.coordinates: located,
+            ProjectView.family: neighbors.family,
+            ProjectView.dims: dims,
+            ProjectView.scale: scale,
+            ProjectView.supervised: bool(neighbors.supervision),
+        }
     )

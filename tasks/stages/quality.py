@@ -1,13 +1,25 @@
 """How well the coordinates keep the features' neighbourhoods, on a sample of the first fold."""
 
-from anlle.lle_ops.scores.quality import NeighborRanks
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import MAP_DIMENSION, points_of
+from anlle.tasks.stages.fields import (
+    Attribute,
+)
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.view import View
+
+
+class QualityView(View):
+    """`quality` has the measures of each dimension, taken among `n_measured` samples."""
+
+    quality = Attribute[dict[str, dict[str, float]]]()
+    n_measured = Attribute[int]()
 
 
 def compute(context: Context) -> Result:
-    project = context.inputs("project")[0]
-    neighbor_ranks = NeighborRanks.of(points_of(context.store, project), context.budget)
-    n, dims = len(neighbor_ranks.ranks), sorted({MAP_DIMENSION, *project.attrs["dims"]})
-    quality = {str(d): neighbor_ranks.measure(project[f"coordinates_{d}"][:n]) for d in dims}
-    return Result({}, {"quality": quality, "n_measured": n})
+    from anlle.lle_ops.scores.quality import NeighborRanks
+
+    project = context.inputs(ProjectView)[0]
+    ranks = NeighborRanks.of(project.points, context.budget)
+    n = len(ranks.ranks)
+    quality = {str(d): ranks.measure(project.coordinates(d)[:n]) for d in project.stored_dims}
+    return Result({QualityView.quality: quality, QualityView.n_measured: n})

@@ -1,27 +1,70 @@
 """Which samples each fold fits, and which it holds out."""
 
+from enum import IntEnum
+
 import numpy as np
 
 from anlle.configs.schema import Split
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import require_enough
 from anlle.lle_ops.errors import InputError
-from anlle.store.groups import Group, as_bytes
+from anlle.tasks.stages.catalog import CatalogView, mention
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import Role, mention
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Hashes,
+    Maybe,
+    Values,
+)
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.view import View
+
+
+class Role(IntEnum):
+    """What a fold does with a sample.
+
+    The split hands out the first three. `project` then narrows FITTED: a near-duplicate is
+    SET_ASIDE, and a sample that arrived after a kept fit is PLACED.
+    """
+
+    UNUSED = 0
+    FITTED = 1
+    HELD_OUT = 2
+    SET_ASIDE = 3
+    PLACED = 4
+
+
+class SplitView(View):
+    """A `Role` for each fold and row of `ingest`. `hashes` lists the samples that any fold fits.
+
+    A split by label deals out inputs, whose copies may get different roles: `input_role`.
+    """
+
+    role = Values("fold sample")
+    input_role = Maybe(Values("fold entry", stored_as="entry_role"))
+    hashes = Hashes("fitted")
+    fewest_fitted = Attribute[int]()
+
+    @property
+    def is_unsplit(self) -> bool:
+        return bool(self.settings["split.kind"] == "none")
+
+    def roles_of_inputs(self, catalog: CatalogView) -> Array:
+        """(n_folds, n_inputs), under any kind of split."""
+        return self.role[:, catalog.sample[:]] if self.input_role is None else self.input_role[:]
 
 
 def compute(context: Context) -> Result:
-    split, hashes = context.config.split, context.input("ingest").hashes
-    result = Result({})
+    split, hashes = context.config.split, context.input(IngestView).hashes
+    result = Result()
     if split.by_label:
-        catalog = context.input("catalog")
-        entry_role, sample = _by_label(catalog, split), catalog["sample"][:]
-        result.arrays["entry_role"] = ("fold entry", entry_role)
+        catalog = context.input(CatalogView)
+        input_role, sample = _by_label(catalog, split), catalog.sample[:]
+        result.values[SplitView.input_role] = input_role
         tested, fitted = np.zeros((2, split.n_folds, len(hashes)), dtype=bool)
         for mask, wanted in ((tested, Role.HELD_OUT), (fitted, Role.FITTED)):
-            folds, entries = np.nonzero(entry_role == wanted)
-            mask[folds, sample[entries]] = True
+            folds, inputs = np.nonzero(input_role == wanted)
+            mask[folds, sample[inputs]] = True
         role = np.select([fitted, tested], [Role.FITTED, Role.HELD_OUT], Role.UNUSED)
         if len(both := np.flatnonzero((fitted & tested).any(axis=0))):
             result.warnings.append(
@@ -33,9 +76,9 @@ def compute(context: Context) -> Result:
         role = np.where(_lottery(hashes, split.seed) < share, Role.HELD_OUT, Role.FITTED)[None]
     n_fitted = int((role == Role.FITTED).sum(axis=1).min())
     require_enough(n_fitted, n_fitted)
-    result.arrays["role"] = ("fold sample", role.astype(np.int8))
-    result.arrays["hashes"] = ("fitted byte", as_bytes(hashes[(role == Role.FITTED).any(axis=0)]))
-    result.attrs["fewest_fitted"] = n_fitted
+    result.values[SplitView.role] = role.astype(np.int8)
+    result.values[SplitView.hashes] = hashes[(role == Role.FITTED).any(axis=0)]
+    result.values[SplitView.fewest_fitted] = n_fitted
     return result
 
 
@@ -46,9 +89,9 @@ def _lottery(hashes: Array, seed: int | None) -> Array:
     return numbers
 
 
-def _by_label(catalog: Group, split: Split) -> Array:
-    """(n_folds, n_entries) roles. Unlabelled inputs are placed, and get a predicted label."""
-    labels = catalog["labels"][:]
+def _by_label(catalog: CatalogView, split: Split) -> Array:
+    """(n_folds, n_inputs) roles. Unlabelled inputs are placed, and get a predicted label."""
+    labels = catalog.labels[:]
     if (labels == "").all():
         raise InputError(
             f"split.kind = {split.kind!r} needs labels, and the source has none. "

@@ -1,14 +1,34 @@
 """W, and how well it reconstructs each row."""
 
-from anlle.lle_ops.neighbors.weights import solve_weights
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.conventions import points_of, sparse_arrays
-from anlle.tasks.stages.stored import graph_in, rule_in
+from anlle.tasks.stages.fields import (
+    Attribute,
+    Sparse,
+    Values,
+)
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.view import View
+
+
+class WeightsView(View):
+    """Rows and columns are those of `neighbors`."""
+
+    W = Sparse("row")
+    error = Values("row")
+    reg = Attribute[float]()
 
 
 def compute(context: Context) -> Result:
-    neighbors = context.input("neighbors")
-    graph, reg = graph_in(neighbors), context.settings.get("weights.reg", rule_in(neighbors).reg)
-    solved = solve_weights(points_of(context.store, neighbors), graph, reg, context.runner)
-    arrays = sparse_arrays("W", graph.matrix(solved.values), "row")
-    return Result(arrays | {"error": ("row", solved.error)}, {"reg": reg})
+    from anlle.lle_ops.neighbors.weights import solve_weights
+
+    neighbors = context.input(NeighborsView)
+    graph = neighbors.graph()
+    reg = neighbors.rule().regulariser(context.settings.get("weights.reg"))
+    solved = solve_weights(neighbors.points, graph, reg, context.runner)
+    return Result(
+        {
+            WeightsView.W: graph.matrix(solved.values),
+            WeightsView.error: solved.error,
+            WeightsView.reg: reg,
+        }
+    )

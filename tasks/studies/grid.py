@@ -15,10 +15,10 @@ from anlle.lle_ops.errors import InputError, unknown
 from anlle.tasks.display.figures import panels
 from anlle.tasks.display.text import printable
 from anlle.tasks.sources.opening import open_source
-from anlle.tasks.studies.baselines import BASELINES
+from anlle.tasks.studies.baseline import BASELINES
 from anlle.tasks.studies.study import (
     Baseline,
-    Findings,
+    Conclusion,
     Outcome,
     Row,
     Study,
@@ -119,7 +119,7 @@ def _baselines(trials: Sequence[Trial], names: Sequence[str]) -> Iterator[Trial]
         yield replace(trial, cells=trial.cells | {"baseline": name}, baseline=Baseline(name))
 
 
-def _conclude(outcomes: Sequence[Outcome]) -> Findings:
+def _conclude(outcomes: Sequence[Outcome]) -> Conclusion:
     keys = dict.fromkeys(key for outcome in outcomes for key in outcome.trial.cells)
     rows = [keys | row for row in rows_of(outcomes)]
     measures = [measure for measure in _MEASURES if values(rows, measure)]
@@ -134,7 +134,7 @@ def _conclude(outcomes: Sequence[Outcome]) -> Findings:
     summary = [{key: row.get(key) for key in (*keys, "dims", *measures)} for row in best]
     order = f", by {score} in their best dimension" if score else ""
     caption = f"{len(shown)} of {len(outcomes)} trials{order}."
-    return Findings(rows, caption, summary, {"grid": _figure(shown, measures)})
+    return Conclusion(rows, caption, summary, {"grid": _figure(shown, measures)})
 
 
 def _figure(outcomes: Sequence[Outcome], measures: Sequence[str]) -> Figure:

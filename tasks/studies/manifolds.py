@@ -12,11 +12,11 @@ from anlle.lle_ops.registry import METHODS
 from anlle.lle_ops.scores.surfaces import SURFACES, Surface
 from anlle.tasks.display.figures import panels
 from anlle.tasks.sources.datasets.named import surface_of
-from anlle.tasks.studies.baselines import PEERS
+from anlle.tasks.studies.baseline import PEERS
 from anlle.tasks.studies.study import (
     ADAPTIVE,
     Baseline,
-    Findings,
+    Conclusion,
     Outcome,
     Row,
     Settings,
@@ -67,7 +67,7 @@ def _trial(surface: str, method: str, neighbors: str, settings: Settings, seed: 
     return Trial(cells, "swiss-roll", {**settings, "embedding.method": method, "source.seed": seed})
 
 
-def _conclude(outcomes: Sequence[Outcome]) -> Findings:
+def _conclude(outcomes: Sequence[Outcome]) -> Conclusion:
     rows = rows_of(outcomes)
     first: dict[str, list[Outcome]] = {}
     for outcome in outcomes:
@@ -87,7 +87,7 @@ def _conclude(outcomes: Sequence[Outcome]) -> Findings:
         f"{len(set(values(rows, 'seed')))} seeds; all else is seed 0."
     )
     figures = {surface: _gallery(surface, own) for surface, own in first.items()}
-    return Findings(rows, caption, summary, figures)
+    return Conclusion(rows, caption, summary, figures)
 
 
 def _gallery(name: str, outcomes: Sequence[Outcome]) -> Figure:

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from anlle.tasks.display.figures import legend_beside, panels
-from anlle.tasks.studies.baselines import BASELINES
+from anlle.tasks.studies.baseline import BASELINES
 from anlle.tasks.studies.study import (
     ADAPTIVE,
     Baseline,
-    Findings,
+    Conclusion,
     Outcome,
     Row,
     Settings,
@@ -134,7 +134,7 @@ class _Line:
         return f"{self.mean[d]:.2f}{spread}" if d in self.mean else None
 
 
-def _conclude(experiment: Experiment, outcomes: Sequence[Outcome]) -> Findings:
+def _conclude(experiment: Experiment, outcomes: Sequence[Outcome]) -> Conclusion:
     rows: list[Row] = [
         row | {"published": experiment.published.get(row["method"], {}).get(row.get("dims", 0))}
         for row in rows_of(outcomes)
@@ -160,7 +160,7 @@ def _conclude(experiment: Experiment, outcomes: Sequence[Outcome]) -> Findings:
         "comparison": _comparison(experiment, lines),
         "all-methods": _all_methods(experiment, lines, splits),
     }
-    return Findings(rows, caption, list(_summary(experiment, lines, dims)), figures)
+    return Conclusion(rows, caption, list(_summary(experiment, lines, dims)), figures)
 
 
 def _summary(experiment: Experiment, lines: Mapping[str, _Line], dims: list[int]) -> Iterator[Row]:

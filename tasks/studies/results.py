@@ -65,12 +65,12 @@ def write_results(study: Study, outcomes: Sequence[Outcome], folder: Path) -> Re
     errors = Counter(outcome.error for outcome in outcomes if outcome.error)
     if errors.total() == len(outcomes):
         raise InputError(f"No trial gave a result. {errors.most_common(1)[0][0]}")
-    findings = study.conclude(outcomes)
-    rows = squared_up(findings.rows)
+    conclusion = study.conclude(outcomes)
+    rows = squared_up(conclusion.rows)
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / TABLE) as draft:
         _write_csv(draft, rows)
-    figures = {folder / f"{stem}.png": figure for stem, figure in findings.figures.items()}
+    figures = {folder / f"{stem}.png": figure for stem, figure in conclusion.figures.items()}
     for path, figure in figures.items():
         save(figure, path)
     return Results(
@@ -78,8 +78,8 @@ def write_results(study: Study, outcomes: Sequence[Outcome], folder: Path) -> Re
         trials=len(outcomes),
         cached=sum(outcome.cached for outcome in outcomes),
         errors=dict(errors.most_common()),
-        caption=findings.caption,
-        summary=squared_up(findings.summary),
+        caption=conclusion.caption,
+        summary=squared_up(conclusion.summary),
         rows=rows,
         table=str(folder / TABLE),
         figures=list(map(str, figures)),

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from anlle.configs.schema import Config, Output
+from anlle.configs.schema import Output
 from anlle.lle_ops.errors import ConvergenceError, InputError
 from anlle.tasks.display.progress import Progress
 from anlle.tasks.pipeline.fill_record import fill_record
 from anlle.tasks.pipeline.loop import Pipeline
 from anlle.tasks.results.run import Run
-from anlle.tasks.studies import baselines, scores
+from anlle.tasks.studies import baseline, scores
 from anlle.tasks.studies.study import Outcome, Study, Trial
 
 # No config can have a name with a slash, so no run is a trial's predecessor.
@@ -23,22 +23,22 @@ def run_trial(trial: Trial, store: Path, progress: Progress = lambda *_: None) -
         # Scored under the store's lock: no run refers to these stages, so `gc` may take them.
         with Pipeline(config, store, progress, recorded=False) as pipeline:
             for step in pipeline.steps:
-                if trial.baseline is None or step.name in baselines.INPUTS:
+                if trial.baseline is None or step.name in baseline.INPUTS:
                     reading = step == pipeline.steps[0]
                     pipeline.ensure(step)
-            return _scored(trial, config, Run(pipeline.store, pipeline.record))
+            return _scored(trial, pipeline)
     except (InputError, ConvergenceError) as error:
         if reading:
             raise
         return Outcome(trial, error=str(error))
 
 
-def _scored(trial: Trial, config: Config, run: Run) -> Outcome:
+def _scored(trial: Trial, pipeline: Pipeline) -> Outcome:
+    config, run = pipeline.config, Run(pipeline.store, pipeline.record)
     if trial.baseline is None:
         fill_record(run, None)
         return scores.of_run(trial, config, run)
-    result, cached = baselines.ensure(trial.baseline, config, run)
-    return scores.of_baseline(trial, config, run, result, cached=cached)
+    return scores.of_baseline(trial, config, run, baseline.ensure(trial.baseline, pipeline))
 
 
 def numbered(progress: Progress, study: Study, number: int) -> Progress:

@@ -6,49 +6,56 @@ from statistics import fmean, stdev
 from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.scores.surfaces import SURFACES, affine_r2
-from anlle.store.groups import Group
 from anlle.tasks.graph import FIT
 from anlle.tasks.results.run import Run
 from anlle.tasks.sources.datasets.named import surface_of
-from anlle.tasks.stages.conventions import Role
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.view import View
+from anlle.tasks.studies.baseline import BaselineView
 from anlle.tasks.studies.study import Outcome, Row, Trial
 
 
 def of_run(trial: Trial, config: Config, run: Run) -> Outcome:
-    neighbors, metrics = run.stage("neighbors"), run.record.metrics
+    neighbors, metrics = NeighborsView.of(run), run.record.metrics
     common = {
         "intrinsic_dimension": metrics.get("intrinsic_dimension"),
         "supervision": metrics.get("supervision"),
-        "mean_neighbors": neighbors.attrs["edges"] / len(neighbors["hashes"]),
+        "mean_neighbors": neighbors.edges / len(neighbors.hashes),
         "neighbor_seconds": _seconds(run, "neighbors"),
         "train_seconds": _seconds(run, "features", *FIT),
         "warnings": " ".join(run.record.warnings) or None,
     }
-    rows, map_ = _by_dimension(config, run, run.stage("evaluate"), run.embedding)
+    rows, map_ = _by_dimension(config, run, EvaluateView.of(run), run.embedding)
     rows = [row | metrics["quality"][str(row["dims"])] | common for row in rows]
     return Outcome(trial, rows, map_, _is_cached(run))
 
 
-def of_baseline(trial: Trial, config: Config, run: Run, result: Group, *, cached: bool) -> Outcome:
+def of_baseline(trial: Trial, config: Config, run: Run, result: BaselineView) -> Outcome:
     common = {
-        "train_seconds": _seconds(run, "features") + result.attrs["seconds"],
-        "warnings": " ".join(result.attrs["warnings"]) or None,
+        "train_seconds": _seconds(run, "features") + result.seconds,
+        "warnings": " ".join(result.warnings) or None,
     }
-    rows, map_ = _by_dimension(config, run, result, lambda d: result[f"coordinates_{d}"][:])
-    return Outcome(trial, [row | common for row in rows], map_, cached and _is_cached(run))
+    rows, map_ = _by_dimension(config, run, result, lambda d: result.coordinates(d)[:])
+    return Outcome(trial, [row | common for row in rows], map_, _is_cached(run))
 
 
 def _by_dimension(
-    config: Config, run: Run, predictions: Group, embedding: Callable[[int], Array]
+    config: Config,
+    run: Run,
+    predictions: EvaluateView | BaselineView,
+    embedding: Callable[[int], Array],
 ) -> tuple[list[Row], Array | None]:
     """Accuracy where there are labels. A surface has none, but gives R² and its first map."""
-    dims = predictions["dims"][:].tolist()
+    dims = predictions.dims[:].tolist()
     if config.source.dataset in SURFACES:
         truth = surface_of(config.source).truth
         maps = {d: embedding(d) for d in dims}
         return [{"dims": d, "r2": affine_r2(maps[d], truth)} for d in dims], maps[dims[0]]
-    truth, predicted = predictions["truth"][:], predictions["predicted"][:]
-    folds = run.stage("split")["entry_role"][:] == Role.HELD_OUT if config.split.n_folds > 1 else []
+    truth, predicted = predictions.truth[:], predictions.predicted[:]
+    folds = SplitView.of(run).roles_of_inputs(CatalogView.of(run)) == Role.HELD_OUT
     rows: list[Row] = []
     for d, guess in zip(dims, predicted.T, strict=True):
         scored, percent = (truth >= 0) & (guess >= 0), 100.0 * (guess == truth)
@@ -63,7 +70,11 @@ def _seconds(run: Run, *stages: str) -> float:
     """What one fold's fit took when it was computed, which the stages remember."""
     keys = run.record.stage_keys.items()
     return sum(
-        fmean(run.store.stage(name, key).attrs["seconds"] for (of, _), key in keys if of == name)
+        fmean(
+            View(run.store, run.store.stage(name, key)).seconds
+            for (of, _), key in keys
+            if of == name
+        )
         for name in stages
     )
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from anlle.tasks.display.figures import legend_beside, panels
 from anlle.tasks.studies.study import (
     ADAPTIVE,
-    Findings,
+    Conclusion,
     Outcome,
     Row,
     Study,
@@ -54,7 +54,7 @@ def _trials(plan: Stability) -> Iterator[Trial]:
             )
 
 
-def _conclude(plan: Stability, outcomes: Sequence[Outcome]) -> Findings:
+def _conclude(plan: Stability, outcomes: Sequence[Outcome]) -> Conclusion:
     rows, summary = rows_of(outcomes), []
     for method, k in product(plan.methods, (*plan.ks, None)):
         line: Row = {"method": method, "neighbors": _name(k)}
@@ -63,7 +63,7 @@ def _conclude(plan: Stability, outcomes: Sequence[Outcome]) -> Findings:
             line[f"N = {n}"] = f"{median(r2):.3f} ({min(r2):.3f})" if r2 else None
         summary.append(line)
     caption = f"R² on the punctured sphere: the median (and the worst) of {plan.n_seeds} seeds."
-    return Findings(rows, caption, summary, {"stability": _figure(plan, rows)})
+    return Conclusion(rows, caption, summary, {"stability": _figure(plan, rows)})
 
 
 def _r2(rows: Sequence[Row], method: str, k: int | None, n: int) -> list[float]:

@@ -67,7 +67,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Findings:
+class Conclusion:
     """The whole table, the short one to print, and figures by the stems of their files."""
 
     rows: list[Row]
@@ -80,7 +80,7 @@ class Findings:
 class Study:
     name: str
     trials: list[Trial]
-    conclude: Callable[[Sequence[Outcome]], Findings]
+    conclude: Callable[[Sequence[Outcome]], Conclusion]
 
 
 def rows_of(outcomes: Iterable[Outcome]) -> list[Row]:

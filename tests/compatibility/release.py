@@ -129,7 +129,7 @@ def surface(workspace):
 
 def _calls(name, member):
     yield f"python {name}"
-    if callable(member):
+    if callable(member) and not name.endswith("Error"):
         for place, each in enumerate(inspect.signature(member).parameters.values()):
             position = "" if each.kind == each.KEYWORD_ONLY else f"{place}: "
             yield f"python {name}({position}{each.name})"

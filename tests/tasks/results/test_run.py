@@ -4,7 +4,7 @@ import pytest
 from anlle.tasks.display.figures import rendered
 from anlle.tasks.inspection.map_plot import map_figure
 from anlle.tasks.stages import matrix
-from anlle.tasks.stages.conventions import points_of
+from anlle.tasks.stages.project import ProjectView
 from support.data import digits, swiss_roll
 from support.workspace import Workspace
 
@@ -34,7 +34,7 @@ def test_samples_has_a_row_for_each_id(run):
 
 
 def test_neighbor_weights_reconstruct_fitted_and_held_out_rows_alike(run):
-    points = points_of(run.store, run.stage("project"))[:]
+    points = ProjectView.of(run).points[:]
     errors = np.linalg.norm(points - run.neighbor_weights() @ points, axis=1)
     assert set(run.roles.tolist()) >= {"fitted", "held_out"}
     np.testing.assert_allclose(errors[run.rows], run.samples()["error"], atol=1e-9)

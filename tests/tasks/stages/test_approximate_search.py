@@ -62,7 +62,7 @@ def test_a_run_reports_its_recall_even_when_cached(workspace):
 
 
 def test_low_recall_is_a_warning_and_exact_search_has_its_own_key(workspace, monkeypatch, caplog):
-    monkeypatch.setattr(distances, "recall", lambda *_: 0.5)
+    monkeypatch.setattr("anlle.lle_ops.search.approximate.recall", lambda *_: 0.5)
     monkeypatch.setattr(distances, "MANY_SAMPLES", 50)
     caplog.set_level(logging.WARNING)
     assert "50.0%" in str(workspace.run(SMOOTH[:99], neighbors__search="approximate").warnings)

@@ -6,7 +6,8 @@ from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
 from anlle import ANLLE
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.stages.conventions import sparse_in
+from anlle.tasks.stages.matrix import MatrixView
+from anlle.tasks.stages.weights import WeightsView
 from support.data import digits, gaussian
 
 POINTS, LABELS = digits(400)
@@ -66,8 +67,8 @@ def test_a_sample_stays_on_its_side_of_a_fraction_split_as_others_arrive(workspa
 
 def test_the_stored_matrices_are_those_of_the_formula(workspace):
     run = workspace.open(workspace.run(POINTS))
-    w = sparse_in(run.stage("weights"), "W", 400).toarray()
-    a, m = (sparse_in(run.stage("matrix"), name, 400).toarray() for name in "AM")
+    w = WeightsView.of(run).W.load().toarray()
+    a, m = (each.load().toarray() for each in MatrixView.of(run).stored().values())
     np.testing.assert_allclose(a, np.eye(400) - w)
     np.testing.assert_allclose(m, a.T @ a, atol=1e-12)
 

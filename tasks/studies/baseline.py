@@ -2,7 +2,8 @@
 
 import time
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
+from functools import partial
 from importlib import metadata
 from statistics import fmean
 from typing import Any
@@ -12,22 +13,20 @@ import numpy as np
 from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.runner import ThreadRunner
+from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.scores.classes import class_codes, class_of_each
-from anlle.lle_ops.scores.nearest_neighbor import Voters
+from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.surfaces import SURFACES
-from anlle.store.groups import Group, as_bytes
-from anlle.store.keys import stage_key
-from anlle.store.zarr_io import write_group
-from anlle.tasks.executors.scheduler import Scheduler
-from anlle.tasks.results.run import Run
-from anlle.tasks.stages.context import Result
-from anlle.tasks.stages.conventions import (
-    DEFAULT_DIMENSION,
-    Role,
-    entry_roles,
-    is_unsplit,
-)
+from anlle.tasks.graph import Recipe, Step
+from anlle.tasks.pipeline.loop import Pipeline
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.eigen import DEFAULT_DIMENSION
+from anlle.tasks.stages.evaluate import Fold
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.fields import PerDimension, Values
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.view import View
 from anlle.tasks.studies.study import Baseline
 
 INPUTS = ("ingest", "catalog", "features", "split")
@@ -40,74 +39,65 @@ _VERSION = 1
 _COPIES = 4
 
 
-@dataclass(frozen=True)
-class _Fold:
-    """`entries` are predicted, and lie in `rows`."""
+class BaselineView(View):
+    """Class codes for each input. Its `seconds` are those of one fold's fit."""
 
-    fitted: Array
-    voters: Voters
-    entries: Array
-    rows: Array
-
-    @classmethod
-    def of(cls, role: Array, row: Array, truth: Array, n_rows: int, leave_one_out: bool) -> "_Fold":
-        """`role`, `row` and `truth` have an element for each entry of the catalog."""
-        trains = role == Role.FITTED
-        voters = Voters(class_of_each(truth[trains], row[trains], n_rows), leave_one_out)
-        scored = (truth >= 0) & (leave_one_out | (role == Role.HELD_OUT))
-        entries = np.flatnonzero(scored & voters.are_enough)
-        return cls(np.unique(row[trains]), voters, entries, row[entries])
+    dims = Values("dimension")
+    truth = Values("entry")
+    predicted = Values("entry dimension")
+    coordinates = PerDimension(Values("entry dimension{}"))
 
 
-def ensure(baseline: Baseline, config: Config, run: Run) -> tuple[Group, bool]:
-    """The baseline's predictions, and whether the store had them. The caller holds its lock."""
+def ensure(baseline: Baseline, pipeline: Pipeline) -> BaselineView:
+    """The baseline's result, given a pipeline that has ensured the `INPUTS`."""
     settings = asdict(baseline) | {
-        "dims": config.embedding.dims,
-        "coordinates": config.source.dataset in SURFACES,
+        "dims": pipeline.config.embedding.dims,
+        "coordinates": pipeline.config.source.dataset in SURFACES,
         "scikit-learn": metadata.version("scikit-learn"),
     }
-    inputs = {name: [run.stage(name).key] for name in INPUTS}
-    group = run.store.stage("baseline", stage_key("baseline", _VERSION, settings, inputs))
-    if not group.damage():
-        return group, True
-    result = _compute(baseline, config, run)
-    attrs = result.attrs | {"settings": settings, "inputs": inputs, "warnings": result.warnings}
-    run.store.link_groups(group.path)
-    return write_group(group.path, result.arrays, attrs), False
+    inputs = {name: [pipeline.record.stage_keys[name, None]] for name in INPUTS}
+    recipe = Recipe(BaselineView.stage, _VERSION, settings, inputs)
+    outcome = pipeline.ensure(Step(recipe.stage), (recipe, partial(_compute, baseline)))
+    return BaselineView.at(pipeline.store, outcome.key)
 
 
-def _compute(baseline: Baseline, config: Config, run: Run) -> Result:
-    catalog, split, features = map(run.stage, ("catalog", "split", "features"))
-    sample, (_, truth) = catalog["sample"][:], class_codes(catalog["labels"][:])
-    roles = entry_roles(split, catalog)
+def _compute(baseline: Baseline, context: Context) -> Result:
+    catalog, split = context.input(CatalogView), context.input(SplitView)
+    features, config = context.input(FeaturesView), context.config
+    sample, (_, truth) = catalog.sample[:], class_codes(catalog.labels[:])
+    roles = split.roles_of_inputs(catalog)
     used = np.unique(sample[(roles != Role.UNUSED).any(axis=0)])
-    stored = run.store.segment_set(features.attrs["family"]).rows(as_bytes(features.hashes[used]))
-    n_fitted, row = split.attrs["fewest_fitted"], np.searchsorted(used, sample)
-    _require_room(baseline, stored, n_fitted, config)
+    stored, row = features.points_of(features.hashes[used]), lookup(used, sample)
+    _require_room(baseline, stored, split.fewest_fitted, config)
     points = stored[:].astype(np.float64)
-    dims = config.embedding.dims or [min(DEFAULT_DIMENSION, points.shape[1], n_fitted - 1)]
-    runner = ThreadRunner(Scheduler(config.compute).local_budget)
+    usual = min(DEFAULT_DIMENSION, points.shape[1], split.fewest_fitted - 1)
+    dims, runner = config.embedding.dims or [usual], ThreadRunner(context.budget)
 
     predicted = np.full((len(truth), len(dims)), -1, np.int32)
-    result, seconds = Result({}), []
+    notes: list[str] = []
+    seconds = []
     for role in roles:
-        fold = _Fold.of(role, row, truth, len(used), is_unsplit(split))
-        maps, elapsed = _embed(baseline, points, fold, dims, result.warnings)
+        fold = Fold.of(role, row, truth, leave_one_out=split.is_unsplit)
+        fitted = _labelled(fold) if baseline.name == "lda" else np.unique(row[role == Role.FITTED])
+        maps, elapsed = _embed(baseline, points, fitted, fold.voters.classes, dims, notes)
         seconds.append(elapsed)
-        for column, (d, coordinates) in enumerate(zip(dims, maps, strict=True)):
+        for column, coordinates in enumerate(maps):
             if column and coordinates.shape == maps[column - 1].shape:
-                predicted[fold.entries, column] = predicted[fold.entries, column - 1]
-            elif len(fold.entries):
+                predicted[fold.inputs, column] = predicted[fold.inputs, column - 1]
+            elif len(fold.inputs):
                 own = np.ascontiguousarray(coordinates)
-                predicted[fold.entries, column] = fold.voters.predict(own, fold.rows, runner)
-            if config.source.dataset in SURFACES:
-                result.arrays[f"coordinates_{d}"] = (f"entry dimension_{d}", coordinates[row])
-    result.arrays.update(
-        dims=("dimension", np.array(dims)),
-        truth=("entry", truth),
-        predicted=("entry dimension", predicted),
+                predicted[fold.inputs, column] = fold.predict(own, runner)
+    kept = zip(dims, maps, strict=True) if context.settings["coordinates"] else ()
+    return Result(
+        {
+            BaselineView.dims: np.array(dims),
+            BaselineView.truth: truth,
+            BaselineView.predicted: predicted,
+            BaselineView.coordinates: {d: coordinates[row] for d, coordinates in kept},
+            BaselineView.seconds: fmean(seconds),
+        },
+        list(dict.fromkeys(notes)),
     )
-    return Result(result.arrays, {"seconds": fmean(seconds)}, list(dict.fromkeys(result.warnings)))
 
 
 def _require_room(baseline: Baseline, points: Rows, n_fitted: int, config: Config) -> None:
@@ -121,18 +111,22 @@ def _require_room(baseline: Baseline, points: Rows, n_fitted: int, config: Confi
 
 
 def _embed(
-    baseline: Baseline, points: Array, fold: _Fold, dims: list[int], notes: list[str]
+    baseline: Baseline,
+    points: Array,
+    fitted: Array,
+    classes: Array,
+    dims: list[int],
+    notes: list[str],
 ) -> tuple[list[Array], float]:
     """All rows' coordinates in each dimension, and the seconds that fitting the largest took."""
     if baseline.name == "raw":
         return [points] * len(dims), 0.0
-    fitted = _labelled(fold) if baseline.name == "lda" else fold.fitted
     others = np.setdiff1d(np.arange(len(points)), fitted)
     model = _model(baseline, min(dims[-1], points.shape[1], len(fitted) - 1))
     with warnings.catch_warnings(record=True, action="always") as caught:
         started = time.perf_counter()
         try:
-            own = model.fit_transform(points[fitted], fold.voters.classes[fitted])
+            own = model.fit_transform(points[fitted], classes[fitted])
         except (ValueError, RuntimeError) as error:
             raise InputError(f"scikit-learn's {baseline.name} failed: {error}") from None
         seconds = time.perf_counter() - started
@@ -150,7 +144,7 @@ def _embed(
     return maps, seconds
 
 
-def _labelled(fold: _Fold) -> Array:
+def _labelled(fold: Fold) -> Array:
     if fold.voters.leave_one_out:
         raise InputError(
             "LDA would be fitted on the very labels that it is scored on. "
