@@ -18,12 +18,15 @@ def fashion(n: int = 60_000) -> tuple[Array, Array]:
 
 
 def samples(kind: str, n: int) -> tuple[Array, Array]:
-    """Rows of floats, as scikit-learn's users hold them, and the truth about each."""
+    """Rows of floats, as scikit-learn's users hold them, and the truth about each.
+
+    That is an image's label, or a point's angle and height on the roll.
+    """
     if kind == "roll":
         from sklearn.datasets import make_swiss_roll
 
         points, angle = make_swiss_roll(n, random_state=0)
-        return points, angle
+        return points, np.column_stack([angle, points[:, 1]])
     images, labels = fashion(n)
     if kind == "fashion":
         return images.reshape(n, -1).astype(np.float64), labels

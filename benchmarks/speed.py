@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.scores.surfaces import affine_r2
 from benchmarks import data
 from benchmarks.harness import Line, anlle, apart, isolated, settings, shares
 
 _DIMENSION = {"fashion": 30, "untied": 30, "roll": 2}
+# From this R² or rank correlation on, a coordinate of the roll counts as recovered.
+_RECOVERED = 0.95
 
 
 def peer(scratch: Path) -> Iterator[Line]:
@@ -56,13 +59,16 @@ def million(scratch: Path) -> Iterator[Line]:
 
     small, large = (isolated(_ours, "roll", n, "knn") for n in (100_000, 1_000_000))
     ratio = large.seconds / small.seconds
-    angle = data.samples("roll", 1_000_000)[1]
-    unrolled = max(abs(spearmanr(column, angle).statistic) for column in large.result.T)
+    truth = data.samples("roll", 1_000_000)[1]
+    in_order = max(abs(spearmanr(column, truth[:, 0]).statistic) for column in large.result.T)
+    angle, height = (affine_r2(large.result, coordinate[:, None]) for coordinate in truth.T)
+    shape = "unrolled" if min(angle, height) >= _RECOVERED else "not unrolled"
     yield Line(
         "Swiss roll, N = 1,000,000, against N = 100,000",
-        f"{large} against {small}: {ratio:.1f} times; rank correlation {unrolled:.3f}",
-        "unrolled, at most 20 times, under 8 GB",
-        unrolled >= 0.95 and ratio <= 20 and large.peak_bytes < 8e9,
+        f"{large} against {small}: {ratio:.1f} times; {shape}: R² {angle:.2f} for the "
+        f"angle (rank correlation {in_order:.3f}) and {height:.2f} for the height",
+        "the angle in order, at most 20 times, under 8 GB",
+        in_order >= _RECOVERED and ratio <= 20 and large.peak_bytes < 8e9,
     )
 
 

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from anlle import ANLLE
+from anlle.lle_ops.scores.surfaces import affine_r2, sample_surface
 from support import data, reference
 
 every_rule = pytest.mark.parametrize("rule", ["adaptive", "knn", "paper"])
@@ -26,11 +27,34 @@ def test_scikit_learn_conventions_hold(estimator, check):
     check(estimator)
 
 
+def recovered(embedding, truth):
+    """R² of a roll's two coordinates: the length along its spiral, and the height."""
+    return [affine_r2(embedding, coordinate[:, None]) for coordinate in truth.T]
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(6))
-def test_the_defaults_unroll_a_swiss_roll(seed):
+def test_the_defaults_follow_the_angle_of_a_swiss_roll(seed):
     points, angle = data.swiss_roll(1000, seed)
     assert data.unrolling(ANLLE().fit_transform(points), angle) >= 0.95
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_defaults_distort_the_height_of_a_swiss_roll_as_the_docs_say():
+    rolls = [sample_surface("swiss-roll", 1000, seed=seed) for seed in range(6)]
+    along, height = np.transpose(
+        [recovered(ANLLE().fit_transform(r.points), r.truth) for r in rolls]
+    )
+    assert along.min() >= 0.97
+    assert_allclose([height.min(), height.max()], [0.04, 0.84], atol=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["ltsa", "hessian"])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_methods_for_surfaces_unroll_a_swiss_roll(method, seed):
+    roll = sample_surface("swiss-roll", 1000, seed=seed)
+    assert min(recovered(ANLLE(method=method).fit_transform(roll.points), roll.truth)) >= 0.99
 
 
 @pytest.mark.filterwarnings("error:.*(component|near-duplicate)")
@@ -40,11 +64,18 @@ def test_a_curve_is_not_cut_at_its_chance_gaps(n):
     assert data.unrolling(ANLLE(1).fit_transform(points), position) >= 0.99
 
 
-def test_a_large_roll_is_unrolled_and_new_samples_follow():
+def test_the_defaults_follow_the_angle_of_a_large_roll_and_so_do_new_samples():
     points, angle = data.swiss_roll(5500)
     model = ANLLE().fit(points[:5000])
     assert data.unrolling(model.embedding_, angle[:5000]) >= 0.95
     assert data.unrolling(model.transform(points[5000:]), angle[5000:]) >= 0.95
+
+
+def test_ltsa_unrolls_a_large_roll_and_new_samples_follow():
+    roll = sample_surface("swiss-roll", 5500)
+    model = ANLLE(method="ltsa").fit(roll.points[:5000])
+    assert min(recovered(model.embedding_, roll.truth[:5000])) >= 0.99
+    assert min(recovered(model.transform(roll.points[5000:]), roll.truth[5000:])) >= 0.99
 
 
 def test_a_flat_sheet_gets_its_size_and_aspect_ratio_back():
@@ -140,6 +171,15 @@ def test_changing_the_input_after_fitting_leaves_the_model_alone():
     assert_array_equal(model.transform(new), before)
 
 
+@pytest.mark.parametrize("change", [{"metric": "euclidean"}, {"image_shape": (4, 16)}])
+def test_new_samples_are_measured_as_the_fitted_ones_whatever_is_set_later(change):
+    points, new = np.split(data.digits(100)[0], [80])
+    model = ANLLE(metric="imed").fit(points)
+    before = model.transform(new)
+    assert_array_equal(model.set_params(**change).transform(new), before)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).transform(new), before)
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
@@ -158,9 +198,11 @@ def test_a_wrong_parameter_is_named(parameters, message):
         ANLLE(**parameters).fit(data.gaussian(30, 3))
 
 
-def test_a_neighbour_count_that_would_be_ignored_draws_a_warning():
-    with pytest.warns(UserWarning, match="no effect"):
-        ANLLE(n_neighbors=5).fit(data.gaussian(30, 5))
+def test_a_neighbour_count_without_its_rule_draws_a_warning_and_changes_nothing():
+    points = data.gaussian(30, 5)
+    with pytest.warns(UserWarning, match="no effect unless neighbors='knn'"):
+        embedding = ANLLE(n_neighbors=5).fit_transform(points)
+    assert_array_equal(embedding, ANLLE().fit_transform(points))
 
 
 def test_approximate_search_finds_nearly_the_exact_graph():
