@@ -18,7 +18,11 @@ from anlle.lle_ops.spectrum import Spectrum, find_spectrum
 
 @dataclass(frozen=True)
 class Model:
-    """`weights` and `coordinates` are those of the fitted `points`."""
+    """A fitted embedding, with all that it takes to place new samples in it.
+
+    `points` (n, n_features), `weights` (n, n) and `coordinates` (n, d) have a row for each of the n
+    graph rows. `rule` and `reg` are as tuned for these points.
+    """
 
     points: Rows
     rule: Rule
@@ -43,6 +47,13 @@ class Model:
         reg: float | None = None,
         scale: bool | None = None,
     ) -> Self:
+        """Embed the samples `found.fitted` of `points` (n_samples, n_features).
+
+        The steps are Roweis and Saul's (2000). The weights W minimise Σ ‖x_i - Σ w_ij x_j‖² over
+        the graph in `found`. `method` makes a cost matrix M, for LLE (I - W)ᵀ(I - W). The
+        coordinates are the `dimension` eigenvectors of M with the smallest eigenvalues, leaving out
+        the constant one. Where `reg` or `scale` is None, the rule decides.
+        """
         points, rule = subset(points, found.fitted), found.rule
         reg = rule.regulariser(reg)
         weights = found.graph.matrix(solve_weights(points, found.graph, reg, runner).values)
@@ -56,6 +67,10 @@ class Model:
     def locate(
         self, known: Array, rows: Array, new: Rows, runner: Runner
     ) -> tuple[Array, csr_array]:
-        """`placement.locate` in this embedding, and the weights of `new` on the fitted points."""
+        """Coordinates (len(rows), d) for a mix of known and new samples, and the new ones' weights.
+
+        Sample i gets `known[rows[i]]`. Where `rows[i]` is -1 it is the next point of `new` (n_new,
+        n_features), and is placed. The weights are (n_new, n_graph_rows).
+        """
         weights = place(new, self.points, self.rule, self.reg, runner).weights
         return locate(self.spectrum, self.coordinates, known, rows, new, weights), weights

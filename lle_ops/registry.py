@@ -9,6 +9,8 @@ from anlle.lle_ops.errors import unknown
 
 @dataclass(frozen=True)
 class Registry:
+    """A table from the names that users give to the "module:attribute" behind each."""
+
     kind: str
     entries: dict[str, str]
 

@@ -17,7 +17,9 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.neighbors.graph import block_of, members
 from anlle.lle_ops.neighbors.selection import Neighborhoods, outliers
 
+# Values within this share of each other tie: the eigensolvers are no more exact.
 _EQUAL = 1e-6
+# Each closed group takes an eigenvector that says nothing of the data's shape.
 _MOST_CLOSED = 1_000
 # With this bound, only a graph that is small needs the dense solver.
 MOST_DIMENSIONS = 1_000
@@ -25,12 +27,12 @@ MOST_DIMENSIONS = 1_000
 
 @dataclass(frozen=True)
 class Spectrum:
-    """For c components, n fitted rows and d dimensions.
+    """The smallest eigenpairs of each of c components, for n graph rows and d dimensions.
 
-    A row of `vectors` (n, d) belongs to its component's eigenvectors; a component with fewer than
-    d has zeros after them. `values` and `residuals` are (c, d). `scaling` (c, d, d) restores the
-    data's scale, and `centres` (c, d) are the principal coordinates of the components' means.
-    A linear method also has `vectors` = (X - `origin`) · `projection`.
+    A row of `vectors` (n, d) belongs to its component's eigenvectors; a component with fewer than d
+    has zeros after them. `values` and `residuals` are (c, d). `scaling` (c, d, d) restores the
+    data's scale, and `centres` (c, d) are the principal coordinates of the components' means. A
+    linear method also has `vectors` = (X - `origin`) · `projection`.
     """
 
     values: Array
@@ -62,7 +64,16 @@ def find_spectrum(
     *,
     linear: bool = False,
 ) -> tuple[Spectrum, list[str]]:
-    """The spectrum of the core `points`, and the solver that each component took."""
+    """Solve M v = λ v on each connected component; also return the solver that each one took.
+
+    It keeps the `dimension` smallest λ whose v are orthogonal to the constant vector, which
+    minimise trace(YᵀMY) under YᵀY = I (Roweis and Saul, 2000). Signs and the basis of equal
+    eigenvalues are fixed, so that every solver gives the same answer.
+
+    `cost` is M (n, n), and `points` (n, n_features) are those of the n graph rows. `start` may hold
+    approximate eigenvectors, a column each. With `linear`, v must be a linear function of the
+    features, and all components share one problem.
+    """
     component = np.zeros(cost.size, np.int32) if linear else found.components.component
     origin = projection = None
     groups = members(component)

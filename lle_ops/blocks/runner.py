@@ -20,6 +20,7 @@ from anlle.lle_ops.blocks.rows import Array, Rows, slices
 Job = Callable[[], dict[str, Array]]
 Block = Mapping[str, Rows]
 
+# In a smaller block, starting the job would take longer than its work.
 _FEWEST_ROWS = 256
 
 
@@ -31,7 +32,11 @@ def available_cores() -> int:
 
 @dataclass(frozen=True)
 class Budget:
-    """`memory` is in bytes, for all `workers` together; `block_rows` caps a block's rows."""
+    """The memory and threads that a computation may use, from which its block sizes follow.
+
+    `memory` is in bytes, for all `workers` together: one job gets memory / (2 · workers).
+    `block_rows` replaces the automatic number of rows in a block, as far as that memory allows.
+    """
 
     memory: int = 2_000_000_000
     workers: int = field(default_factory=available_cores)
@@ -52,6 +57,8 @@ class Budget:
 
 
 class Runner(Protocol):
+    """Whatever does a list of jobs within a budget: threads here, Dask in the pipeline."""
+
     @property
     def budget(self) -> Budget: ...
 
@@ -65,6 +72,8 @@ class Runner(Protocol):
 
 @dataclass(frozen=True)
 class ThreadRunner:
+    """The runner that does its jobs on threads, and keeps their results in memory."""
+
     budget: Budget = field(default_factory=Budget)
 
     def run(self, jobs: Sequence[Job]) -> list[Block]:

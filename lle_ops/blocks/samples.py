@@ -35,23 +35,23 @@ def content_hashes(samples: Array, describe: Callable[[int], str] = "Row {}".for
 
 
 def distinct(hashes: Array) -> tuple[Array, Array]:
-    """The first row of each distinct hash, in hash order, and each row's place in that order."""
+    """Each sample's first input, in hash order, and each input's sample in that order."""
     # Integers sort several times faster than bytes, and leave the bytes nearly sorted.
     rough = np.argsort(hashes.view(">u8")[::2].astype(np.uint64), kind="stable")
     order = rough[np.argsort(hashes[rough], kind="stable")]
     is_first = np.ones(len(order), dtype=bool)
     is_first[1:] = hashes[order[1:]] != hashes[order[:-1]]
-    place = np.empty(len(order), dtype=np.int64)
-    place[order] = np.cumsum(is_first) - 1
-    return order[is_first], place
+    sample = np.empty(len(order), dtype=np.int64)
+    sample[order] = np.cumsum(is_first) - 1
+    return order[is_first], sample
 
 
 def lookup(known: Array, wanted: Array) -> Array:
     """Where each of `wanted` stands in the sorted `known`, or -1."""
     if not len(known):
         return np.full(len(wanted), -1)
-    place = np.searchsorted(known, wanted).clip(max=len(known) - 1)
-    return np.where(known[place] == wanted, place, -1)
+    index = np.searchsorted(known, wanted).clip(max=len(known) - 1)
+    return np.where(known[index] == wanted, index, -1)
 
 
 def require_enough(n_inputs: int, n_distinct: int) -> None:

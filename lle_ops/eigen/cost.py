@@ -15,7 +15,10 @@ _DENSE_SHARE = 0.05
 
 @dataclass(frozen=True)
 class Cost:
-    """M = AᵀA, held as the `entries` of the square A, which are far fewer. A·1 = 0."""
+    """The cost matrix M = AᵀA, (n, n), with A·1 = 0. For LLE, A = I - W.
+
+    It is held as the `entries` of the square A, which are far fewer than M's.
+    """
 
     entries: csr_array
 
@@ -30,7 +33,7 @@ class Cost:
 
     @cached_property
     def trivial(self) -> Array:
-        """The unit null vector that stands for putting every sample in one place."""
+        """The unit null vector that stands for putting every sample at one point."""
         return np.full(self.size, self.size**-0.5)
 
     def deflated(self, vectors: Array) -> Array:
@@ -91,10 +94,10 @@ class Cost:
     def matrix(self) -> csr_array:
         return csr_array(self.dense() if self.is_dense else self.entries.T @ self.entries)
 
-    def reordered(self, order: Array, place: Array) -> "Cost":
-        """Rows and columns in `order`, whose inverse is `place`."""
+    def reordered(self, order: Array, inverse: Array) -> "Cost":
+        """Rows and columns in `order`; `inverse` is the permutation that undoes it."""
         rows = self.entries[order]
-        moved = csr_array((rows.data, place[rows.indices], rows.indptr), shape=self.shape)
+        moved = csr_array((rows.data, inverse[rows.indices], rows.indptr), shape=self.shape)
         return self._of_rows(moved, order)
 
     def among(self, rows: Array) -> "Cost":
@@ -107,7 +110,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Assembled(Cost):
-    """`entries` are those of M itself, which has no square factor.
+    """A cost matrix with no square factor, so that `entries` are those of M itself.
 
     With a `mass` m, the problem is L y = λ diag(m) y in its symmetric form: M = L / √(m mᵀ), whose
     eigenvectors are √m · y.

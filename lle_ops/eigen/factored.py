@@ -28,6 +28,8 @@ _WEAK_GROUND = 1e-3
 
 @dataclass(frozen=True)
 class _Inverse:
+    """A solve with the factored matrix, as a function of the right-hand sides."""
+
     of: Callable[[Array], Array]
     of_transpose: Callable[[Array], Array]
 

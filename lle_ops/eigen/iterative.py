@@ -39,7 +39,10 @@ def solve(problem: Problem, make_filter: Callable[[Cost], Filter], products: flo
 
 
 class _Iteration:
-    """The search space is `[vectors | changes | filtered residuals]`, side by side in one array."""
+    """The state of the iterative eigensolver.
+
+    The search space is `[vectors | changes | filtered residuals]`, side by side in one array.
+    """
 
     def __init__(self, problem: Problem, filter_: Filter, pool: ThreadPoolExecutor) -> None:
         self.problem, self.filter, self.pool = problem, filter_, pool

@@ -15,7 +15,10 @@ _PCA_PASSES = 8
 
 @dataclass(frozen=True)
 class Pca:
-    """`axes` is (n_features, d), by falling variance; d is less than asked if the data is."""
+    """Principal component analysis: the data's mean, and its axes of most variance.
+
+    `axes` is (n_features, d), by falling variance; d is less than asked if the data is.
+    """
 
     mean: Array
     axes: Array

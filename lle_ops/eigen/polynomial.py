@@ -27,6 +27,8 @@ _TAME, _MOST_GAIN = 1.5, 100.0
 
 
 class Filter(Protocol):
+    """A polynomial in the cost matrix that amplifies its smallest eigenvectors."""
+
     def products(self, eigenvalue: float) -> int:
         """The sparse products that one application takes."""
         ...
@@ -75,7 +77,10 @@ class _Ellipse:
 
 
 class InFactor:
-    """p(A) p(A)ᵀ, in float32: the iteration around it corrects its errors."""
+    """The filter that is a polynomial p in the factor A of M = AᵀA.
+
+    p(A) p(A)ᵀ, in float32: the iteration around it corrects its errors.
+    """
 
     def __init__(self, cost: Cost) -> None:
         self._factor = cost.entries.astype(np.float32)
@@ -133,7 +138,7 @@ class InFactor:
 
 
 class InMatrix:
-    """p(M): slower, but positive definite and well behaved whatever A is."""
+    """The filter p(M): slower, but positive definite and well behaved whatever A is."""
 
     def __init__(self, cost: Cost) -> None:
         self._matrices = cost.chain

@@ -20,7 +20,7 @@ class RouteFailed(Exception):
 
 @dataclass(frozen=True)
 class Eigenpairs:
-    """Rising `values`, unit `vectors` (n, count), and each one's ‖Mv - λv‖."""
+    """A solver's answer: rising `values`, unit `vectors` (n, count), and each ‖Mv - λv‖."""
 
     values: Array
     vectors: Array
@@ -42,11 +42,11 @@ class Problem:
 
     def reordered(self, order: Array) -> "Problem":
         """The same problem, in which row i is this one's row `order[i]`."""
-        place = np.empty_like(order)
-        place[order] = np.arange(len(order))
+        inverse = np.empty_like(order)
+        inverse[order] = np.arange(len(order))
         start = None if self.start is None else self.start[order]
-        closed = [place[rows] for rows in self.closed]
-        return Problem(self.cost.reordered(order, place), self.count, closed, start, self.workers)
+        closed = [inverse[rows] for rows in self.closed]
+        return Problem(self.cost.reordered(order, inverse), self.count, closed, start, self.workers)
 
     def pairs_within(self, span: Array) -> Eigenpairs:
         """The best approximations that the columns of `span` allow (Rayleigh-Ritz)."""

@@ -1,8 +1,8 @@
 """Restoring the data's scale, which unit eigenvectors have lost.
 
 Data of many dimensions gets the spread that it has along each eigenvector. That fails on a sheet:
-an unrolled coordinate hardly correlates with the rolled-up data, and would be squashed. A sheet
-is instead stretched until neighbours are as far apart as they are in the data.
+the length along a roll hardly correlates with the rolled-up data, and would be squashed. A sheet
+or a curve is instead stretched until neighbours are as far apart as they are in the data.
 """
 
 import numpy as np

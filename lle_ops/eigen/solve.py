@@ -19,12 +19,14 @@ logger = logging.getLogger(__name__)
 
 Route = Callable[[Problem], Array]
 
+# Up to this many rows the dense solver is the fastest.
 _SMALL = 1_200
+# Up to this many it is a last resort: M then takes about a gigabyte.
 _DENSE_LIMIT = 12_000
 # Factors of a graph of bandwidth b end in a dense block of order b/2 or so: gigabytes beyond this.
 _WIDEST_FACTORED = 16_000
 # A sheet's bandwidth grows like √n, and its factors stay sparse however large it is.
-_SHEET_BANDWIDTH = 8
+_NARROW_BANDWIDTH = 8
 # Factoring costs about as much as b³ / (_FACTOR_SPEED · nnz) products of the filter.
 _FACTOR_SPEED = 8
 _USUAL_PRODUCTS = 3_000
@@ -71,13 +73,13 @@ def _routes(problem: Problem) -> dict[str, Route]:
         return {"factored": factored.solve} | last_resort
 
     bandwidth = cost.bandwidth
-    is_sheet = bandwidth <= _SHEET_BANDWIDTH * n**0.5
-    can_factor = is_sheet or bandwidth <= _WIDEST_FACTORED
+    is_narrow = bandwidth <= _NARROW_BANDWIDTH * n**0.5
+    can_factor = is_narrow or bandwidth <= _WIDEST_FACTORED
     factoring = bandwidth**3 / (_FACTOR_SPEED * cost.entries.nnz)
     # Where there is a choice, the filter may spend what factoring would, and no more.
     allowance = min(factoring, _MOST_PRODUCTS) if can_factor else _MOST_PRODUCTS
     routes: dict[str, Route] = {}
-    if not is_sheet and allowance > _USUAL_PRODUCTS:
+    if not is_narrow and allowance > _USUAL_PRODUCTS:
         filters = (("polynomial", InFactor), ("polynomial in M", InMatrix))
         for name, kind in filters[isinstance(cost, Assembled) :]:
             routes[name] = partial(iterative.solve, make_filter=kind, products=allowance)

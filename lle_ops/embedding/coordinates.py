@@ -16,7 +16,12 @@ _CLEARANCE = 1.25
 
 
 def coordinates(spectrum: Spectrum, dimension: int, *, scale: bool, sheet: bool) -> Array:
-    """(n, dimension) coordinates. With `scale` they are in the data's own units."""
+    """The (n_graph_rows, dimension) coordinates that the first eigenvectors Y give.
+
+    Without `scale`, a component's Y is multiplied by the root of its share of the rows, so all have
+    the same spread. With it, Y gets the data's own units from `scaling.restore`; `sheet` says that
+    the data is a curve or a sheet. Several components are then moved clear of one another.
+    """
     result = spectrum.vectors[:, :dimension].copy()
     groups = members(spectrum.component)
     for rows, scaling in zip(groups, spectrum.scaling, strict=True):
@@ -43,7 +48,7 @@ def _lay_out(centres: Array, radii: Array) -> Array:
         bearing = centres[c] - centres[0]
         length = np.linalg.norm(bearing)
         bearing = bearing / length if length else np.eye(len(bearing))[0]
-        # The bearing runs through each placed ball for `along ± half`: take the first free spot.
+        # The bearing runs through each earlier ball for `along ± half`: take the first free spot.
         along = offsets[:c] @ bearing
         half_squared = (radii[:c] + radii[c]) ** 2 - (np.square(offsets[:c]).sum(axis=1) - along**2)
         along, half = along[half_squared > 0], np.sqrt(half_squared[half_squared > 0])

@@ -20,7 +20,11 @@ _BATCH_VALUES = 1 << 19
 
 @dataclass(frozen=True)
 class Placement:
-    """`weights` is (n_queries, n_points), so `weights @ coordinates` places the queries."""
+    """How new samples are reconstructed from the fitted ones.
+
+    `weights` is (n_queries, n_points), so `weights @ coordinates` places the queries. For each
+    query, `threshold` is the distance at which the rule stopped, and `error` is ‖x - Σ w_j x_j‖.
+    """
 
     weights: csr_array
     threshold: Array
@@ -28,6 +32,12 @@ class Placement:
 
 
 def place(queries: Rows, points: Rows, rule: Rule, reg: float, runner: Runner) -> Placement:
+    """The weights of `queries` (n_queries, n_features) on `points` (n_points, n_features).
+
+    Each query x chooses neighbours among the fitted points by `rule`, and gets the weights that
+    minimise ‖x - Σ w_j x_j‖² with Σ w_j = 1, as in `solve_weights`. Its coordinates are then Σ w_j
+    y_j, and no fitted sample moves (Saul and Roweis, 2003).
+    """
     n_queries, n_points = queries.shape[0], points.shape[0]
     if not n_queries:
         return Placement(csr_array((0, n_points)), np.empty(0), np.empty(0))
@@ -43,7 +53,12 @@ def place(queries: Rows, points: Rows, rule: Rule, reg: float, runner: Runner) -
 def locate(
     spectrum: Spectrum, fitted: Array, known: Array, rows: Array, new: Rows, weights: csr_array
 ) -> Array:
-    """Coordinates for samples that are `rows` of `known`, or else (-1) the next of `new`."""
+    """Coordinates (len(rows), d) for a mix of known and new samples.
+
+    Sample i gets `known[rows[i]]`. Where `rows[i]` is -1 it is the next point x of `new` (n_new,
+    n_features), and lands at Σ w_j y_j, for its row of `weights` (n_new, n_graph_rows) and the
+    coordinates `fitted` (n_graph_rows, d). A linear method applies its map to x instead.
+    """
     located: Array = known[rows]
     located[rows < 0] = _extend(spectrum, fitted, new, weights)
     return located

@@ -23,6 +23,8 @@ class Local:
 
 
 class Method(ABC):
+    """A way to turn neighbourhoods into an (n, n) cost matrix M, for n graph rows."""
+
     # The embedding of a linear method is a linear function of the features.
     linear: ClassVar[bool] = False
 

@@ -10,6 +10,12 @@ from anlle.lle_ops.methods.tangent import require_planes, sum_over_planes
 
 
 class Hessian(Method):
+    """Donoho and Grimes's method (2003): M is the sum of HHᵀ over the patches.
+
+    On a patch of k samples, H (k, d(d + 1) / 2) is an orthonormal basis of the quadratics in its d
+    principal coordinates, less their affine part, so Hᵀy measures the curvature of y.
+    """
+
     def cost(self, local: Local, dimension: int) -> Cost:
         if dimension == 1:
             raise InputError(

@@ -13,6 +13,12 @@ from anlle.lle_ops.neighbors.weights import over_neighborhoods
 
 
 class Laplacian(Method):
+    """Belkin and Niyogi's method (2003): minimise Σ a_ij (y_i - y_j)² under yᵀDy = 1.
+
+    A (n, n) is the heat kernel on the graph's edges, made symmetric, and D is the diagonal of its
+    row sums. In symmetric form, M = I - D^-½ A D^-½.
+    """
+
     def cost(self, local: Local, dimension: int) -> Cost:
         graph = local.found.graph
         blocks = over_neighborhoods(_heat, local.points, graph, local.runner)

@@ -9,6 +9,12 @@ from anlle.lle_ops.methods.tangent import require_planes, sum_over_planes
 
 
 class Ltsa(Method):
+    """Zhang and Zha's method (2004): M is the sum of I - GGᵀ over the patches.
+
+    A patch is a neighbourhood of k samples. G (k, 1 + d) holds the constant vector and the patch's
+    d principal coordinates, orthonormal, so a y that is affine in those costs nothing.
+    """
+
     def cost(self, local: Local, dimension: int) -> Cost:
         require_planes("ltsa", local, dimension)
         return sum_over_planes(local, dimension, _off_the_plane)

@@ -18,6 +18,12 @@ _NOTHING = 1e-13
 
 
 class Modified(Method):
+    """Zhang and Wang's method (2006): M is the sum of ŴŴᵀ over the patches.
+
+    For a sample with k neighbours, Ŵ (k + 1, s) holds one weight vector for each of the s flat
+    directions of its neighbourhood, where LLE has a single one.
+    """
+
     def cost(self, local: Local, dimension: int) -> Cost:
         require_planes("modified", local, dimension)
         job = partial(_thickness, dimension)

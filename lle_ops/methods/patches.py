@@ -37,8 +37,8 @@ def summed(points: Rows, edges: csr_array, patch_cost: PatchCost, runner: Runner
     spans = budget.spans(graph.n_rows, row_bytes(points, widest) + 64 * widest**2)
     job = partial(_sum_span, points, patch_cost, budget.job_memory)
     blocks = runner.run([partial(job, edges[span], span) for span in spans])
-    places = joined(blocks, "rows"), joined(blocks, "columns")
-    return csr_array((joined(blocks, "values"), places), shape=edges.shape)
+    positions = joined(blocks, "rows"), joined(blocks, "columns")
+    return csr_array((joined(blocks, "values"), positions), shape=edges.shape)
 
 
 def _sum_span(
@@ -51,8 +51,8 @@ def _sum_span(
         values.append(patch_cost(offsets, edges.data[at]).ravel())
         rows.append(np.repeat(patch, patch.shape[1]))
         columns.append(np.tile(patch, patch.shape[1]).ravel())
-    places = np.concatenate(rows), np.concatenate(columns)
-    total = coo_array((np.concatenate(values), places), shape=(points.shape[0],) * 2).tocsr()
+    positions = np.concatenate(rows), np.concatenate(columns)
+    total = coo_array((np.concatenate(values), positions), shape=(points.shape[0],) * 2).tocsr()
     total.eliminate_zeros()
     entries = total.tocoo()
     return {"values": entries.data, "rows": entries.row, "columns": entries.col}

@@ -54,7 +54,9 @@ class Graph:
 
 @dataclass(frozen=True)
 class Components:
-    """Per row: its connected `component`, and its `closed` group or -1. Largest come first.
+    """The parts that a graph falls into.
+
+    Per row: its connected `component`, and its `closed` group or -1. Largest come first.
 
     A closed group is a strongly connected set that no edge leaves. I - W has one null vector for
     each, even where the graph is connected.

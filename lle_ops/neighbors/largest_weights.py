@@ -13,7 +13,10 @@ _BLOCK_VALUES = 1 << 21
 
 @dataclass(frozen=True)
 class LargestWeights:
-    """(n_samples, k) neighbours by falling |weight|. A short row ends in -1, with weight 0."""
+    """Each input's k neighbours with the largest |weight|, largest first.
+
+    Both arrays are (n_inputs, k). A short row ends in -1, with weight 0.
+    """
 
     samples: Array
     weights: Array

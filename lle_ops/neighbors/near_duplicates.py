@@ -1,8 +1,10 @@
-"""Bursts: groups of near-identical samples.
+"""Near-duplicate groups: samples that are almost, but not exactly, the same.
 
-A burst's members reconstruct one another and nothing else, so moving them together costs almost
-nothing, and the embedding would spend a coordinate on saying "this is the burst". Fitting one
-member and placing the others afterwards avoids that (after Hadid and Pietikäinen).
+A group's members reconstruct one another and nothing else, so moving them together costs almost
+nothing, and the embedding would spend a coordinate on marking the group. Fitting one member and
+placing the others afterwards avoids that (after Hadid and Pietikäinen).
+
+A group shows in one of three ways: it is dense, it lies behind a gap, or no edge leaves it.
 """
 
 import numpy as np
@@ -14,28 +16,37 @@ from anlle.lle_ops.neighbors.graph import Components, Graph, members
 from anlle.lle_ops.rules.adaptive import FLOOR
 from anlle.lle_ops.search.candidates import Candidates
 
-_NARROWEST_GAP = 4
-_CHANCE = 1e-8
-# Rows are of one clump while their distance is within this multiple of the spacing at either.
+# A gap is a jump in distance by at least this ratio, and less likely than this under even sampling.
+_NARROWEST_GAP, _CHANCE = 4, 1e-8
+# Rows are of one dense group while their distance is within this multiple of the spacing at either.
 _LINK = 2
+# A dense group's radius, as a share of the median spacing. What may be a class must be tighter.
+_LOOSE, _TIGHT = 0.6, 0.15
+# The upper quartile of the spacing is still ordinary when most rows are near-duplicates.
+_TIGHT_OF_QUARTILE = 0.02
+# This share of a group must lie within that radius: a few stragglers do not acquit it.
+_INSIDE = 0.9
 # A closed group or a component with more than this share of the rows is part of the data's shape.
 _SMALL_SHARE = 0.1
-_CRUMB_GAP = 10
+# Small closed groups that together hold more than this share of the rows are the classes.
+_CLASSES_SHARE = 0.25
+# A tiny closed group has at most this share of the rows, and the rest this many times farther off.
+_TINY_SHARE, _TINY_GAP = 0.02, 10
 # A distance below this share of the usual ones is rounding.
 _EQUAL, _SCALE_ROWS = 1e-13, 1024
 
 
 def representatives(candidates: Candidates, graph: Graph, components: Components) -> Array:
-    """For each row, the first row of its burst: itself, unless it is to be set aside."""
+    """For each row, the first of its near-duplicate group, or itself if it is in none."""
     n = graph.n_rows
-    clumps = _clumps(candidates, components)
+    dense = _dense_groups(candidates, components)
     ordinary = np.ones(n, dtype=bool)
-    for clump in clumps:
-        ordinary[clump] = False
+    for rows in dense:
+        ordinary[rows] = False
     rows, mates = _behind_a_gap(candidates, ordinary)
-    bursts = clumps + _closed_bursts(candidates, components)
-    rows = np.concatenate([rows, *bursts])
-    mates = np.concatenate([mates, *(np.full(len(burst), burst[0]) for burst in bursts)])
+    groups = dense + _closed_near_duplicates(candidates, components)
+    rows = np.concatenate([rows, *groups])
+    mates = np.concatenate([mates, *(np.full(len(each), each[0]) for each in groups)])
     if not len(rows):
         return np.arange(n)
     group = _linked(rows, mates, n)
@@ -43,7 +54,7 @@ def representatives(candidates: Candidates, graph: Graph, components: Components
     return first
 
 
-def without_twins(candidates: Candidates, rows: Array) -> Array:
+def without_equal_points(candidates: Candidates, rows: Array) -> Array:
     """`rows`, with only the first of those that a metric has made equal."""
     distances = candidates.distances
     seen = distances[:_SCALE_ROWS]
@@ -63,7 +74,7 @@ def _linked(rows: Array, mates: Array, n: int) -> Array:
 
 
 def _behind_a_gap(candidates: Candidates, ordinary: Array) -> tuple[Array, Array]:
-    """Pairs within bursts too small to be closed: a row's first m candidates, then a wide gap.
+    """Pairs within groups too small to be closed: a row's first m candidates, then a wide gap.
 
     In `dimension` dimensions, even sampling leaves a gap of ratio g after m neighbours with
     probability g^(-m·dimension). A gap counts when that is negligible.
@@ -72,7 +83,7 @@ def _behind_a_gap(candidates: Candidates, ordinary: Array) -> tuple[Array, Array
     width = distances.shape[1]
     if width < 2 * FLOOR or not ordinary.any():
         return np.empty(0, np.int64), np.empty(0, np.int64)
-    # Measured on `ordinary` rows and beyond the floor, so that bursts cannot distort it.
+    # Measured on `ordinary` rows and beyond the floor, so that near-duplicates cannot distort it.
     inner, outer = distances[ordinary, FLOOR], distances[ordinary, 2 * FLOOR - 1]
     growth = np.median(np.log(outer.clip(min=1e-300)) - np.log(inner.clip(min=1e-300)))
     dimension = max(np.log(2 * FLOOR / (FLOOR + 1)) / max(growth, 1e-3), 1)
@@ -83,29 +94,28 @@ def _behind_a_gap(candidates: Candidates, ordinary: Array) -> tuple[Array, Array
     return rows, candidates.columns[rows, ranks]
 
 
-def _clumps(candidates: Candidates, components: Components) -> list[Array]:
+def _dense_groups(candidates: Candidates, components: Components) -> list[Array]:
     """Groups that stand apart by their density and fit inside one ordinary neighbourhood.
 
     Such a group need not be closed to do harm: it fills the neighbourhoods of the rows around it.
     """
     near, columns = candidates.distances[:, :FLOOR], candidates.columns
     spacing, n = near[:, -1], len(near)
-    # The upper quartile is still ordinary when most of the rows are in bursts.
-    tight = max(0.15 * np.median(spacing), 0.02 * np.quantile(spacing, 0.75))
-    loose = max(0.6 * np.median(spacing), tight)
+    tight = max(_TIGHT * np.median(spacing), _TIGHT_OF_QUARTILE * np.quantile(spacing, 0.75))
+    loose = max(_LOOSE * np.median(spacing), tight)
     crowded = np.flatnonzero(spacing < loose)
     if not len(crowded):
         return []
     rows, ranks = np.nonzero(near <= _LINK * spacing[columns[:, :FLOOR]])
     group = _linked(rows, columns[rows, ranks], n)
 
-    # A clump can outnumber a row's candidates, so its extent is measured along paths.
+    # A dense group can outnumber a row's candidates, so its extent is measured along paths.
     rows, ranks = np.nonzero(group[columns[crowded]] == group[crowded, None])
     rows = crowded[rows]
     paths = coo_array((candidates.distances[rows, ranks], (rows, columns[rows, ranks])), (n, n))
     densest_first = crowded[np.argsort(spacing[crowded], kind="stable")]
-    cores = densest_first[np.unique(group[densest_first], return_index=True)[1]]
-    depth = dijkstra(paths, directed=False, indices=cores, min_only=True, limit=loose)
+    centres = densest_first[np.unique(group[densest_first], return_index=True)[1]]
+    depth = dijkstra(paths, directed=False, indices=centres, min_only=True, limit=loose)
 
     # A group that is large, or has a component to itself, may be a compact class: it must be
     # tighter to count. One that is both costs no coordinate, and keeps its own shape.
@@ -113,12 +123,12 @@ def _clumps(candidates: Candidates, components: Components) -> list[Array]:
     large = sizes > _SMALL_SHARE * n
     alone = np.bincount(components.component)[components.component] == sizes
     inside = depth <= np.where(large | alone, tight, loose)
-    burst = (np.bincount(group, inside)[group] >= 0.9 * sizes) & (sizes > 1) & ~(large & alone)
-    return [rows for rows in members(np.where(burst, group, -1)) if len(rows)]
+    dense = (np.bincount(group, inside)[group] >= _INSIDE * sizes) & (sizes > 1) & ~(large & alone)
+    return [rows for rows in members(np.where(dense, group, -1)) if len(rows)]
 
 
-def _closed_bursts(candidates: Candidates, components: Components) -> list[Array]:
-    """The closed groups that are bursts, as opposed to classes or separate parts of the data."""
+def _closed_near_duplicates(candidates: Candidates, components: Components) -> list[Array]:
+    """The closed groups of near-duplicates, as opposed to classes or separate parts of the data."""
     groups = members(components.closed)
     share = np.array([len(group) for group in groups]) / len(components.closed)
     firsts = [group[0] for group in groups]
@@ -127,10 +137,10 @@ def _closed_bursts(candidates: Candidates, components: Components) -> list[Array
     # A small group that hangs on a larger one costs a coordinate. Many of them are the classes.
     hanging = share <= _SMALL_SHARE
     hanging[np.unique(home, return_index=True)[1]] = False
-    hanging &= share[hanging].sum() <= 0.25
-    # Data that is mostly crumbs, such as frames of many short clips, is bursts throughout.
-    # Many small classes differ from that in being less tight.
+    hanging &= share[hanging].sum() <= _CLASSES_SHARE
+    # Data that is mostly tiny closed groups, such as frames of many short clips, is
+    # near-duplicates throughout. Many small classes differ from that in being less tight.
     seen = candidates.distances[firsts]
-    crumbs = (share <= 0.02) & (seen[:, -1] > _CRUMB_GAP * seen[:, :FLOOR][:, -1])
-    crumbs &= share[crumbs].sum() > 0.5
-    return [groups[i] for i in np.flatnonzero(hanging | crumbs)]
+    tiny = (share <= _TINY_SHARE) & (seen[:, -1] > _TINY_GAP * seen[:, :FLOOR][:, -1])
+    tiny &= share[tiny].sum() > 0.5
+    return [groups[i] for i in np.flatnonzero(hanging | tiny)]

@@ -12,15 +12,16 @@ from anlle.lle_ops.blocks.runner import Runner, joined
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.neighbors.graph import Components, Graph
-from anlle.lle_ops.neighbors.near_duplicates import representatives, without_twins
+from anlle.lle_ops.neighbors.near_duplicates import representatives, without_equal_points
 from anlle.lle_ops.neighbors.supervision import Supervision
 from anlle.lle_ops.registry import RULES
 from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.search.candidates import Candidates, restrict
 from anlle.lle_ops.search.intrinsic_dimension import NEIGHBORS, SHEET_DIMENSION, intrinsic_dimension
 
-# Setting bursts aside can reveal bursts of bursts, but rarely more than once.
+# Setting near-duplicates aside can reveal groups of such groups, but rarely more than once.
 _REPAIR_ROUNDS = 4
+# An outlier is this many times farther from its nearest than nine samples in ten are from theirs.
 _OUTLIER = 10
 # Among fewer, a neighbourhood is most of the data, and a low dimension says nothing of its shape.
 _FEWEST_ON_A_SHEET = 64
@@ -31,9 +32,10 @@ _BATCH_VALUES = 1 << 19
 
 @dataclass(frozen=True)
 class Neighborhoods:
-    """`fitted` lists the points that are fitted; every other array has one entry for each.
+    """The neighbour graph that a rule chose, and what was measured on the way.
 
-    `threshold`, `nearest` and `reach` are distances: where the rule stopped, to the nearest
+    `fitted` is the sample behind each graph row; every other array has one entry for each graph
+    row. `threshold`, `nearest` and `reach` are distances: where the rule stopped, to the nearest
     neighbour, and the RMS over all neighbours. `dimension` is the intrinsic one. `supervision` is
     the labels' strength; it stretches `threshold` alone.
     """
@@ -50,6 +52,7 @@ class Neighborhoods:
 
     @property
     def is_sheet(self) -> bool:
+        """Whether the data is a sheet (a two-dimensional surface) or a curve."""
         is_traceable = len(self.fitted) >= _FEWEST_ON_A_SHEET and not self.supervision
         return is_traceable and self.dimension < SHEET_DIMENSION
 
@@ -81,9 +84,16 @@ def find_neighborhoods(
     among: Array | None = None,
     supervision: Supervision | None = None,
 ) -> Neighborhoods:
-    """Apply `rule` to the points `among` (all by default), given candidates for all of them."""
+    """The graph in which each sample points to the neighbours that `rule` keeps for it.
+
+    `points` is (n_samples, n_features), and `known` holds the candidates of all of them. Only the
+    samples `among` (all by default) may become graph rows. Of those that the metric makes equal,
+    one does. A rule that repairs also keeps just one of each near-duplicate group, and chooses
+    again among what is left. `supervision` comes last, so labels never decide which samples are
+    fitted.
+    """
     fitted = np.arange(points.shape[0]) if among is None else among
-    if len(distinct := without_twins(known, fitted)) >= FEWEST_SAMPLES:
+    if len(distinct := without_equal_points(known, fitted)) >= FEWEST_SAMPLES:
         fitted = distinct
     for repairs_left in reversed(range(_REPAIR_ROUNDS)):
         candidates_of = partial(restrict, known, points, fitted, runner=runner)

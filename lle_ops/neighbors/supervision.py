@@ -18,6 +18,8 @@ _SWEEPS = 3
 
 @dataclass(frozen=True)
 class Supervision:
+    """Labels that steer the choice of neighbours: each sample's class, and the strength α."""
+
     classes: Array
     strength: float
 
@@ -43,8 +45,8 @@ class Supervision:
             kin, rows = np.union1d(rows, unlabelled), rows[differs[rows].any(axis=1)]
             both = [Candidates(np.where(differs[rows], distances[rows], np.inf), indices[rows])]
             if len(rows) and len(kin) > 1:
-                count, places = min(width, len(kin) - 1), np.searchsorted(kin, rows)
-                near = find_for(subset(points, rows), subset(points, kin), count, runner, places)
+                count, own_rows = min(width, len(kin) - 1), np.searchsorted(kin, rows)
+                near = find_for(subset(points, rows), subset(points, kin), count, runner, own_rows)
                 both.append(Candidates(near.distances, kin[near.columns]))
             lengths = np.hstack([each.distances for each in both])
             listed = np.hstack([each.columns for each in both])

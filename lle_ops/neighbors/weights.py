@@ -17,18 +17,31 @@ from anlle.lle_ops.neighbors.graph import Graph
 
 # Batches that stay in the processor's cache beat larger ones.
 _BATCH_VALUES = 1 << 17
+# With fewer features, gathering each neighbourhood is cheap enough.
 _SHARED_GRAM_FEATURES = 512
 
 
 @dataclass(frozen=True)
 class Weights:
-    """One of `values` for each edge of the graph, and each row's `error` ‖x_i - Σ w_j x_j‖."""
+    """The solved reconstruction weights.
+
+    `values` has one for each edge of the graph, and `error` is each row's ‖x_i - Σ w_j x_j‖.
+    """
 
     values: Array
     error: Array
 
 
 def solve_weights(points: Rows, graph: Graph, reg: float, runner: Runner) -> Weights:
+    """For each of `points` (n, n_features), the weights on its neighbours in `graph`.
+
+    They minimise ‖x_i - Σ w_j x_j‖² + λ‖w‖² under Σ w_j = 1 (Roweis and Saul, 2000). With Z the (k,
+    n_features) offsets x_j - x_i of the k neighbours:
+
+        G = ZZᵀ,   λ = reg · trace(G),   w ∝ (G + λI)⁻¹ 1
+
+    G is singular when k exceeds the data's dimension; λ makes the answer unique.
+    """
     blocks = over_neighborhoods(partial(_solve_span, reg), points, graph, runner)
     return Weights(joined(blocks, "weights"), joined(blocks, "error"))
 

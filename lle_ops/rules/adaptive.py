@@ -12,6 +12,7 @@ from anlle.lle_ops.rules.base import Choice, Rule, above_mean_similarity
 from anlle.lle_ops.search.candidates import Candidates
 from anlle.lle_ops.search.intrinsic_dimension import SHEET_DIMENSION
 
+# Where one candidate is very near, the threshold alone would keep too few to connect the graph.
 FLOOR = 8
 # Coarse steps, so that a collection can grow without changing its pool.
 POOLS = (32, 48, 64, 96, 128, 192, 256)
@@ -27,7 +28,12 @@ _REAL_GAP = 8
 
 @dataclass(frozen=True)
 class Adaptive(Rule):
-    """`fewest` is what the embedding method needs of every row, gap or no gap."""
+    """The default rule: of the `pool` nearest candidates, keep j if 1 / d_ij > mean_k(1 / d_ik).
+
+    That is Zhang and Huang's threshold, with the mean taken over the pool alone, which bounds a
+    neighbourhood however many samples there are. The nearest `floor` are kept too, unless a wide
+    gap comes first. `fewest` is what the embedding method needs of every row, gap or no gap.
+    """
 
     pool: int = POOLS[0]
     floor: int = FLOOR

@@ -13,12 +13,17 @@ from anlle.lle_ops.search.candidates import Candidates
 
 # Distances this close count as equal, so that rounding cannot decide a tie.
 TIE = 1e-10
+# A share of all pairs among this many samples already takes about 13 GB.
 ALL_PAIRS_LIMIT = 20_000
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`keep` masks the candidates; `threshold` is the distance at which each row stopped."""
+    """A rule's verdict on a block of rows.
+
+    `keep` (n_rows, width) masks the candidates, and `threshold` (n_rows,) is the distance at which
+    each row stopped.
+    """
 
     keep: Array
     threshold: Array
@@ -26,7 +31,11 @@ class Choice:
 
 @dataclass(frozen=True)
 class Rule(ABC):
-    """A rule's fields are plain numbers, so a tuned rule can be stored and built again."""
+    """A way to choose each sample's neighbours among its candidates.
+
+    Its fields are plain numbers, so a tuned rule can be stored and built again. `reg` is the
+    regulariser that suits its neighbourhoods.
+    """
 
     reg: float = 1e-3
 

@@ -14,6 +14,8 @@ from anlle.lle_ops.search.candidates import Candidates
 
 @dataclass(frozen=True)
 class Epsilon(Rule):
+    """The fixed-radius rule: keep j if d_ij ≤ `radius`, in the units of the features."""
+
     radius: float | None = None
 
     @property

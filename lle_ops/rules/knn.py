@@ -18,6 +18,8 @@ _ALWAYS_ALLOWED = 256
 
 @dataclass(frozen=True)
 class Knn(Rule):
+    """The rule of plain LLE: keep the `k` nearest candidates (Roweis and Saul, 2000)."""
+
     k: int = 12
 
     @property

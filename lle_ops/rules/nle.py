@@ -17,7 +17,11 @@ _GATHER_BYTES = 1 << 24
 
 @dataclass(frozen=True)
 class Nle(Rule):
-    """By rising distance through the pool, accepts m if d(j, m) ≥ d(i, m) for each accepted j."""
+    """The rule under which no neighbour hides behind another.
+
+    Going through the `pool` nearest candidates by rising distance, sample i keeps m if d(j, m) ≥
+    d(i, m) for every j that it has kept so far.
+    """
 
     pool: int = 32
 

@@ -16,6 +16,11 @@ from anlle.lle_ops.search.candidates import Candidates
 
 @dataclass(frozen=True)
 class Paper(Rule):
+    """Zhang and Huang's rule: keep j if 1 / d_ij > mean_k(1 / d_ik), over all other samples k.
+
+    That keeps a share of all pairs, so time and memory grow with the square of the samples.
+    """
+
     @property
     def width(self) -> None:
         return None

@@ -13,7 +13,10 @@ from anlle.lle_ops.search.candidates import Candidates
 
 @dataclass(frozen=True)
 class SampleDependent(Rule):
-    """Keeps s_ij = exp(-δ_ij / 2t²) above the row's mean, for δ_ij = d_ij² / Σ_k d_ik²."""
+    """Yang and Chen's rule: keep j if s_ij is above the mean of row i.
+
+    The similarity is s_ij = exp(-δ_ij / 2t²), for δ_ij = d_ij² / Σ_k d_ik² over all other samples.
+    """
 
     t: float = 1.0
 

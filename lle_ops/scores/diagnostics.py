@@ -12,7 +12,9 @@ from anlle.lle_ops.search.intrinsic_dimension import SHEET_DIMENSION
 from anlle.lle_ops.spectrum import Spectrum
 
 _EXAMPLES = 3
+# An eigenvector with this share of its squared length on so few samples describes only those.
 _SPIKE_SAMPLES, _SPIKE_SHARE = 5, 0.8
+# A coordinate adds nothing if, on this many rows, the earlier ones explain all but this share.
 _FUNCTION_SAMPLE, _UNEXPLAINED = 2_000, 0.03
 
 
@@ -36,9 +38,9 @@ def graph_warnings(found: Neighborhoods, given: Array, name: Callable[[int], str
             f"{len(aside)} near-duplicate sample(s) were set aside ({examples(aside)}): one of "
             "each group is fitted, and the others are placed beside it."
         )
-    if not found.rule.repairs and len(twins := found.fitted[near_duplicates(found)]):
+    if not found.rule.repairs and len(close := found.fitted[near_duplicates(found)]):
         warnings.append(
-            f"{len(twins)} sample(s) are near-duplicates of others ({examples(twins)}) and may "
+            f"{len(close)} sample(s) are near-duplicates of others ({examples(close)}) and may "
             "take up coordinates. The 'adaptive' rule sets them aside."
         )
     if len(far := found.fitted[outliers(found.nearest)]):

@@ -11,7 +11,10 @@ from anlle.lle_ops.search.candidates import Candidates, find, find_for
 
 @dataclass(frozen=True)
 class Voters:
-    """`classes` holds each row's class in training, or -1 for a row without a vote."""
+    """The labelled rows that a 1-NN classifier may consult.
+
+    `classes` holds each row's class in training, or -1 for a row without a vote.
+    """
 
     classes: Array
     leave_one_out: bool = False
@@ -51,23 +54,23 @@ def nearest_labelled(
 
     Both are ascending. `known` may hold sorted candidates for all `points`, which spare the search.
     """
-    place = np.full(points.shape[0], -1)
-    place[labelled] = np.arange(len(labelled))
+    voter = np.full(points.shape[0], -1)
+    voter[labelled] = np.arange(len(labelled))
     nearest = np.full(len(queries), -1)
     if known is not None:
         listed = known.columns[queries]
-        usable = place[listed] >= 0
+        usable = voter[listed] >= 0
         nearest = np.where(usable.any(axis=1), listed[np.arange(len(listed)), usable.argmax(1)], -1)
     open_ = np.flatnonzero(nearest < 0)
     references, rows = subset(points, labelled), queries[open_]
-    inside = place[rows] >= 0
+    inside = voter[rows] >= 0
     if inside.sum() > len(labelled) / 2:
         nearest[open_[inside]] = labelled[
-            find(references, 1, runner).columns[place[rows[inside]], 0]
+            find(references, 1, runner).columns[voter[rows[inside]], 0]
         ]
         open_, rows = open_[~inside], rows[~inside]
     if len(rows):
-        found = find_for(subset(points, rows), references, 1, runner, own=place[rows])
+        found = find_for(subset(points, rows), references, 1, runner, own=voter[rows])
         nearest[open_] = labelled[found.columns[:, 0]]
     return nearest
 

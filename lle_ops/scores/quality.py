@@ -16,7 +16,9 @@ NEIGHBORS = 12
 
 @dataclass(frozen=True)
 class NeighborRanks:
-    """`ranks[i, j]` is 1 if j is nearest to i among the features, and so on.
+    """How up to 1,000 samples rank one another by distance in the features.
+
+    `ranks[i, j]` is 1 if j is nearest to i among the features, and so on.
 
     It covers the first rows, which in hash order are a random sample.
     """

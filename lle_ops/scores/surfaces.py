@@ -12,7 +12,10 @@ ROLL_HEIGHT = 21.0
 
 @dataclass(frozen=True)
 class Surface:
-    """`points` is (n, 3), and `truth` is (n, 2): where each point lies on the flattened surface."""
+    """Points on a surface, with their true coordinates.
+
+    `points` is (n, 3), and `truth` is (n, 2): where each point lies on the flattened surface.
+    """
 
     points: Array
     truth: Array

@@ -38,6 +38,8 @@ _MEASURED_AT_ONCE = 2048
 
 @dataclass(frozen=True)
 class _Effort:
+    """How hard an approximate search tries."""
+
     probes: int
     length: int
 

@@ -14,7 +14,7 @@ from anlle.lle_ops.search import all_pairs, exact
 
 @dataclass(frozen=True)
 class Candidates:
-    """Per row, the nearest points in rising order.
+    """The points that a rule may choose from: per row, the nearest in rising order.
 
     Without `indices`, column j is point j: every distance is there, and infinite to oneself.
     Functions here take a `width`, which is the number of columns, or None for that form.

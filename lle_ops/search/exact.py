@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from anlle.lle_ops.blocks.rows import Array, Rows, computable, gather, gather_size, shifted, slices
 from anlle.lle_ops.blocks.runner import Block, Runner, joined
 from anlle.lle_ops.search import kernels
-from anlle.lle_ops.search.tiles import Frame, Precision, Shortlist, Side, meet, shortlist_of
+from anlle.lle_ops.search.tiles import Frame, Operand, Precision, Shortlist, compare, shortlist_of
 
 # Beyond about this many features a k-d tree visits most of its leaves.
 TREE_FEATURES = 10
@@ -55,16 +55,16 @@ def search_all(points: Rows, k: int, runner: Runner) -> list[Block]:
     frame, width = Frame.around(points), min(k + _SPARE, n - 1)
     spans = runner.budget.spans(n, 64 * width, most=_SPAN_ROWS)
     runner.expect(len(spans) * (len(spans) + 3) // 2)
-    product = partial(_meet_spans, points, frame, width, memory)
+    product = partial(_compare_spans, points, frame, width, memory)
     alone = runner.run([partial(product, (span, None)) for span in spans])
     lists = [(block["bounds_0"], block["indices_0"]) for block in alone]
     for pairs in _rounds(len(spans)):
-        met = runner.run(
+        compared = runner.run(
             [partial(product, *((spans[i], lists[i]) for i in pair)) for pair in pairs]
         )
-        for pair, block in zip(pairs, met, strict=True):
-            for side, i in enumerate(pair):
-                lists[i] = block[f"bounds_{side}"], block[f"indices_{side}"]
+        for pair, block in zip(pairs, compared, strict=True):
+            for which, i in enumerate(pair):
+                lists[i] = block[f"bounds_{which}"], block[f"indices_{which}"]
     settle = partial(_settle_span, points, frame, k, memory)
     return runner.run(
         [partial(settle, span, *so_far) for span, so_far in zip(spans, lists, strict=True)]
@@ -85,7 +85,7 @@ def measure(queries: Array, points: Rows, indices: Array, memory: int) -> tuple[
 
 
 def _rounds(n_blocks: int) -> Iterator[list[tuple[int, int]]]:
-    """A round-robin tournament: each pair of blocks meets once, each block once per round.
+    """A round-robin tournament: each pair of blocks is compared once, each block once per round.
 
     One product then serves both blocks, and no two jobs of a round touch the same shortlist.
     """
@@ -96,34 +96,36 @@ def _rounds(n_blocks: int) -> Iterator[list[tuple[int, int]]]:
         seats.insert(1, seats.pop())
 
 
-def _meet_spans(
+def _compare_spans(
     points: Rows,
     frame: Frame,
     width: int,
     memory: int,
-    *sides: tuple[slice, tuple[Rows, Rows] | None],
+    *spans: tuple[slice, tuple[Rows, Rows] | None],
 ) -> dict[str, Array]:
-    """The shortlists of two spans after they have met, or of one after it has met itself."""
+    """The shortlists of two spans after comparing them, or of one compared with itself."""
     lists = [
         Shortlist(so_far[0][:].copy(), so_far[1][:].copy())
         if so_far
         else Shortlist.empty(span.stop - span.start, width, np.float32)
-        for span, so_far in sides
+        for span, so_far in spans
     ]
 
-    def load(side: int, part: slice) -> Side:
-        rows = shifted(part, sides[side][0].start)
-        return Side.load(points[rows], frame, lists[side][part], rows.start)
+    def load(which: int, part: slice) -> Operand:
+        rows = shifted(part, spans[which][0].start)
+        return Operand.load(points[rows], frame, lists[which][part], rows.start)
 
-    alone, size = len(sides) == 1, memory // (points.shape[1] * (12 + points.dtype.itemsize))
+    alone, size = len(spans) == 1, memory // (points.shape[1] * (12 + points.dtype.itemsize))
     for rows in slices(len(lists[0].bounds), size):
         left = load(0, rows)
         for columns in slices(len(lists[-1].bounds), size):
             if not alone or columns.start >= rows.start:
-                meet(left, left if alone and rows == columns else load(-1, columns), both_ways=True)
+                compare(
+                    left, left if alone and rows == columns else load(-1, columns), both_ways=True
+                )
     return {
-        f"{name}_{side}": values
-        for side, shortlist in enumerate(lists)
+        f"{name}_{which}": values
+        for which, shortlist in enumerate(lists)
         for name, values in vars(shortlist).items()
     }
 

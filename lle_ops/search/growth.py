@@ -8,7 +8,7 @@ from anlle.lle_ops.search import kernels
 from anlle.lle_ops.search.candidates import Candidates, find_for
 
 # Few rows gain more neighbours than this, and those are asked again for several times as many.
-_FIRST_OFFER = 2
+_FIRST_WIDTH = 2
 _WIDER = 8
 
 
@@ -32,7 +32,7 @@ def update(
     distances = np.where(indices < 0, np.inf, known.distances[kept])
     kernels.sort_rows(distances, indices)
     lists = Candidates(distances[:, :width].copy(), indices[:, :width].copy())
-    _offer(lists, subset(points, old), points, new, runner)
+    _merge_new(lists, subset(points, old), points, new, runner)
 
     # An old point that a row never listed comes after all that it did list.
     last, horizon = lists.columns[:, -1], known.distances[kept, -1]
@@ -48,18 +48,18 @@ def update(
     return found
 
 
-def _offer(lists: Candidates, queries: Rows, points: Rows, new: Array, runner: Runner) -> None:
+def _merge_new(lists: Candidates, queries: Rows, points: Rows, new: Array, runner: Runner) -> None:
     """Merge the `new` points into the queries' lists, in place."""
     width = lists.distances.shape[1]
-    rows, count, most = np.arange(queries.shape[0]), _FIRST_OFFER, min(width, len(new))
+    rows, count, most = np.arange(queries.shape[0]), _FIRST_WIDTH, min(width, len(new))
     while len(rows) and most:
         count = min(count, most)
-        offered = find_for(subset(queries, rows), subset(points, new), count, runner)
-        done = (offered.distances[:, -1] > lists.distances[rows, -1]) | (count == most)
-        gains = done & (offered.distances[:, 0] <= lists.distances[rows, -1])
+        nearest = find_for(subset(queries, rows), subset(points, new), count, runner)
+        done = (nearest.distances[:, -1] > lists.distances[rows, -1]) | (count == most)
+        gains = done & (nearest.distances[:, 0] <= lists.distances[rows, -1])
         at = rows[gains]
-        distances = np.hstack([lists.distances[at], offered.distances[gains]])
-        indices = np.hstack([lists.columns[at], new[offered.columns[gains]]], dtype=np.int32)
+        distances = np.hstack([lists.distances[at], nearest.distances[gains]])
+        indices = np.hstack([lists.columns[at], new[nearest.columns[gains]]], dtype=np.int32)
         kernels.sort_rows(distances, indices)
         lists.distances[at], lists.columns[at] = distances[:, :width], indices[:, :width]
         rows, count = rows[~done], count * _WIDER

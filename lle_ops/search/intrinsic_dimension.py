@@ -7,16 +7,16 @@ from anlle.lle_ops.blocks.runner import Runner
 from anlle.lle_ops.search.candidates import Candidates, find_for
 
 NEIGHBORS = 12
-# Data of a lower intrinsic dimension is a curve or a sheet, which can be unrolled.
+# Data of a lower intrinsic dimension is a curve or a sheet (a two-dimensional surface).
 SHEET_DIMENSION = 3
 _SAMPLE = 1024
 
 
 def intrinsic_dimension(candidates: Candidates) -> float:
-    """Levina and Bickel's estimate from 12 neighbours.
+    """Levina and Bickel's estimate, from each row's distances d_1 ≤ ... ≤ d_k for k = 12.
 
-    Rows are in hash order, so the first are a random sample. Their median ignores the bursts and
-    outliers that would drag a mean.
+    It is 1 / median(mean of log(d_k / d_j) over j < k). Rows are in hash order, so the first are a
+    random sample. The median ignores the near-duplicates and outliers that would drag a mean.
     """
     distances = np.sort(candidates.distances[:_SAMPLE], axis=1)[:, :NEIGHBORS]
     return _estimate(distances[:, np.isfinite(distances[0])])

@@ -40,7 +40,10 @@ def require_faiss() -> Any:
 
 @dataclass(frozen=True)
 class Index:
-    """`model` has the frame, axes and cell centres; each of `parts` a run of points' codes."""
+    """An inverted-file index: the points' compressed codes, grouped by cell.
+
+    `model` has the frame, axes and cell centres; each of `parts` a run of points' codes.
+    """
 
     model: Block
     parts: list[Block]

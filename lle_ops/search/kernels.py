@@ -72,10 +72,10 @@ def merge_tile(
     columns: tuple[Array, Array, Array, int],
     both_ways: bool,
 ) -> None:
-    """Offer every `norm_i + norm_j - 2 products[i, j]` to row i's heap, and maybe column j's.
+    """Push every `norm_i + norm_j - 2 products[i, j]` on row i's heap, and maybe column j's.
 
-    Each side is (norms, heap values, heap indices, first sample number). Few pairs beat a heap's
-    root, so a vectorised pass flags them and the flags are then skipped eight at a time.
+    `rows` and `columns` are (norms, heap values, heap indices, first sample number). Few pairs beat
+    a heap's root, so a vectorised pass flags them and the flags are then skipped eight at a time.
     """
     row_norms, row_values, row_indices, first_row = rows
     column_norms, column_values, column_indices, first_column = columns

@@ -56,8 +56,8 @@ class Shortlist:
 
 
 @dataclass(frozen=True)
-class Side:
-    """Consecutive samples, ready to be multiplied, with their shortlists so far."""
+class Operand:
+    """One factor of a product: a block of consecutive samples, with their shortlists so far."""
 
     values: Array
     norms: Array
@@ -77,10 +77,10 @@ class Side:
         return self.norms[rows], heaps.bounds[rows], heaps.indices[rows], self.first + rows.start
 
 
-def meet(left: Side, right: Side, *, both_ways: bool) -> None:
-    """Offer `right` to the shortlists of `left` and, if `both_ways`, the reverse.
+def compare(left: Operand, right: Operand, *, both_ways: bool) -> None:
+    """Merge the rows of `right` into the shortlists of `left` and, if `both_ways`, the reverse.
 
-    A side that meets itself multiplies only the upper tiles, and no row lists itself.
+    A block compared with itself multiplies only the upper tiles, and no row lists itself.
     """
     buffer = np.empty(_TILE_ROWS**2, left.values.dtype)
     for rows in slices(len(left.values), _TILE_ROWS):
@@ -103,9 +103,9 @@ def shortlist_of(
     queries: Array, points: Rows, width: int, frame: Frame, precision: Precision, memory: int
 ) -> Shortlist:
     """The `width` points with the smallest lower bounds, reading `points` once."""
-    left = Side.load(queries, frame, Shortlist.empty(len(queries), width, precision), 0)
+    left = Operand.load(queries, frame, Shortlist.empty(len(queries), width, precision), 0)
     unused = Shortlist.empty(0, width, precision)
     step = min(4 * _TILE_ROWS, memory // (48 * points.shape[1]))
     for span in slices(points.shape[0], step):
-        meet(left, Side.load(points[span], frame, unused, span.start), both_ways=False)
+        compare(left, Operand.load(points[span], frame, unused, span.start), both_ways=False)
     return left.shortlist

@@ -41,19 +41,19 @@ def test_the_defaults_follow_the_angle_of_a_swiss_roll(seed):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_defaults_distort_the_height_of_a_swiss_roll_as_the_docs_say():
-    rolls = [sample_surface("swiss-roll", 1000, seed=seed) for seed in range(6)]
+    rolls = [sample_surface("swiss-roll", 2000, seed=seed) for seed in range(6)]
     along, height = np.transpose(
         [recovered(ANLLE().fit_transform(r.points), r.truth) for r in rolls]
     )
-    assert along.min() >= 0.97
-    assert_allclose([height.min(), height.max()], [0.04, 0.84], atol=0.01)
+    assert along.min() >= 0.999
+    assert_allclose([height.min(), height.max()], [0.38, 0.84], atol=0.01)
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("method", ["ltsa", "hessian"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(6))
 def test_the_methods_for_surfaces_unroll_a_swiss_roll(method, seed):
-    roll = sample_surface("swiss-roll", 1000, seed=seed)
+    roll = sample_surface("swiss-roll", 2000, seed=seed)
     assert min(recovered(ANLLE(method=method).fit_transform(roll.points), roll.truth)) >= 0.99
 
 

@@ -58,23 +58,25 @@ def test_near_identical_rows_land_together_and_cost_no_coordinate(make, dimensio
     points = make(950)
     with pytest.warns(UserWarning, match=f"^{count} near-duplicate"):
         embedding = ANLLE(dimension).fit_transform(data.with_burst(points, count, noise))
-    others, burst = embedding[:950], embedding[950:]
+    others, group = embedding[:950], embedding[950:]
     assert_embedded_alike(others, ANLLE(dimension).fit_transform(points))
-    assert np.linalg.norm(burst - others[0], axis=1).max() < 0.5 * data.spacing(others)
+    assert np.linalg.norm(group - others[0], axis=1).max() < 0.5 * data.spacing(others)
 
 
 @every_kind
-def test_a_burst_far_from_the_rest_lands_together_and_costs_no_coordinate(make, dimension):
+def test_a_near_duplicate_group_far_from_the_rest_lands_together_and_costs_no_coordinate(
+    make, dimension
+):
     points = make(500)
     lonely = data.with_outlier(points, 3)
     embedding = ANLLE(dimension).fit_transform(data.with_burst(lonely, 40, row=500))
-    others, burst = embedding[:500], embedding[500:]
+    others, group = embedding[:500], embedding[500:]
     assert_embedded_alike(others, ANLLE(dimension).fit_transform(points))
-    assert np.ptp(burst, axis=0).max() < 0.5 * data.spacing(others)
+    assert np.ptp(group, axis=0).max() < 0.5 * data.spacing(others)
 
 
 @pytest.mark.parametrize("frames", [2, 6, 12, 60])
-def test_data_that_is_bursts_throughout_is_embedded_by_their_places(frames):
+def test_data_that_is_near_duplicates_throughout_is_embedded_group_by_group(frames):
     points = data.gaussian(150, 5)
     clips = np.repeat(points, frames, axis=0) + 1e-4 * data.gaussian(150 * frames, 5, seed=1)
     embedding = ANLLE(5).fit_transform(clips)
@@ -258,7 +260,7 @@ def test_the_paper_rule_refuses_60000_rows_before_any_search(monkeypatch):
         ANLLE(neighbors="paper").fit(data.gaussian(60_000, 3))
 
 
-def test_many_small_classes_are_components_and_not_bursts():
+def test_many_small_classes_are_components_and_not_near_duplicates():
     classes = np.repeat(np.arange(60), 30)
     points = 5 * data.gaussian(60, 20)[classes] + data.gaussian(1800, 20, seed=1)
     with pytest.warns(UserWarning, match=r"\d\d components") as caught:

@@ -21,7 +21,7 @@ def test_distinct_hashes_come_sorted_with_their_first_rows():
     # Mostly zero bytes, which NumPy's strings drop at the end, and many equal first halves.
     raw = 255 * (np.random.default_rng(0).random((300, 16)) < 0.1).astype(np.uint8)
     hashes = raw.view(HASH).ravel()
-    _, first, place = np.unique(raw, axis=0, return_index=True, return_inverse=True)
+    _, first, sample = np.unique(raw, axis=0, return_index=True, return_inverse=True)
     assert_array_equal(distinct(hashes)[0], first)
-    assert_array_equal(distinct(hashes)[1], place)
-    assert_array_equal(lookup(hashes[first[:50]], hashes), np.where(place < 50, place, -1))
+    assert_array_equal(distinct(hashes)[1], sample)
+    assert_array_equal(lookup(hashes[first[:50]], hashes), np.where(sample < 50, sample, -1))

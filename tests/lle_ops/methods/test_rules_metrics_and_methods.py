@@ -214,7 +214,7 @@ def test_every_route_solves_a_cost_without_a_factor(method, route, monkeypatch):
 
 
 @pytest.mark.parametrize("method", METHODS.entries)
-def test_every_method_copes_with_copies_bursts_and_separate_parts(method):
+def test_every_method_copes_with_copies_near_duplicates_and_separate_parts(method):
     points = data.with_copies(data.with_burst(data.far_apart(ROLL[:200], ROLL[200:400])), 20)
     embedding = ANLLE(method=method).fit_transform(points)
     assert np.isfinite(embedding).all()

@@ -22,7 +22,7 @@ INPUTS = {
     "int16": lambda width: (data.gaussian(150, width) * 9000).astype(np.int16),
     "tiny": lambda width: data.gaussian(150, width) * 1e-100,
     "huge": lambda width: data.gaussian(150, width) * 1e100,
-    "burst": lambda width: data.with_burst(data.gaussian(100, width), noise=1e-9),
+    "near-duplicates": lambda width: data.with_burst(data.gaussian(100, width), noise=1e-9),
     "copies": lambda width: data.with_copies(data.gaussian(100, width), 40),
     "outlier": lambda width: data.with_outlier(data.gaussian(150, width), 1e6),
     "far apart": lambda width: data.far_apart(*np.split(data.gaussian(150, width), 2), 1e7),
