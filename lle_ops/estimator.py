@@ -219,6 +219,15 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         return float(spectrum.values.sum(axis=1)[spectrum.component].mean())
 
     @property
+    def n_iter_(self) -> int:
+        """The eigenproblems solved, one for each component; not the steps within a solver.
+
+        scikit-learn's `check_estimator` requires it of any estimator that takes `max_iter`.
+        """
+        check_is_fitted(self)
+        return len(self._model.spectrum.values)
+
+    @property
     def nbrs_(self) -> NoReturn:
         """Absent: the error tells users of scikit-learn's attribute where to look."""
         raise AttributeError(

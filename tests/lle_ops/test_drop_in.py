@@ -68,6 +68,10 @@ def test_a_value_without_a_counterpart_is_refused_with_advice(arguments, message
         ANLLE(**arguments).fit(ROLL)
 
 
+def test_each_component_counts_as_one_eigenproblem():
+    assert ANLLE().fit(data.far_apart(ROLL[:200], ROLL[200:])).n_iter_ == 2
+
+
 def test_an_attribute_that_is_not_there_says_why():
     with pytest.raises(NotFittedError):
         _ = ANLLE().reconstruction_error_

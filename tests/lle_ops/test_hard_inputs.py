@@ -255,7 +255,7 @@ def test_10000_features_with_500_neighbours_stay_within_the_budget(monkeypatch):
 
 
 def test_the_paper_rule_refuses_60000_rows_before_any_search(monkeypatch):
-    monkeypatch.setattr(estimator, "find", lambda *args: pytest.fail("searched"))
+    monkeypatch.setattr(estimator, "search", lambda *args, **kwargs: pytest.fail("searched"))
     with pytest.raises(InputError, match=r"60,000 samples.* edges.* GB.*'adaptive'"):
         ANLLE(neighbors="paper").fit(data.gaussian(60_000, 3))
 
