@@ -1,6 +1,10 @@
-"""Run the named cases, or all of them, and print a Markdown table."""
+"""Run the named cases, or all of them, and print a Markdown table.
+
+Measurements that fall short of their targets are then listed on standard error.
+"""
 
 import argparse
+import sys
 
 from benchmarks import features, growth, limits, scale, speed, usps
 from benchmarks.harness import apart, run_case
@@ -25,9 +29,10 @@ def main() -> None:
     names = parser.parse_args().cases or list(CASES)
     if unknown := set(names) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
-    print("| Work | Measured | Target | |\n| --- | --- | --- | --- |", flush=True)
-    for name in names:
-        apart(run_case, CASES[name])
+    print("| Work | Measured |\n| --- | --- |", flush=True)
+    missed = [line for name in names for line in apart(run_case, CASES[name])]
+    for line in missed:
+        print(f"Short of its target ({line.target}): {line.work}", file=sys.stderr)
 
 
 if __name__ == "__main__":

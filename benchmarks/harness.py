@@ -30,7 +30,7 @@ class Measured:
 
 @dataclass(frozen=True)
 class Line:
-    """One row of the printed table. `met` is None where there is no target."""
+    """One row of the printed table. `target` and `met` stay out of it."""
 
     work: str
     measured: str
@@ -38,8 +38,7 @@ class Line:
     met: bool | None = None
 
     def __str__(self) -> str:
-        verdict = {True: "met", False: "MISSED", None: ""}[self.met]
-        return f"| {self.work} | {self.measured} | {self.target} | {verdict} |"
+        return f"| {self.work} | {self.measured} |"
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,15 @@ class Cap:
         signal.alarm(self.seconds)
 
 
-def run_case(case: Callable[[Path], Iterator[Line]]) -> None:
+def run_case(case: Callable[[Path], Iterator[Line]]) -> list[Line]:
+    """Print each row as it is measured, and return those that fall short of their targets."""
+    missed = []
     with TemporaryDirectory(prefix="anlle-benchmark-") as scratch:
         for line in case(Path(scratch)):
             print(line, flush=True)
+            if line.met is not None and not line.met:
+                missed.append(line)
+    return missed
 
 
 def isolated(prepare: Callable[..., Callable[[], Any]], *arguments: Any) -> Measured:
