@@ -67,7 +67,7 @@ def _crontab_fields(cron: str) -> str:
 
 
 def _known_zone(name: str) -> str:
-    # Systems list two files that are no places.
+    # Systems list two files that are not time zones.
     zones = {
         zone.lower(): zone for zone in sorted(available_timezones() - {"localtime", "Factory"})
     }
@@ -77,6 +77,8 @@ def _known_zone(name: str) -> str:
 
 
 class Schedule(Section):
+    """The `[schedule]` section: a crontab line or an interval, or neither."""
+
     cron: Annotated[str, AfterValidator(_crontab_fields)] | None = None
     interval: Annotated[int, BeforeValidator(_seconds)] | None = None
     timezone: Annotated[str, AfterValidator(_known_zone)] | None = None

@@ -63,6 +63,8 @@ def _enough_memory(size: ByteSize) -> ByteSize:
 
 
 class Source(Section):
+    """The data to read, and where its labels and ids come from."""
+
     path: Path | None = None
     dataset: str | None = None
     samples: Annotated[Count, Field(le=MOST_SAMPLES)] = 1000
@@ -94,6 +96,8 @@ class Source(Section):
 
 
 class Features(Section):
+    """How a sample becomes a vector: an optional pretrained model, then a metric."""
+
     model: str | None = None
     metric: Annotated[str, AfterValidator(METRICS.check)] = "euclidean"
 
@@ -108,6 +112,8 @@ class Features(Section):
 
 
 class Split(Section):
+    """Which samples are fitted, and which are held out to be tested."""
+
     kind: Literal["none", "per_class", "folds", "fraction"] = "none"
     seed: Seed | None = None
     train: Count = 100
@@ -125,6 +131,8 @@ class Split(Section):
 
 
 class Neighbors(Section):
+    """The rule that chooses each sample's neighbours, and the search for candidates."""
+
     rule: Annotated[str, AfterValidator(RULES.check)] = "adaptive"
     k: Count | None = None
     radius: Positive | None = None
@@ -134,31 +142,43 @@ class Neighbors(Section):
 
 
 class Weights(Section):
+    """The regulariser of the reconstruction weights; by default, the rule's."""
+
     reg: Positive | None = None
 
 
 class Embedding(Section):
+    """The method that turns the neighbour graph into coordinates, and their dimensions."""
+
     method: Annotated[str, AfterValidator(METHODS.check)] = "lle"
     dims: Dims | None = None
     scale: bool | None = None
 
 
 class Update(Section):
+    """Whether a changed collection is fitted anew, or its new samples are only placed."""
+
     policy: Literal["exact", "place"] = "exact"
     refit_share: Annotated[float, Field(gt=0, le=1)] = 0.1
     refit_drift: Annotated[float, Field(gt=1)] = 1.5
 
 
 class Output(Section):
+    """The folder that receives each run's export, report and status."""
+
     dir: Path | None = None
     formats: tuple[Literal["csv", "npz", "parquet"], ...] = ("csv", "npz")
 
 
 class Retention(Section):
+    """How many finished runs of this config's name the store keeps; by default, all."""
+
     keep: Count | None = None
 
 
 class Compute(Section):
+    """Where jobs run, and in how much memory. None of it is part of a cache key."""
+
     scheduler: Annotated[
         str,
         _matching(
@@ -171,6 +191,8 @@ class Compute(Section):
 
 
 class Config(Section):
+    """All the settings of a run. Runs with the same `name` form one history."""
+
     # Prefect refuses these characters in a deployment's name.
     name: Annotated[str, _matching(r"[^/%&><]+", "use a name that is not empty, without / % & > <")]
     source: Source

@@ -47,7 +47,7 @@ class ProgressArtifacts:
             self._publish(label, 100.0)
 
     def withdraw(self) -> None:
-        """Delete the bars: a look through a folder may draw one, and then find nothing new."""
+        """Delete the bars: a scan of a folder may draw one, and then find nothing new."""
         with get_client(sync_client=True) as client:
             for artifact in self._artifacts.values():
                 client.delete_artifact(artifact)

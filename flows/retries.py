@@ -1,4 +1,4 @@
-"""Our kind of Prefect task, and which of its failures are worth another try."""
+"""The Prefect task settings that all steps share, and which failures are worth a retry."""
 
 import errno
 from typing import Any

@@ -17,7 +17,7 @@ def draft_beside(path: Path) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the place of `path` in one step."""
+    """A draft to write, which then replaces `path` in one step."""
     draft = draft_beside(path)
     try:
         yield draft

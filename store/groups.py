@@ -1,6 +1,6 @@
 """Sealed groups: Zarr groups that are written once, with a manifest of every file.
 
-Zarr reads a missing chunk as zeros, so nothing is read here without the manifest's word for it.
+Zarr reads a missing chunk as zeros, so every read here is checked against the manifest.
 """
 
 import json
@@ -25,7 +25,7 @@ _HTML_HEAD = "<tr><th>array</th><th>dimensions</th><th>dtype</th></tr>"
 
 
 class DamagedError(AnlleError):
-    """Stored data is missing, or is not what was written."""
+    """An error for stored data that is missing, or is not what was written."""
 
     def __init__(self, path: Path, problem: str) -> None:
         super().__init__(path, problem)
@@ -99,7 +99,7 @@ class Group(Mapping[str, "StoredArray"]):
 
     @property
     def n_bytes(self) -> int:
-        return sum(int(entry.partition(":")[0]) for entry in self.manifest.values())
+        return sum(int(check.partition(":")[0]) for check in self.manifest.values())
 
     @cached_property
     def manifest(self) -> dict[str, str]:

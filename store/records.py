@@ -24,6 +24,8 @@ _ID_FILES = "00000000-000000-000.json".replace("0", "[0-9]")
 
 
 class StageOutcome(BaseModel):
+    """One finished step of a run: its stage's key and folder, and whether it was cached."""
+
     name: str
     fold: int | None = None
     key: str
@@ -46,16 +48,22 @@ class Underway(BaseModel):
 
 
 class Update(BaseModel):
+    """Whether a run fitted anew or placed its new samples in the last fit, and why."""
+
     action: Literal["refit", "place"]
     reason: str
 
 
 class Skipped(BaseModel):
+    """An input that could not be read, and why."""
+
     id: str
     reason: str
 
 
 class RunRecord(BaseModel):
+    """What one run did: its config, steps, metrics and warnings. Stored as `runs/<run>.json`."""
+
     run: str
     name: str
     state: Literal["running", "finished", "failed", "interrupted"] = "running"
@@ -175,7 +183,7 @@ class Runs:
         return self.path / "latest"
 
     def marked(self) -> str | None:
-        """The id that the pointer holds."""
+        """The run id in the file `latest`, if there is one."""
         return self.pointer.read_text(errors="replace") if self.pointer.exists() else None
 
 

@@ -31,7 +31,7 @@ _AXES = {1: "feature", 2: "height width", 3: "height width channel"}
 
 @dataclass(frozen=True)
 class SegmentSet:
-    """The segments of one family: values of one kind, shape and dtype."""
+    """The segments that hold a family: all stored vectors of one kind, shape and dtype."""
 
     path: Path
 
@@ -56,7 +56,7 @@ class SegmentSet:
     def add(self, hashes: Array, values: Array) -> Group:
         from anlle.store.zarr_io import write_group
 
-        # In hash order, a run of consecutive samples is a run of rows in every segment.
+        # In hash order, consecutive samples are consecutive rows in every segment.
         first, _ = distinct(hashes)
         variables = {
             "hashes": ("sample byte", as_bytes(hashes[first])),
@@ -88,13 +88,13 @@ class SegmentSet:
         thinned: list[tuple[Group, Array]] = []
         small: list[tuple[Group, Array]] = []
         purged, freed, unseen = 0, 0, np.ones(len(live) + 1, dtype=bool)
-        unseen[-1] = False  # Where `lookup` sends the dead.
+        unseen[-1] = False  # `lookup` gives -1 for a hash that is not live.
         for segment in self.segments():
             if segment.damage():
                 continue
-            place = lookup(live, segment.hashes)
-            keep = unseen[place]
-            unseen[place] = False
+            index = lookup(live, segment.hashes)
+            keep = unseen[index]
+            unseen[index] = False
             if dead := int((~keep).sum()):
                 thinned.append((segment, keep))
                 purged, freed = purged + dead, freed + segment.n_bytes * dead // len(keep)
@@ -110,7 +110,7 @@ class SegmentSet:
         written = set()
         for _, numbers in groupby(range(len(parts)), lambda i: sizes[i] // SEGMENT_BYTES):
             batch = [parts[i] for i in numbers]
-            rows = [(each.hashes[keep], each["values"][keep]) for each, keep in batch if keep.any()]
+            rows = [(part.hashes[keep], part["values"][keep]) for part, keep in batch if keep.any()]
             if rows:
                 hashes, values = map(np.concatenate, zip(*rows, strict=True))
                 path = self.path / digest(np.sort(hashes))
@@ -122,7 +122,11 @@ class SegmentSet:
 
 @dataclass(frozen=True)
 class SegmentRows:
-    """Rows read straight from the segments' chunks, so that a gather costs only what it takes."""
+    """A lazy (n, n_features) array of the vectors with the given hashes.
+
+    Rows are read straight from the segments' chunk files, so the cost is that of the rows asked
+    for.
+    """
 
     segment_set: SegmentSet
     hashes: Rows = field(compare=False)
@@ -152,6 +156,8 @@ class SegmentRows:
 
 @dataclass
 class _Chunk:
+    """One uncompressed chunk file of a segment's values."""
+
     segment: Group
     name: str
     shape: tuple[int, ...]
@@ -159,24 +165,26 @@ class _Chunk:
 
     @cached_property
     def file(self) -> str:
-        """Checked on first use."""
+        """The file's path. Its checksum is verified on first use."""
         self.segment.read(self.name)
         return str(self.segment.path / self.name)
 
-    def copy(self, rows: Array, out: Array, places: Array) -> None:
-        """out[places] = chunk[rows]"""
+    def copy(self, rows: Array, out: Array, out_rows: Array) -> None:
+        """out[out_rows] = chunk[rows]"""
         row_bytes = out.strides[0]
         with open(self.file, "rb", buffering=0) as file:  # noqa: PTH123 - the hottest line of a gather
             if len(rows) * _READ_CALL_BYTES > self.shape[0] * row_bytes:
                 whole = np.frombuffer(file.read(self.shape[0] * row_bytes), out.dtype)
-                out[places] = whole.reshape(self.shape[0], -1)[rows]
+                out[out_rows] = whole.reshape(self.shape[0], -1)[rows]
                 return
-            for row, place in zip(rows.tolist(), places.tolist(), strict=True):
-                os.preadv(file.fileno(), [out[place].data], row * row_bytes)
+            for row, out_row in zip(rows.tolist(), out_rows.tolist(), strict=True):
+                os.preadv(file.fileno(), [out[out_row].data], row * row_bytes)
 
 
 @dataclass(frozen=True)
 class _Locations:
+    """For each row of a `SegmentRows`, the chunk that holds it and its row in that chunk."""
+
     chunks: list[_Chunk]
     chunk_of: Array
     row_in_chunk: Array
@@ -215,10 +223,10 @@ def _locate(view: SegmentRows) -> _Locations:
         chunks += [_Chunk(segment, name, shape, values.dtype) for name in names]
     everything = np.concatenate(held)
     order, _ = distinct(everything)
-    place = lookup(everything[order], wanted)
-    if (place < 0).any():
+    index = lookup(everything[order], wanted)
+    if (index < 0).any():
         raise damage
-    at = order[place]
+    at = order[index]
     return _Locations(chunks, np.concatenate(chunk_of)[at], np.concatenate(row_in_chunk)[at])
 
 

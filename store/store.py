@@ -32,6 +32,8 @@ def store_path(path: str | Path | None = None) -> Path:
 
 @dataclass(frozen=True)
 class Store:
+    """A folder of stages, sample segments and run records, with one writer at a time."""
+
     path: Path
 
     def __post_init__(self) -> None:
@@ -82,13 +84,14 @@ class Store:
         return self.path / "blocks" / name / key
 
     def segment_set(self, family: str) -> SegmentSet:
+        """The segments of a family: all stored vectors of one kind, shape and dtype."""
         return SegmentSet(self.path / "segments" / family)
 
     def segment_sets(self) -> list[SegmentSet]:
         return [SegmentSet(path) for path in folders_in(self.path / "segments")]
 
     def scans(self, source: str) -> Path:
-        """What was last seen of a source, which spares reading it again."""
+        """Where a source's last scan is kept, which spares reading the source again."""
         return self.path / "scans" / source
 
     def link_groups(self, path: Path) -> None:
@@ -100,10 +103,11 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[Callable[[], None]]:
-        """Be the only writer. An `InputError` takes back all that was added meanwhile, unless the
-        function that this yields was called first.
+        """Hold the store's write lock.
 
-        The operating system frees the lock when its process dies. Readers need none.
+        An `InputError` removes all that was added meanwhile, unless the function that this yields
+        was called first. The operating system frees the lock when its process dies. Readers need
+        none.
         """
         absent = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
         self.path.mkdir(parents=True, exist_ok=True)

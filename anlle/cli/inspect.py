@@ -129,7 +129,7 @@ def diff(
 
 
 class _PlotCommand(TyperCommand):
-    """Lets `--plot` stand alone: Typer has no option whose value may be left out."""
+    """A command whose `--plot` may come without a value, which Typer has no option for."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         filled = [

@@ -1,4 +1,4 @@
-"""Keeping the server's list of runs true and short. A tick is a run that a schedule asked for."""
+"""Clearing dead and surplus runs from the server. A tick is a run that a schedule asked for."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +17,7 @@ from prefect.states import Crashed
 
 from anlle.flows.flow import anlle_flow
 
-_TICK_TAG = "auto-scheduled"  # Prefect's scheduler gives it to the runs that it makes.
+_TICK_TAG = "auto-scheduled"  # Prefect's scheduler gives this tag to the runs that it makes.
 _UNDER_WAY = {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}
 _PAGE = 200
 
@@ -52,7 +52,7 @@ class Backlog:
     def merge_ticks(self) -> None:
         """Leave each deployment one waiting tick, which will see all that the others would.
 
-        The oldest stays: it keeps its place in the queue, and the runner may be taking it now.
+        The oldest stays: it is first in the queue, and the runner may be taking it now.
         """
         waiting: set[UUID | None] = set()
         for tick in self._due_ticks():

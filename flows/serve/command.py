@@ -22,7 +22,7 @@ _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIG
 
 def serve(configs: list[str], store: Path, port: int | None) -> None:
     """Serve the presets and `configs` until interrupted or terminated."""
-    served = deployments_for(configs)
+    deployments = deployments_for(configs)
     address_file = AddressFile(Path.cwd())
     address_file.check()
 
@@ -46,8 +46,8 @@ def serve(configs: list[str], store: Path, port: int | None) -> None:
         from anlle.flows.serve.runner import DeploymentRunner
 
         scratch = stack.enter_context(TemporaryDirectory(prefix="anlle-runner-"))
-        runner = DeploymentRunner(served, store, server, scratch)
-        print(_welcome(served, store, example=served[0].name if configs else "usps"), flush=True)
+        runner = DeploymentRunner(deployments, store, server, scratch)
+        print(_welcome(deployments, store, deployments[0].name if configs else "usps"), flush=True)
         runner.run()
 
 
@@ -65,7 +65,7 @@ def _start_server(stack: ExitStack, port: int | None) -> Server:
         return stack.enter_context(local_server(ANY_PORT, home=home))
 
 
-def _welcome(served: list[Deployment], store: Path, example: str) -> str:
+def _welcome(deployments: list[Deployment], store: Path, example: str) -> str:
     from prefect.settings import get_current_settings
 
     # Where the environment is not activated, the bare name would not be found.
@@ -73,12 +73,12 @@ def _welcome(served: list[Deployment], store: Path, example: str) -> str:
     prefect = installed if installed and not shutil.which("prefect") else "prefect"
     command = shlex.join([prefect, "deployment", "run", f"anlle-flow/{example}", "--watch"])
     schedules = "".join(
-        f"Schedule:   {each.name} runs now, then {each.schedule.in_words()}\n"
-        for each in served
-        if each.schedule.is_set
+        f"Schedule:   {deployment.name} runs now, then {deployment.schedule.in_words()}\n"
+        for deployment in deployments
+        if deployment.schedule.is_set
     )
     return (
-        f"Serving anlle-flow/<name> for {', '.join(each.name for each in served)}\n"
+        f"Serving anlle-flow/<name> for {', '.join(d.name for d in deployments)}\n"
         f"{schedules}"
         f"Store:      {store}\n"
         f"Prefect UI: {get_current_settings().ui_url}\n\n"

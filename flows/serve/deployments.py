@@ -1,4 +1,4 @@
-"""What `anlle serve` offers: a deployment for each preset and for each of the user's configs."""
+"""The deployments of `anlle serve`: one for each preset and for each of the user's configs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Deployment:
-    """`anlle-flow/<name>`. Each run reads `config` anew, so only a new schedule needs a restart."""
+    """A config that is served as `anlle-flow/<name>`.
+
+    Each run reads `config` anew, so only a new schedule needs a restart.
+    """
 
     name: str
     config: str

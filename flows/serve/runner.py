@@ -30,10 +30,13 @@ _STOP_SECONDS = 45
 
 
 class DeploymentRunner:
-    """Prefect's runner, watched. `server` is ours, or None where the user has their own."""
+    """Prefect's runner for some deployments, with a watch on the server that it depends on.
+
+    `server` is the one that `anlle serve` started, or None where the user has their own.
+    """
 
     def __init__(
-        self, served: list[Deployment], store: Path, server: Server | None, scratch: str
+        self, deployments: list[Deployment], store: Path, server: Server | None, scratch: str
     ) -> None:
         # Runs start in this folder, where a clone called `anlle` must not hide the package.
         os.environ.setdefault("PYTHONSAFEPATH", "1")
@@ -41,17 +44,17 @@ class DeploymentRunner:
         quiet_runner()
         self._server = server
         self._runner = _prefect_runner(scratch)
-        self._deployments = [
-            cast(UUID, self._runner.add_deployment(each.for_prefect(store))) for each in served
+        self._ids = [
+            cast(UUID, self._runner.add_deployment(d.for_prefect(store))) for d in deployments
         ]
         with get_client(sync_client=True) as client:
-            backlog = Backlog(client, self._deployments)
+            backlog = Backlog(client, self._ids)
             backlog.close_dead_runs(of_any_deployment=server is not None)
             # One tick stands for all that were missed, and resumes a run that was cut short.
             backlog.drop_ticks()
-            for each, deployment in zip(served, self._deployments, strict=True):
-                if each.schedule.is_set:
-                    backlog.tick_now(deployment)
+            for deployment, id_ in zip(deployments, self._ids, strict=True):
+                if deployment.schedule.is_set:
+                    backlog.tick_now(id_)
 
     def run(self) -> None:
         """Return after a `KeyboardInterrupt`, once the run under way is cancelled."""
@@ -82,7 +85,7 @@ class DeploymentRunner:
 
     def _watch(self, ended: Future[None]) -> None:
         with impatient(), get_client(sync_client=True) as client:
-            backlog, last_answer = Backlog(client, self._deployments), time.monotonic()
+            backlog, last_answer = Backlog(client, self._ids), time.monotonic()
             while wait([ended], timeout=1).not_done:
                 if self._server:
                     self._server.check_alive()
@@ -103,7 +106,7 @@ def _prefect_runner(scratch: str) -> Runner:
     # Prefect would use /tmp/runner_storage, which only the user who made it can write to.
     before, tempfile.tempdir = tempfile.tempdir, scratch
     try:
-        # One run at a time, since each uses every core, and none before it is due.
+        # One run at a time, since each uses every CPU core, and none before it is due.
         return Runner(name="anlle", query_seconds=1, prefetch_seconds=0, limit=1)
     finally:
         tempfile.tempdir = before

@@ -24,6 +24,8 @@ _API_HEADER = re.compile(r"^[ \t]*\[[ \t]*api[ \t]*\].*\n", re.MULTILINE)
 
 
 class AddressFile:
+    """A folder's `prefect.toml`, and the lock that shows whether our line in it is current."""
+
     def __init__(self, folder: Path) -> None:
         self._file = folder / "prefect.toml"
         self._lock_file = folder / SERVER_FOLDER / "serve.lock"

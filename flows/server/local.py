@@ -19,7 +19,7 @@ _START_SECONDS = 180
 
 
 class PortError(InputError):
-    """The port is taken, or not ours to take."""
+    """A port that is in use or reserved."""
 
 
 @dataclass(frozen=True)

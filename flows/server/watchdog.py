@@ -15,7 +15,7 @@ _GRACE_SECONDS = 3
 def exit_soon() -> None:
     """Exit with status 1 unless the process ends by itself in a moment.
 
-    Prefect would hold it for minutes, offering each queued event to a server that is gone.
+    Prefect would hold it for minutes, sending each queued event to a server that is gone.
     """
     timer = threading.Timer(_GRACE_SECONDS, os._exit, [1])
     timer.daemon = True

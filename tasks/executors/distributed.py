@@ -27,6 +27,8 @@ _RESUME = "Finished blocks are kept: run again to resume."
 
 @dataclass(frozen=True)
 class Connection:
+    """A Dask client, for the user's cluster or for a private one that ends with the run."""
+
     client: Client
     name: str
     is_private: bool
@@ -113,7 +115,7 @@ class Connection:
         return [future for future in running if future.status in ("finished", "error", "cancelled")]
 
     def _drain(self, running: list[Any]) -> None:
-        """Another's workers cannot be ended, so give their jobs time to finish writing."""
+        """Give running jobs time to finish writing: the user's own workers cannot be ended."""
         deadline = time.monotonic() + WORKER_SECONDS
         with suppress(AnlleError):
             while running and time.monotonic() < deadline and self._threads():

@@ -1,4 +1,4 @@
-"""The only door to Dask: running jobs on threads, on local processes or on a cluster."""
+"""Running jobs with Dask: on threads, on local processes or on a cluster."""
 
 import ctypes
 from collections.abc import Callable, Sequence
@@ -20,7 +20,10 @@ Task = Callable[[], None]
 
 @dataclass
 class Scheduler:
-    """Starts and connects to nothing until a stage needs it. `cleanup` closes what it opened."""
+    """The executor of a run's jobs: threads, local processes or a Dask cluster.
+
+    It starts and connects to nothing until a stage needs it. `cleanup` closes what it opened.
+    """
 
     compute: Compute
     cleanup: ExitStack = field(default_factory=ExitStack)
@@ -112,7 +115,7 @@ def _run_on_threads(tasks: Sequence[Task], done: Callable[[], None], workers: in
 
 
 class _DrainingPool(ThreadPoolExecutor):
-    """On leaving, starts no more jobs and waits for those under way, which write to the store."""
+    """A thread pool that, on exit, drops queued jobs and waits for those that are writing."""
 
     def __init__(self, workers: int) -> None:
         super().__init__(workers)

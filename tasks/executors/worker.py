@@ -13,7 +13,7 @@ from anlle.lle_ops.errors import AnlleError
 
 
 class JobError(Exception):
-    """Carries a job's own error, to tell it from the cluster's."""
+    """A wrapper for a job's own error, to tell it from the cluster's."""
 
 
 def run_job(marker: Path, pickled: bytes) -> None:
@@ -32,7 +32,11 @@ def run_job(marker: Path, pickled: bytes) -> None:
 
 
 class _SharedLimit:
-    """BLAS has one setting for a whole process: the first job in sets it, the last out undoes."""
+    """A limit on BLAS threads, shared by the jobs of one process.
+
+    BLAS has one setting for a whole process, so the first job in sets it and the last out undoes
+    it.
+    """
 
     def __init__(self) -> None:
         self._lock, self._jobs, self._undo = threading.Lock(), 0, ExitStack()

@@ -20,7 +20,7 @@ _EXTRA = ("torch", "transformers", "huggingface_hub")
 
 @dataclass(frozen=True)
 class ModelFiles:
-    """A name on the Hugging Face Hub and a commit, or an absolute folder and its digest."""
+    """One revision of a model: a hub name and a commit, or an absolute folder and its digest."""
 
     location: str
     revision: str

@@ -51,7 +51,7 @@ def metric_family(family: str, settings: Mapping[str, Any]) -> str:
 
 
 def model_family(sample_family: str, settings: Mapping[str, Any]) -> str:
-    """The segment_set that holds the model's vectors of a family of samples."""
+    """The name of the family that holds the model's vectors of one family of samples."""
     model, revision, preprocessing = (settings[key] for key in _MODEL_KEYS)
     return f"model-{digest(model, revision)}-v{preprocessing}-{sample_family}"
 

@@ -26,7 +26,10 @@ _LOCAL_DATA_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code
 
 @dataclass(frozen=True)
 class Encoder:
-    """`pooler_is_trained` is false where transformers filled that layer with random numbers."""
+    """A loaded vision model with its image processor.
+
+    `pooler_is_trained` is false where transformers filled that layer with random numbers.
+    """
 
     processor: Any
     network: Any

@@ -17,11 +17,12 @@ TEXT = np.dtypes.StringDType()
 
 @dataclass(frozen=True)
 class Scan:
-    """A source's usable inputs, in source order. An empty label means none.
+    """The result of reading a source: its usable inputs, in source order.
 
-    `file_cache` is the source's own: equally long arrays that it gets back on its next scan.
-    A `provisional` scan met trouble that may pass, and is repeated even if the fingerprint stays.
-    `columns` names the features of a table.
+    `ids`, `labels` (empty for none) and `hashes` have a row for each input. `file_cache` holds
+    equally long arrays of the source's choosing, which it gets back on its next scan to avoid
+    reading unchanged files. A `provisional` scan met a fault that may pass, and is repeated even if
+    the fingerprint stays. `columns` names the features of a table.
     """
 
     ids: Array
@@ -35,14 +36,14 @@ class Scan:
 
 
 class SampleSink(Protocol):
-    """Where a source hands in its samples, which all have one shape and dtype."""
+    """The receiver of the samples that a source reads, which all have one shape and dtype."""
 
     @property
     def budget(self) -> Budget: ...
 
     @property
     def file_cache(self) -> dict[str, Array]:
-        """What the last scan of this source noted; empty on the first."""
+        """The `Scan.file_cache` of this source's last scan; empty on the first."""
         ...
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
@@ -60,6 +61,8 @@ class SampleSink(Protocol):
 
 
 class Source(Protocol):
+    """A collection of inputs: the files of a folder or archive, or the rows of an array."""
+
     def fingerprint(self) -> object:
         """A JSON value, cheap to get, that changes whenever the content may have."""
         ...
@@ -74,6 +77,6 @@ def without_image_files(settings: schema.Source) -> list[str]:
 
 
 def stamp(path: Path) -> str:
-    """Changes whenever the file is written, even if its modification time is then set back."""
+    """A file's size and times, which change on every write, even if its mtime is set back."""
     status = path.stat()
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

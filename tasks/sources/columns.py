@@ -27,30 +27,30 @@ def fold(name: str) -> str:
 
 
 def called(names: Sequence[str], usual: Sequence[str]) -> list[int]:
-    """The places of the names that are among `usual`, in the order of `usual`."""
+    """The indices of the names that are among `usual`, in the order of `usual`."""
     folded = [fold(name) for name in names]
-    return [place for wanted in usual for place, name in enumerate(folded) if name == wanted]
+    return [index for wanted in usual for index, name in enumerate(folded) if name == wanted]
 
 
 def column(names: Sequence[str], wanted: str, key: str) -> int:
-    """The place of the column that the setting `key` asks for."""
+    """The index of the column that the setting `key` asks for."""
     if wanted in names:
         return names.index(wanted)
-    if places := called(names, [fold(wanted)]):
-        return places[0]
+    if indices := called(names, [fold(wanted)]):
+        return indices[0]
     raise unknown(key, wanted, names)
 
 
 def label_column(names: Sequence[str], wanted: str | None, where: object) -> int | None:
     if wanted is not None:
         return column(names, wanted, "source.label_column")
-    places = called(names, LABEL_NAMES)
-    if len(places) > 1 and fold(names[places[0]]) == fold(names[places[1]]):
+    indices = called(names, LABEL_NAMES)
+    if len(indices) > 1 and fold(names[indices[0]]) == fold(names[indices[1]]):
         raise InputError(
-            f"{where} has labels under both {names[places[0]]!r} and {names[places[1]]!r}. "
+            f"{where} has labels under both {names[indices[0]]!r} and {names[indices[1]]!r}. "
             "Rename one, or choose with source.label_column."
         )
-    return places[0] if places else None
+    return indices[0] if indices else None
 
 
 def header_words(settings: schema.Source) -> set[str]:
@@ -91,12 +91,12 @@ def label_vector(values: Array, n_samples: int, where: str) -> Array:
     return np.array([as_label(value) for value in values.tolist()], TEXT)
 
 
-def id_problem(ids: Sequence[str], place: Callable[[int], str]) -> str | None:
-    """Why these cannot be ids, if one is missing or repeated. `place` names a row."""
+def id_problem(ids: Sequence[str], locate: Callable[[int], str]) -> str | None:
+    """Why these cannot be ids, if one is missing or repeated. `locate` names a row."""
     first: dict[str, int] = {}
     for row, id_ in enumerate(ids):
         if not id_:
-            return f"{place(row)} has no id"
+            return f"{locate(row)} has no id"
         if first.setdefault(id_, row) != row:
-            return f"{place(first[id_])} and {place(row)} have the same id, {id_!r}"
+            return f"{locate(first[id_])} and {locate(row)} have the same id, {id_!r}"
     return None

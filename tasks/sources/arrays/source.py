@@ -25,7 +25,10 @@ from anlle.tasks.sources.limits import require_few_enough
 
 @dataclass(frozen=True)
 class Table:
-    """`chunk_rows` rows are stored together, and so are best read together."""
+    """An array of samples, with their labels and ids if the file has them.
+
+    `chunk_rows` rows are stored together, and so are best read together.
+    """
 
     samples: Rows
     labels: Array | None = None
@@ -36,7 +39,10 @@ class Table:
 
 @dataclass(frozen=True)
 class ArraySource:
-    """With `settings`, `source.labels` takes the place of the table's own labels."""
+    """A source with an input in each row of an array, which `load` opens when it is scanned.
+
+    With `settings`, `source.labels` replaces the array's own labels.
+    """
 
     name: str
     version: object

@@ -18,6 +18,8 @@ _SAMPLE_NAMES = ("samples", "x", "data", "fea", "features", "images", "embedding
 
 @dataclass(frozen=True)
 class Variables:
+    """A file's named arrays, among which the samples, labels and ids are to be found."""
+
     path: Path
     arrays: Mapping[str, Rows]
     settings: schema.Source
@@ -26,7 +28,7 @@ class Variables:
         names = list(self.arrays)
         if self.settings.variable is not None:
             return names[columns.column(names, self.settings.variable, "source.variable")]
-        labels = {names[place] for place in columns.called(names, columns.LABEL_NAMES)}
+        labels = {names[index] for index in columns.called(names, columns.LABEL_NAMES)}
         matrices = [
             name
             for name, array in self.arrays.items()
@@ -34,7 +36,7 @@ class Variables:
             if name not in (*labels, self.settings.label_column)
         ]
         matrices = [name for name in matrices if not _is_vector(self.arrays[name])] or matrices
-        usual = [matrices[place] for place in columns.called(matrices, _SAMPLE_NAMES)]
+        usual = [matrices[index] for index in columns.called(matrices, _SAMPLE_NAMES)]
         if len(usual or matrices) == 1:
             return (usual or matrices)[0]
         held = ", ".join(f"{name} {array.shape}" for name, array in self.arrays.items())
@@ -61,10 +63,10 @@ class Variables:
                 if word in folded and word != folded
                 for label in columns.LABEL_NAMES
             ]
-            if places := columns.called(names, partners):
-                return names[places[0]]
-        place = columns.label_column(names, self.settings.label_column, self.path)
-        return None if place is None else names[place]
+            if indices := columns.called(names, partners):
+                return names[indices[0]]
+        index = columns.label_column(names, self.settings.label_column, self.path)
+        return None if index is None else names[index]
 
     def labels(self, samples: str, n: int) -> tuple[Array | None, list[str]]:
         name = self.named_labels(samples)
@@ -102,7 +104,7 @@ class Variables:
         # With a label table, the setting may be meant for that.
         if wanted is not None and (wanted in names or self.settings.label_table is None):
             return names[columns.column(names, wanted, "source.id_column")]
-        usual = (names[place] for place in columns.called(names, columns.ID_NAMES))
+        usual = (names[index] for index in columns.called(names, columns.ID_NAMES))
         vectors = self._vectors("", n)
         return next((name for name in usual if name in vectors or name == "ids"), None)
 

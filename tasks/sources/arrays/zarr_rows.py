@@ -14,6 +14,8 @@ from anlle.lle_ops.errors import InputError
 
 @dataclass(frozen=True)
 class ZarrRows:
+    """A user's Zarr array as lazy rows."""
+
     path: Path
     array: "zarr.Array[Any]"
     memory: int

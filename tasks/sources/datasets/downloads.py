@@ -13,10 +13,10 @@ from anlle.store.files import replacing
 
 @dataclass(frozen=True)
 class Download:
-    """For a `.gz` file, `sha256` is that of the content: packagers compress it anew.
+    """One file of a named data set, and its checksum.
 
-    `subfolder` keeps apart data sets whose files share names. `installed` is where a system
-    package puts the file.
+    For a `.gz` file, `sha256` is that of the content: packagers compress it anew. `subfolder` keeps
+    apart data sets whose files share names. `installed` is where a system package puts the file.
     """
 
     name: str

@@ -18,7 +18,10 @@ _SEPARATORS = "\t;,"
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """`number` is as an editor shows it. `offset` is roughly how many bytes have been read."""
+    """One row of a text table, split into cells.
+
+    `number` is the line as an editor shows it. `offset` is roughly how many bytes have been read.
+    """
 
     number: int
     cells: list[str]

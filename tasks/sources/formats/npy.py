@@ -19,7 +19,10 @@ _BROKEN_ARCHIVE = (*_BROKEN, BadZipFile, RuntimeError, zlib.error)
 
 @dataclass(frozen=True)
 class NpyRows:
-    """Maps the file anew for each read, so that pages already read do not count as memory."""
+    """A `.npy` file as lazy rows.
+
+    The file is mapped anew for each read, so that pages already read do not count as memory.
+    """
 
     path: Path
     shape: tuple[int, ...]

@@ -22,6 +22,8 @@ DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfi
 
 @dataclass
 class Member:
+    """An image file inside an archive."""
+
     id: str
     stamp: str
     unpack: Callable[[], bytes]
@@ -32,6 +34,8 @@ class Member:
 
 @dataclass(frozen=True)
 class Archive:
+    """An archive of image files. `version` changes whenever the archive does."""
+
     path: Path
     version: str
 

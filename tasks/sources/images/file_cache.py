@@ -43,7 +43,11 @@ NO_FORM = Form(0, 0, 0)
 
 @dataclass(slots=True, eq=False)
 class Content:
-    """Shared by all files with these bytes. `sample` is the hash of what they decode to."""
+    """What is known of an image file's bytes, shared by all files that have them.
+
+    `digest` is the hash of the bytes, and `sample` that of the pixels they decode to. If they give
+    no sample, `problem` says why.
+    """
 
     digest: bytes = b""
     form: Form = NO_FORM
@@ -57,50 +61,50 @@ class Content:
 
 @dataclass(frozen=True)
 class Known:
-    """The contents that were met before, and the form in which they were decoded."""
+    """The file contents that the last scan met, and the form in which it decoded them."""
 
     form: Form = NO_FORM
     by_stamp: dict[str, Content] = field(default_factory=dict)
     by_digest: dict[bytes, Content] = field(default_factory=dict)
 
     @classmethod
-    def from_memo(cls, file_cache: Mapping[str, Array]) -> Self:
-        if not len(file_cache.get("stamps", ())):
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        if not len(arrays.get("stamps", ())):
             return cls()
         columns = (
-            as_hashes(file_cache["digests"]).tolist(),
-            map(cache(Form), *file_cache["forms"][:, :3].T.tolist()),
-            as_hashes(file_cache["samples"]).tolist(),
-            file_cache["problems"].tolist(),
+            as_hashes(arrays["digests"]).tolist(),
+            map(cache(Form), *arrays["forms"][:, :3].T.tolist()),
+            as_hashes(arrays["samples"]).tolist(),
+            arrays["problems"].tolist(),
         )
-        known = cls(Form(*file_cache["forms"][0, 3:].tolist()))
+        known = cls(Form(*arrays["forms"][0, 3:].tolist()))
         retried = NEEDS_HEIC if reads_heic() else None
-        for stamp, content in zip(
-            file_cache["stamps"].tolist(), map(Content, *columns), strict=True
-        ):
+        for stamp, content in zip(arrays["stamps"].tolist(), map(Content, *columns), strict=True):
             if content.problem != retried:
                 known.by_stamp[stamp] = content
                 known.by_digest[content.digest] = content
         return known
 
 
-def as_memo(stamps: Sequence[str], contents: Sequence[Content], form: Form) -> dict[str, Array]:
-    """`forms` holds each image's own form, and then that of its sample."""
+def cache_arrays(
+    stamps: Sequence[str], contents: Sequence[Content], form: Form
+) -> dict[str, Array]:
+    """The arrays that `Known.from_arrays` reads on the next scan, with a row for each file.
+
+    `forms` holds each image's own form, and then that of its sample. Files whose fault may pass are
+    left out, so that they are tried again.
+    """
     settled = np.array([not content.may_pass for content in contents])
     codes: dict[Form, int] = {}
     code = np.array([codes.setdefault(content.form, len(codes)) for content in contents])
-    file_cache = {
+    arrays = {
         "stamps": np.array(stamps, TEXT),
         "digests": as_bytes(np.array([content.digest for content in contents], HASH)),
         "forms": np.array([own + form for own in codes], np.int32)[code],
         "samples": as_bytes(np.array([content.sample for content in contents], HASH)),
         "problems": np.array([content.problem for content in contents], TEXT),
     }
-    return (
-        file_cache
-        if settled.all()
-        else {name: values[settled] for name, values in file_cache.items()}
-    )
+    return arrays if settled.all() else {name: values[settled] for name, values in arrays.items()}
 
 
 def common_form(contents: Sequence[Content], config: Config) -> Form:

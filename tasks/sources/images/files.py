@@ -9,7 +9,7 @@ Report = Callable[[int, int], None]
 
 
 class UnreadableError(Exception):
-    """Why one file gives no sample. With `may_pass`, the cause does not lie in its bytes."""
+    """The reason why a file gives no sample. With `may_pass`, its bytes are not the cause."""
 
     def __init__(self, reason: str, *, may_pass: bool = False) -> None:
         super().__init__(reason)
@@ -17,7 +17,7 @@ class UnreadableError(Exception):
 
 
 class File(Protocol):
-    """Equal stamps promise the same id and the same bytes."""
+    """An image file, on disk or in an archive. Equal stamps promise the same id and bytes."""
 
     id: str
     stamp: str
@@ -42,6 +42,8 @@ def oversized(id_: str, size: int) -> File:
 
 
 class Files(Protocol):
+    """The image files of a folder or an archive."""
+
     def fingerprint(self) -> object: ...
 
     def walk(self, report: Report) -> Iterator[File]:

@@ -33,7 +33,7 @@ def open_images(path: Path, config: Config) -> Source:
 
 @dataclass(frozen=True)
 class _OnDisk:
-    """Listed once, so that the fingerprint and the scan speak of the same moment."""
+    """Image files on disk, listed once so that the fingerprint and the scan agree."""
 
     path: Path
 
@@ -104,6 +104,8 @@ def _stamp(id_: str, status: os.stat_result) -> str:
 
 @dataclass(slots=True)
 class _DiskFile:
+    """An image file on disk."""
+
     id: str
     stamp: str
     path: str

@@ -21,7 +21,7 @@ from anlle.tasks.sources.images.file_cache import (
     Content,
     Form,
     Known,
-    as_memo,
+    cache_arrays,
     common_form,
     reads_heic,
 )
@@ -39,6 +39,8 @@ _MOST_BATCH_ROWS = 256
 
 @dataclass(frozen=True)
 class ImageSource:
+    """A source with an input for each image file. `packed` says that they are in an archive."""
+
     path: Path
     files: Files
     config: Config
@@ -48,7 +50,7 @@ class ImageSource:
         return [self.files.fingerprint(), labels_stamp(self.config.source), reads_heic()]
 
     def scan(self, sink: SampleSink) -> Scan:
-        survey = Survey(self.files, Known.from_memo(sink.file_cache), sink.budget)
+        survey = Survey(self.files, Known.from_arrays(sink.file_cache), sink.budget)
         survey.take_stock(lambda done, total: sink.progress(done, 2 * total))
         # Of two files with one name the later counts, as it would when unpacking.
         latest = dict(zip(survey.ids, survey.contents, strict=True))
@@ -63,7 +65,7 @@ class ImageSource:
             logger.warning("Most images in %s have changed in size or colour.", self.path)
             for content in survey.contents:
                 content.sample = b""
-        _hand_in(survey, contents, form, sink)
+        _add_missing(survey, contents, form, sink)
         skipped = self._require_readable(ids, contents)
         if len(ids) < len(survey.ids):
             repeated = (id_ for id_, count in Counter(survey.ids).items() if count > 1)
@@ -71,7 +73,7 @@ class ImageSource:
 
         usable = np.array([not content.problem for content in contents])
         labels, warnings = self._labels(ids, usable)
-        if any(entry.reason == NEEDS_HEIC for entry in skipped):
+        if any(file.reason == NEEDS_HEIC for file in skipped):
             warnings.append(_HEIC_ADVICE)
         return Scan(
             np.array(ids, TEXT)[usable],
@@ -79,7 +81,7 @@ class ImageSource:
             _hashes(contents)[usable],
             skipped,
             warnings,
-            file_cache=as_memo(survey.stamps, survey.contents, form),
+            file_cache=cache_arrays(survey.stamps, survey.contents, form),
             provisional=any(content.may_pass for content in contents),
         )
 
@@ -102,8 +104,8 @@ class ImageSource:
         share = self.config.source.max_unreadable
         if len(bad) < len(ids) and len(bad) / len(ids) <= share:
             return bad
-        reason = Counter(entry.reason for entry in bad).most_common(1)[0][0]
-        example = next(entry.id for entry in bad if entry.reason == reason)
+        reason = Counter(file.reason for file in bad).most_common(1)[0][0]
+        example = next(file.id for file in bad if file.reason == reason)
         advice = _HEIC_ADVICE if reason == NEEDS_HEIC else "Mend or remove what cannot be read."
         if len(ids) == 1:
             raise InputError(f"Cannot read {example}, the only image: {reason}. {advice}")
@@ -113,8 +115,8 @@ class ImageSource:
         )
 
 
-def _hand_in(survey: Survey, contents: list[Content], form: Form, sink: SampleSink) -> None:
-    """Decode what the sink does not hold, and note each sample's hash in its content."""
+def _add_missing(survey: Survey, contents: list[Content], form: Form, sink: SampleSink) -> None:
+    """Decode the samples that `sink` lacks, pass them to it, and set each `Content.sample`."""
     lacking = compress(contents, ~sink.holds(_hashes(contents)))
     wanted = dict.fromkeys(content for content in lacking if not content.problem)
     if not wanted:

@@ -1,6 +1,6 @@
 """Reading image files in two steps: what is there, and then the samples that the store lacks.
 
-The form of the samples depends on all the images, so none can be handed in during the first
+The form of the samples depends on all the images, so none can be stored during the first
 step. What that step has read waits in memory while there is room, and is otherwise read again.
 """
 
@@ -19,12 +19,15 @@ from anlle.tasks.sources.images.file_cache import Content, Form, Known
 from anlle.tasks.sources.images.files import File, Files, Report, UnreadableError
 
 # What Python needs to keep one more array in a dictionary.
-_ENTRY_BYTES = 300
+_OVERHEAD_BYTES = 300
 
 
 @dataclass
 class Survey:
-    """`ids`, `stamps` and `contents` have a row for each file, in the order of the walk."""
+    """One reading of a source's image files.
+
+    `ids`, `stamps` and `contents` have a row for each file, in the order of the walk.
+    """
 
     files: Files
     known: Known
@@ -101,7 +104,7 @@ class Survey:
         kept = picture.pixels() if picture.is_small else data
         height, width = (0, 0) if isinstance(kept, bytes) else kept.shape[:2]
         content.form = Form(height, width, channels=1 if picture.is_grey else 3)
-        self._kept_bytes += _ENTRY_BYTES + (
+        self._kept_bytes += _OVERHEAD_BYTES + (
             kept.nbytes if isinstance(kept, np.ndarray) else len(kept)
         )
         if self._kept_bytes <= self.budget.memory // 8:

@@ -25,7 +25,7 @@ def open_tar(path: Path, config: Config) -> Source:
 
 
 class _Header(tarfile.TarInfo):
-    """tarfile reads a long name or a pax header whole, before its member can be judged."""
+    """A tar header of limited size: tarfile would read a long name or a pax header whole."""
 
     def _proc_member(self, archive: tarfile.TarFile) -> Any:  # Its hook for subclasses.
         if self.type in _LONG_HEADERS and self.size > _MOST_HEADER_BYTES:
@@ -37,6 +37,8 @@ class _Header(tarfile.TarInfo):
 
 
 class _Tar(Archive):
+    """The image files of a tar archive."""
+
     def walk(self, report: Report) -> Iterator[File]:
         """Only ever forwards: a step back in a compressed tar starts again from its beginning."""
         with (

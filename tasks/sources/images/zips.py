@@ -30,6 +30,8 @@ def open_zip(path: Path, config: Config) -> Source:
 
 
 class _Zip(Archive):
+    """The image files of a zip archive."""
+
     def walk(self, report: Report) -> Iterator[File]:
         with self._opened() as file, zipfile.ZipFile(file) as archive:
             members = archive.infolist()
@@ -72,7 +74,7 @@ def _unzip_within_its_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) ->
     """Except with deflate, zipfile unpacks all that it reads, whatever size was declared."""
     raw = copy.copy(member)
     raw.compress_type, raw.file_size = zipfile.ZIP_STORED, member.compress_size
-    del raw.CRC  # It is that of the content.
+    del raw.CRC  # It is that of the unpacked bytes.
     packed = archive.read(raw)
     if member.compress_type == zipfile.ZIP_BZIP2:
         content = bz2.BZ2Decompressor().decompress(packed, member.file_size)

@@ -1,4 +1,4 @@
-"""Labels that `source.labels` gives, in place of a source's own."""
+"""Labels that `source.labels` gives, instead of a source's own."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -80,27 +80,27 @@ def _id_column(
 ) -> tuple[int | None, list[list[int]]]:
     """The column that names the most samples, and those that each of its cells may mean."""
     if source.id_column is not None:
-        places = [columns.column(table.names, source.id_column, "source.id_column")]
+        indices = [columns.column(table.names, source.id_column, "source.id_column")]
     else:
-        places = columns.called(table.names, (*columns.ID_NAMES, *columns.INDEX_NAMES))
-    places = [place for place in places if place != label]
-    others = [place for place in range(len(table.names)) if place != label]
-    if not places and len(table.names) == 1:
+        indices = columns.called(table.names, (*columns.ID_NAMES, *columns.INDEX_NAMES))
+    indices = [index for index in indices if index != label]
+    others = [index for index in range(len(table.names)) if index != label]
+    if not indices and len(table.names) == 1:
         return None, []
-    found = {place: directory.find(table.columns[place]) for place in places or others}
+    found = {index: directory.find(table.columns[index]) for index in indices or others}
     if not found:
         return None, []
-    reach = {place: len({rows[0] for rows in found[place] if len(rows) == 1}) for place in found}
+    reach = {at: len({rows[0] for rows in found[at] if len(rows) == 1}) for at in found}
     key = max(reach, key=reach.__getitem__)
     # Beside named labels, a column of ages is no column of row numbers, though some would match.
-    if ordered and not places and label is not None and reach[key] < len(table.numbers) - 1:
+    if ordered and not indices and label is not None and reach[key] < len(table.numbers) - 1:
         return None, []
     return key, found[key]
 
 
 def _only_other_column(table: LabelTable, key: int | None) -> int:
     ids = columns.called(table.names, ("", *columns.INDEX_NAMES))
-    others = [place for place in range(len(table.names)) if place != key and place not in ids]
+    others = [index for index in range(len(table.names)) if index != key and index not in ids]
     if len(others) != 1:
         raise InputError(
             f"Cannot tell which column of {table.path} holds the labels: it has "
@@ -140,8 +140,8 @@ def _by_name(table: LabelTable, label: int, meant: list[list[int]], ids: list[st
         first = given_in.setdefault(sample, row)
         if first != row and labels[sample] != value:
             raise InputError(
-                f"{table.path} labels {ids[sample]} as {labels[sample]!r} in {table.place(first)} "
-                f"and as {value!r} in {table.place(row)}. Keep one of them."
+                f"{table.path} labels {ids[sample]} as {labels[sample]!r} in {table.locate(first)} "
+                f"and as {value!r} in {table.locate(row)}. Keep one of them."
             )
         labels[sample] = value
     return np.array(labels, TEXT)
@@ -156,13 +156,13 @@ def _unused_rows(table: LabelTable, key: int, meant: list[list[int]], ids: list[
     if unmatched := [row for row in range(start, len(meant)) if not meant[row]]:
         warnings.append(
             f"{len(unmatched)} row(s) of {table.path.name} match no sample, such as "
-            f"{names[unmatched[0]]!r} in {table.place(unmatched[0])}."
+            f"{names[unmatched[0]]!r} in {table.locate(unmatched[0])}."
         )
     if ambiguous := [row for row, samples in enumerate(meant) if len(samples) > 1]:
         row = ambiguous[0]
         warnings.append(
             f"{len(ambiguous)} row(s) of {table.path.name} match several samples and were not "
-            f"used: {names[row]!r} in {table.place(row)} could be {ids[meant[row][0]]} or "
+            f"used: {names[row]!r} in {table.locate(row)} could be {ids[meant[row][0]]} or "
             f"{ids[meant[row][1]]}. Give the whole path."
         )
     return warnings

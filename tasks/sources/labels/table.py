@@ -16,7 +16,10 @@ _MOST_TITLE_LINES = 20
 
 @dataclass(frozen=True)
 class LabelTable:
-    """Without a header, the names are 1, 2, ... `numbers` count lines or rows, as `unit` says."""
+    """A user's table of labels, as columns of text.
+
+    Without a header, the names are 1, 2, ... `numbers` count lines or rows, as `unit` says.
+    """
 
     path: Path
     names: list[str]
@@ -25,7 +28,7 @@ class LabelTable:
     unit: str = "line"
     has_header: bool = True
 
-    def place(self, row: int) -> str:
+    def locate(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"
 
 
@@ -65,7 +68,7 @@ def _from_text(path: Path, words: set[str]) -> LabelTable:
     for line in lines:
         if line.extent > len(names):
             raise uneven(path, line, len(names))
-    columns = [[_cell(line, place) for line in lines] for place in range(len(names))]
+    columns = [[_cell(line, index) for line in lines] for index in range(len(names))]
     numbers = [line.number for line in lines]
     return LabelTable(path, names, columns, numbers, has_header=header is not None)
 
@@ -78,14 +81,14 @@ def _header(lines: list[Line], width: int, words: set[str]) -> int | None:
             continue
         if any(map(_FILE_NAME.fullmatch, cells)):
             break
-        for place, cell in enumerate(cells):
+        for index, cell in enumerate(cells):
             # A class may be called `y` or `image`, but then it comes again.
-            if fold(cell) in words and sum(_cell(row, place) == cell for row in lines) == 1:
+            if fold(cell) in words and sum(_cell(row, index) == cell for row in lines) == 1:
                 return at
         if cells[0].isdigit():
             break
     return None
 
 
-def _cell(line: Line, place: int) -> str:
-    return line.cells[place].strip() if place < len(line.cells) else ""
+def _cell(line: Line, index: int) -> str:
+    return line.cells[index].strip() if index < len(line.cells) else ""

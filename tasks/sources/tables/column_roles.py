@@ -13,7 +13,10 @@ from anlle.tasks.sources import columns
 
 @dataclass(frozen=True)
 class Roles:
-    """Places of columns. Ids that were only `guessed` give way to row numbers if they repeat."""
+    """The indices of a table's id, label and feature columns.
+
+    Ids that were only `guessed` give way to row numbers if they repeat.
+    """
 
     id: int | None
     label: int | None
@@ -25,7 +28,10 @@ class Roles:
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive rows. `numbers` are their lines or rows in the file; `done` is up to 1."""
+    """Consecutive rows of a table.
+
+    `numbers` are their lines or rows in the file, and `done` is the share of the file read so far.
+    """
 
     samples: Array
     ids: list[str]
@@ -35,6 +41,8 @@ class Batch:
 
 
 class Reader(Protocol):
+    """A table of features in one file format, read in batches."""
+
     @property
     def roles(self) -> Roles: ...
 
@@ -64,10 +72,10 @@ def assign_roles(
     ids = [at for at in columns.called(names, columns.ID_NAMES) if at in texts or at in numeric]
     if wanted_id is not None:
         ids.insert(0, columns.column(names, wanted_id, "source.id_column"))
-    ids = [place for place in ids if place != label]
+    ids = [at for at in ids if at != label]
     counters = [*index, *columns.called(names, columns.INDEX_NAMES)]
     counters += [0] if not columns.fold(names[0]) else []
-    counters = [place for place in counters if place != label]
+    counters = [at for at in counters if at != label]
     named_labels = [at for at in columns.called(plain, columns.LABEL_NAMES) if plain[at] != "y"]
     reserved = {label, *ids, *counters, *named_labels}
 
@@ -82,14 +90,14 @@ def assign_roles(
             f"The column {names[label]!r} of {path.name} was taken as the labels. Confirm that "
             "with source.label_column, or set source.labels = 'none'."
         )
-    features = [place for place in numeric if place not in reserved]
+    features = [at for at in numeric if at not in reserved]
     if not features:
         raise InputError(
             f"{path} has no column of numbers to embed, only {_listed(names)}. Give each feature "
             "a column of its own. A table of labels belongs in source.labels."
         )
     used = {id_, label, *features, *counters}
-    if unused := [name for place, name in enumerate(names) if place not in used and name]:
+    if unused := [name for at, name in enumerate(names) if at not in used and name]:
         warnings.append(
             f"{len(unused)} column(s) of {path.name} are not features and were left out: "
             f"{_listed(unused)}."

@@ -27,7 +27,7 @@ _HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_CELLS = 1000, 30, 50_000
 
 
 class CsvReader:
-    """The first lines settle the header and which columns hold numbers."""
+    """A `Reader` for CSV and TSV, whose first lines settle the header and the columns' types."""
 
     unit = "line"
 
@@ -42,7 +42,7 @@ class CsvReader:
         if header is None:
             usual = mode(len(row.cells) for row in rows)
             width = min(usual, max(row.extent for row in rows))
-            self._names = [str(place + 1) for place in range(width)]
+            self._names = [str(index + 1) for index in range(width)]
         else:
             self._names = [name.strip() for name in header.cells[: header.extent]]
         self._require_even(rows)
@@ -93,7 +93,7 @@ class CsvReader:
 
     def _numbers(self, lines: list[Line]) -> Array:
         features = self.roles.features
-        cells = [line.cells[place] for line in lines for place in features]
+        cells = [line.cells[index] for line in lines for index in features]
         self._decimal_mark = self._decimal_mark or self._find_decimal_mark(cells)
         values = None
         if self._decimal_mark != ",":
@@ -128,9 +128,9 @@ class CsvReader:
                 return float(_WORDS.get(cell.strip().lower(), cell.replace("−", "-")))
         return np.nan
 
-    def _bad_cell(self, line: Line, place: int) -> InputError:
-        cell = line.cells[place].strip()
-        name = self._names[place] or str(place + 1)
+    def _bad_cell(self, line: Line, index: int) -> InputError:
+        cell = line.cells[index].strip()
+        name = self._names[index] or str(index + 1)
         where = f"Line {line.number}, column {name!r} of {self._path}"
         if not cell:
             return InputError(f"{where} is empty. Fill in the value, or remove the row.")
@@ -170,4 +170,4 @@ def _find_header(head: list[Line], words: set[str]) -> tuple[Line | None, int]:
 def _counts_columns(line: Line) -> bool:
     """Whether this is the header that pandas writes for unnamed columns."""
     numbers = [cell.strip() for cell in line.cells if _NUMBER_LIKE.fullmatch(cell)]
-    return len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))]
+    return len(numbers) > 1 and numbers == [str(index) for index in range(len(numbers))]

@@ -21,7 +21,7 @@ _HEAD_ROWS = 1000
 
 
 class ParquetReader:
-    """The features are a column of vectors if there is one, or else the columns of numbers."""
+    """A `Reader` for Parquet. The features are a column of vectors, or else all the numbers."""
 
     unit = "row"
 
@@ -33,9 +33,11 @@ class ParquetReader:
             if not self._n_rows:
                 raise InputError(f"{path} has no rows of data.")
             require_few_enough(path, self._n_rows)
-            places = [at for at, kind in enumerate(fields.types) if _is_text(kind)]
-            head = next(file.iter_batches(_HEAD_ROWS, columns=[self._names[at] for at in places]))
-        texts = {at: list(map(as_text, head[self._names[at]].to_pylist())) for at in places}
+            text_columns = [at for at, kind in enumerate(fields.types) if _is_text(kind)]
+            head = next(
+                file.iter_batches(_HEAD_ROWS, columns=[self._names[at] for at in text_columns])
+            )
+        texts = {at: list(map(as_text, head[self._names[at]].to_pylist())) for at in text_columns}
         # A range index is described there, but has no column.
         index = (fields.pandas_metadata or {}).get("index_columns", [])
         index = [self._names.index(name) for name in index if name in self._names]
@@ -52,7 +54,7 @@ class ParquetReader:
 
     def batches(self, most_values: int) -> Iterator[Batch]:
         roles, start = self.roles, 0
-        features = [self._names[place] for place in roles.features]
+        features = [self._names[at] for at in roles.features]
         id_, label = (None if at is None else self._names[at] for at in (roles.id, roles.label))
         wanted = [name for name in (*features, id_, label) if name is not None]
         with opened(self._path) as file:

@@ -22,7 +22,10 @@ _PROGRESS_STEPS = 1000
 
 @dataclass(frozen=True)
 class TableSource:
-    """`reader` is the import path of a `Reader`, which loads only when the table has changed."""
+    """A source with an input in each row of a table.
+
+    `reader` is the import path of a `Reader`, which loads only when the table has changed.
+    """
 
     path: Path
     settings: schema.Source
