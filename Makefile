@@ -9,10 +9,13 @@ TYPES := build/types
 COMMA := ,
 SUBPACKAGES := configs flows lle_ops store tasks
 
-.PHONY: demo test test-oldest test-newest lint types clean
+.PHONY: demo quick test test-oldest test-newest lint types clean
 
 demo: $(VENV)/.installed
 	"$(BIN)/anlle" run digits
+
+quick: $(VENV)/.installed-$(EXTRAS)
+	"$(BIN)/python" -P -m pytest -n 2 --dist worksteal -m "not (server or browser or slow)" $(PYTEST_ARGS)
 
 test: $(VENV)/.installed-$(EXTRAS)
 	"$(BIN)/python" -P -m pytest -n 2 --dist loadgroup $(PYTEST_ARGS)

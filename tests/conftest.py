@@ -11,6 +11,13 @@ import pytest
 from hypothesis import settings
 
 REAL_DATA_FILES = ("usps_all.mat", "att_faces.zip")
+# A test that uses one of these fixtures gets the marker, which keeps it out of `make quick`.
+FIXTURE_MARKERS = {
+    "prefect_url": "server",
+    "start_cluster": "server",
+    "real_data": "slow",
+    "transformers": "slow",
+}
 
 # Prefect reads its settings on import, which is too early for a fixture.
 _SCRATCH = Path(tempfile.mkdtemp(prefix="anlle-tests-"))
@@ -32,6 +39,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("repeatable", derandomize=True, deadline=None)
 settings.load_profile("repeatable")
+
+
+def pytest_itemcollected(item: pytest.Function) -> None:
+    for fixture in FIXTURE_MARKERS.keys() & item.fixturenames:
+        item.add_marker(FIXTURE_MARKERS[fixture])
 
 
 def pytest_unconfigure() -> None:

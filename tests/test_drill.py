@@ -5,7 +5,7 @@ import pytest
 from benchmarks.drill import drawn
 from benchmarks.rig import Lost, Rig
 
-pytestmark = pytest.mark.xdist_group("drill")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("drill")]
 TRIALS = dict(drawn(1))
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from support.serving import Terminal
 
-pytestmark = pytest.mark.xdist_group("prefect")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("prefect")]
 
 CHECKOUT = Path(__file__).parents[1]
 PAPER_USPS = {"30": 0.8685, "40": 0.8415, "50": 0.8210, "60": 0.7880}

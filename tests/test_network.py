@@ -48,6 +48,7 @@ def test_the_watch_sees_and_stops_a_request(watched):
     assert addresses(watched)[1] == {("socket.connect", "a")}
 
 
+@pytest.mark.server
 def test_serving_and_running_stay_on_loopback(watched, album):
     (watched.folder / "album.toml").write_text(CONFIG)
     with watched.serving("album.toml", "--port", str(free_port())) as serve:

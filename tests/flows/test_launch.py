@@ -26,6 +26,7 @@ def terminal(tmp_path, scratch):
     return Terminal(tmp_path, {"TMPDIR": str(scratch)})
 
 
+@pytest.mark.server
 def test_a_run_is_quiet_and_tidy_despite_a_stale_address(terminal, scratch):
     AddressFile(terminal.folder).point_to("http://127.0.0.1:0/api")
 
@@ -37,6 +38,7 @@ def test_a_run_is_quiet_and_tidy_despite_a_stale_address(terminal, scratch):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
+@pytest.mark.server
 def test_an_interrupted_run_leaves_nothing_behind(terminal, scratch, stop):
     with terminal.start("anlle", "run", "digits") as run:
         eventually(lambda: list(scratch.glob("anlle-server-*/prefect.db")))
@@ -50,6 +52,7 @@ def test_an_interrupted_run_leaves_nothing_behind(terminal, scratch, stop):
     assert not list(scratch.glob("anlle-server-*"))
 
 
+@pytest.mark.server
 def test_a_run_that_loses_its_server_says_so_and_keeps_its_work(terminal, monkeypatch):
     monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")  # Retries only add sleep.
     store = Store(terminal.folder / "anlle-store")

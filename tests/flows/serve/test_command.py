@@ -30,6 +30,7 @@ def taken_port():
         yield listener.getsockname()[1]
 
 
+@pytest.mark.server
 def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
     first = Terminal(folder, {"PREFECT_HOME": None, "HOME": str(folder)})
     second = Terminal(folder)
@@ -57,6 +58,7 @@ def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
     assert not (folder / "prefect.toml").exists()
 
 
+@pytest.mark.server
 def test_serving_needs_no_temporary_folder_that_another_user_may_own(folder):
     temporary = folder / "temporary"
     temporary.mkdir()
@@ -72,12 +74,14 @@ def test_serving_needs_no_temporary_folder_that_another_user_may_own(folder):
     assert [path.name for path in temporary.iterdir()] == ["runner_storage"]
 
 
+@pytest.mark.server
 def test_a_taken_port_is_refused_when_asked_for(folder, taken_port):
     with pytest.raises(InputError, match=f"Port {taken_port} is in use"):
         command.serve([], folder / "store", taken_port)
     assert not (folder / "prefect.toml").exists()
 
 
+@pytest.mark.server
 def test_a_taken_default_port_gives_way_to_a_free_one(folder, taken_port, monkeypatch):
     monkeypatch.setattr(command, "DEFAULT_PORT", taken_port)
     monkeypatch.setenv("PREFECT_HOME", str(folder / "home"))

@@ -7,6 +7,7 @@ import signal
 
 import httpx
 import numpy as np
+import pytest
 from PIL import Image
 
 from anlle.store.store import Store
@@ -53,6 +54,7 @@ def wait_for_results(serve, count):
     assert "Failed(" not in serve.output, serve.output
 
 
+@pytest.mark.server
 def test_a_scheduled_folder_stays_current_through_a_crash(tmp_path):
     (tmp_path / "photos.toml").write_text(PHOTOS)
     drop_images(tmp_path, range(30))

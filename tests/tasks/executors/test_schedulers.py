@@ -100,6 +100,7 @@ def test_the_flow_outlives_a_worker_killed_in_mid_stage(
     np.testing.assert_allclose(workspace.open(record).embedding(), expected, atol=1e-8)
 
 
+@pytest.mark.server
 def test_processes_agree_with_threads_and_leave_nothing_behind(workspace):
     me, environment = psutil.Process(), dict(os.environ)
     before, listening, workers = set(me.children()), set(), set()
@@ -125,6 +126,7 @@ def test_processes_agree_with_threads_and_leave_nothing_behind(workspace):
 
 
 @pytest.mark.parametrize("ctrl_c", [True, False], ids=["ctrl-c", "kill"])
+@pytest.mark.server
 def test_no_process_outlives_a_stopped_run(tmp_path, ctrl_c):
     script = """
 from functools import partial

@@ -13,7 +13,7 @@ from support.album import IMAGES, LABELS, Album
 from support.data import digits
 from support.workspace import Workspace
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
 
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MARKUP = ["<script>", "<b>x", "<a href=x>y", "&amp;<!--"]
