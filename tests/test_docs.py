@@ -49,6 +49,7 @@ def test_the_estimators_page_has_every_parameter_and_its_example_runs():
     assert names["model"].score(names["X"][1000:], names["y"][1000:]) > 0.85
 
 
+@pytest.mark.slow
 def test_the_stores_page_reads_a_map_with_zarr_alone(workspace, monkeypatch):
     run, names = workspace.open(workspace.run("swiss-roll")), {}
     monkeypatch.chdir(workspace.folder)

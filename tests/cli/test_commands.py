@@ -24,6 +24,7 @@ def finished(tmp_path_factory):
     return workspace
 
 
+@pytest.mark.slow
 def test_run_prints_one_json_document(workspace):
     document = workspace.anlle("run", "digits", "--direct", "--json").json
     assert document["n_samples"] == 1797
@@ -82,12 +83,14 @@ def test_exports_agree_and_keep_labels_as_text(finished):
     assert [float(row["dim_5"]) for row in rows] == table["dim_5"].tolist() == last
 
 
+@pytest.mark.slow
 def test_a_label_cannot_drive_the_terminal(workspace):
     images = digits(20)[0]
     source = workspace.save(np.vstack([images, images[0]]), ["a"] * 20 + [LABELS[4]])
     assert r"20 ([bold]\x1b[31m)" in workspace.anlle("run", source, "--direct").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -114,6 +117,7 @@ def test_plain_inspect_loads_nothing_that_reads_arrays(finished):
     assert not loaded & {"zarr", "scipy", "pandas", "matplotlib"}
 
 
+@pytest.mark.slow
 def test_a_label_that_the_terminal_cannot_show_is_spelt_out(finished):
     command = [sys.executable, "-m", "anlle", "explain", "5"]
     latin = os.environ | {"PYTHONIOENCODING": "latin-1"}
@@ -125,6 +129,7 @@ def test_the_version_is_printed(workspace):
     assert workspace.anlle("--version").out.startswith(f"anlle {metadata.version('anlle')}, ")
 
 
+@pytest.mark.slow
 def test_a_stray_file_among_the_records_is_left_alone(workspace):
     workspace.run("swiss-roll")
     (stray := workspace.store / "runs" / "notes.json").write_text("{}")
@@ -133,6 +138,7 @@ def test_a_stray_file_among_the_records_is_left_alone(workspace):
     assert stray.exists()
 
 
+@pytest.mark.slow
 def test_a_run_is_found_by_the_path_of_its_data(workspace, album):
     first = workspace.run(album.path)
     workspace.run("swiss-roll")
@@ -140,6 +146,7 @@ def test_a_run_is_found_by_the_path_of_its_data(workspace, album):
         assert workspace.anlle("inspect", typed, "--json").json["run"] == first.run
 
 
+@pytest.mark.slow
 def test_embedding_one_image_prints_its_prediction(workspace, album):
     workspace.run(album.path)
     label, name = (id_ := album.names[0]).split("/")
@@ -147,6 +154,7 @@ def test_embedding_one_image_prints_its_prediction(workspace, album):
     assert printed.splitlines()[1].split() == [name, label, "0.00", id_]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["source.samples=50", "source.noise=0.1", "source.size=4"])
 def test_a_source_setting_without_effect_gets_a_warning(workspace, setting):
     source = workspace.save(np.random.default_rng(0).random((40, 6, 6)))
@@ -161,12 +169,14 @@ def test_running_a_grid_points_to_study(workspace):
     assert "`anlle study grid.toml`" in workspace.anlle("run", "grid.toml").err
 
 
+@pytest.mark.slow
 def test_a_path_finds_its_own_run_though_the_name_has_moved_on(workspace, album):
     first = workspace.run(album.path, name="swiss-roll")
     workspace.run("swiss-roll")
     assert workspace.anlle("inspect", "album", "--json").json["run"] == first.run
 
 
+@pytest.mark.slow
 def test_no_runs_images_are_written_over_even_through_a_link(workspace, album):
     (linked := workspace.folder / "linked").mkdir()
     (linked / "0").symlink_to(album.path / "0")

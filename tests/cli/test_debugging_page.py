@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 PAGE = Path(__file__).parents[2] / "docs" / "debugging.md"
 
@@ -18,6 +19,7 @@ def assert_shows(output, lines):
         assert any(re.fullmatch(pattern, each) for each in printed), f"{line}\nis not in\n{output}"
 
 
+@pytest.mark.slow
 def test_the_walk_through_goes_as_the_page_says(workspace):
     names = {}
     blocks = re.findall(r"```(\w+)\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)

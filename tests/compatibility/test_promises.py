@@ -30,6 +30,7 @@ def test_no_public_name_flag_key_or_field_has_gone(workspace):
     assert sorted(offered - pinned) == [], "pin these: python tests/compatibility/release.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_released_store_opens_whole_and_can_be_built_on(workspace, version):
     unpack(version, workspace)
@@ -52,6 +53,7 @@ def test_a_released_store_opens_whole_and_can_be_built_on(workspace, version):
     assert (record.changes["removed"], "movement" in record.metrics) == (1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "settings"), release.RUNS[1:], ids=lambda each: str(each)[:20])
 def test_the_stages_of_a_released_run_keep_their_keys_and_are_cached(workspace, n, settings):
     unpack(1, workspace)
@@ -62,6 +64,7 @@ def test_the_stages_of_a_released_run_keep_their_keys_and_are_cached(workspace, 
     assert {each.status for each in again.stages if (each.name, each.fold) in stored} == {"cached"}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("number", range(len(release.ESTIMATORS)))
 def test_a_released_estimator_unpickles_answers_as_it_did_and_fits_again(number):

@@ -15,6 +15,7 @@ from support.workspace import computed
 ROLL = swiss_roll(200)[0]
 
 
+@pytest.mark.slow
 def test_a_newer_format_is_refused(workspace):
     workspace.run(ROLL)
     marker = workspace.store / "zarr.json"
@@ -61,6 +62,7 @@ def test_every_stage_is_reached_from_the_root_with_plain_zarr(workspace):
         assert root["stages"][stage.name][stage.key].attrs["stage"] == stage.name
 
 
+@pytest.mark.slow
 def test_a_failed_run_is_recorded_but_does_not_become_the_latest(workspace):
     good = workspace.run(ROLL)
 

@@ -236,6 +236,7 @@ def test_threads_finish_what_they_began_and_begin_no_more(tmp_path, failure):
     assert len(began) == len(ended) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("search", ["exact", "approximate"])
 def test_jobs_carry_references_and_no_features(workspace, monkeypatch, search):
     sizes, run = {}, Scheduler.run

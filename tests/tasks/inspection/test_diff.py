@@ -20,6 +20,7 @@ def neighbor_ids(run):
     return {id_: set(ids[row].tolist()) for id_, row in zip(ids.tolist(), graph, strict=True)}
 
 
+@pytest.mark.slow
 def test_a_setting_shows_with_its_stage_and_the_predictions_that_it_flipped(workspace):
     source = workspace.save(VALUES, LABELS)
     a, b = (
@@ -38,6 +39,7 @@ def test_a_setting_shows_with_its_stage_and_the_predictions_that_it_flipped(work
     assert gained == pytest.approx(150 * (accuracy["b"] - accuracy["a"]))
 
 
+@pytest.mark.slow
 def test_samples_are_followed_through_growth_and_renames(workspace):
     album = Album(workspace.folder / "album")
     names = album.add(range(150))
@@ -59,6 +61,7 @@ def test_samples_are_followed_through_growth_and_renames(workspace):
     assert found["neighbors"]["mean_overlap"] == pytest.approx(np.mean(overlaps))
 
 
+@pytest.mark.slow
 def test_the_same_shape_at_another_size_has_not_moved(workspace):
     roll = swiss_roll(150)[0]
     a, b = workspace.run(roll), workspace.run(4 * roll)
@@ -68,6 +71,7 @@ def test_the_same_shape_at_another_size_has_not_moved(workspace):
     assert diff(workspace, a, a)["first_difference"] is None
 
 
+@pytest.mark.slow
 def test_rows_of_unrelated_sources_are_not_compared(workspace):
     a, b = (workspace.run(workspace.save(VALUES[i : i + 20], name=f"part{i}")) for i in (0, 20))
     found = diff(workspace, a, b)

@@ -31,6 +31,7 @@ def grown(tmp_path_factory):
     return workspace, names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["adaptive", "knn", "paper"])
 def test_the_numbers_are_those_of_the_data_for_fitted_and_held_out_samples(workspace, rule):
     source = workspace.save(VALUES, LABELS)
@@ -68,6 +69,7 @@ def test_a_newcomer_is_placed_and_names_its_run(grown):
     assert (found["role"], found["arrival"]) == ("placed", found["run"])
 
 
+@pytest.mark.slow
 def test_a_copy_names_its_original_and_is_drawn_without_touching_the_store(grown):
     workspace, names = grown
     before = workspace.snapshot()
@@ -77,6 +79,7 @@ def test_a_copy_names_its_original_and_is_drawn_without_touching_the_store(grown
     assert workspace.snapshot() == before
 
 
+@pytest.mark.slow
 def test_a_removed_neighbour_is_shown_as_such_and_has_no_column(grown):
     workspace, names = grown
     removed = explained(workspace, names[1], "--plot")["neighbors"][0]
@@ -100,6 +103,7 @@ def test_a_plot_never_lands_in_the_source(grown):
     assert (result.status, "inside the source" in result.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_split_by_label_explains_the_tested_fold_and_the_unused(workspace):
     source = workspace.save(VALUES[:60], LABELS[:60] % 2)
     workspace.run(source, split__kind="folds", split__folds=2)

@@ -27,6 +27,7 @@ def stage(workspace, name, *arguments):
     return workspace.anlle("inspect", *arguments, "--stage", name, "--json").json
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STAGES)
 def test_every_stage_is_described_and_drawn_and_the_store_stays_as_it_is(finished, name):
     before, found = finished.snapshot(), stage(finished, name)
@@ -53,6 +54,7 @@ def test_the_statistics_are_those_of_the_stored_matrices(finished):
     assert spectrum[0]["gap_to_next"] == pytest.approx(second - first)
 
 
+@pytest.mark.slow
 def test_five_unlabelled_rows_under_the_paper_rule_have_statistics_too(workspace):
     workspace.run(VALUES[:5], neighbors__rule="paper")
     found = {name: stage(workspace, name)["statistics"] for name in STAGES}
@@ -65,6 +67,7 @@ def test_a_bare_plot_gets_a_default_name(finished):
     assert Image.open(finished.folder / "anlle-plot.png").format == "PNG"
 
 
+@pytest.mark.slow
 def test_a_running_and_then_failed_run_shows_its_finished_blocks(workspace):
     source, seen = workspace.save(VALUES, LABELS), []
     good = workspace.run(source)
@@ -104,6 +107,7 @@ run_direct(load_config(sys.argv[1], {"compute.block_rows": 10}), Path(sys.argv[2
 """
 
 
+@pytest.mark.slow
 def test_a_killed_run_shows_the_blocks_that_it_left(workspace):
     command = [sys.executable, "-P", "-c", KILLED_RUN, workspace.save(VALUES), workspace.store]
     assert subprocess.run(command).returncode == -signal.SIGKILL

@@ -7,6 +7,7 @@ import pytest
 from support.workspace import flip_a_bit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", ["null", "[]", "{}", ""])
 def test_retention_leaves_a_damaged_record_and_its_stages_to_gc(workspace, album, content):
     other = workspace.open(workspace.run("swiss-roll"))
@@ -23,12 +24,14 @@ def test_retention_leaves_a_damaged_record_and_its_stages_to_gc(workspace, album
     assert workspace.anlle("verify").status == 0
 
 
+@pytest.mark.slow
 def test_a_damaged_record_is_not_passed_over_in_silence(workspace):
     record = workspace.run("swiss-roll")
     flip_a_bit(workspace.store / "runs" / f"{record.run}.json")
     assert f"{record.run}.json is damaged" in workspace.anlle("runs").err
 
 
+@pytest.mark.slow
 def test_another_names_damaged_stage_stops_no_retention_and_costs_no_sample(workspace, album):
     other = workspace.open(workspace.run("swiss-roll"))
     (other.stage("ingest").path / "manifest.json").unlink()
@@ -40,6 +43,7 @@ def test_another_names_damaged_stage_stops_no_retention_and_costs_no_sample(work
     assert other.store.segment_set("float64-3").holds(other.stage("project").hashes).all()
 
 
+@pytest.mark.slow
 def test_gc_clears_a_damaged_map_that_the_latest_was_aligned_to(workspace, album):
     first = workspace.open(workspace.run(album.path))
     album.add([300])
@@ -50,6 +54,7 @@ def test_gc_clears_a_damaged_map_that_the_latest_was_aligned_to(workspace, album
     assert (workspace.embed(album.path) == expected).all()
 
 
+@pytest.mark.slow
 def test_verify_names_a_pointer_to_no_record(workspace):
     record = workspace.run("swiss-roll")
     (workspace.store / "runs" / f"{record.run}.json").unlink()
@@ -58,6 +63,7 @@ def test_verify_names_a_pointer_to_no_record(workspace):
     assert workspace.anlle("verify").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [lambda file: file.unlink(), lambda file: file.write_text("")])
 def test_a_lost_format_marker_gets_a_remedy_that_works(workspace, damage):
     workspace.run("swiss-roll")

@@ -1,6 +1,7 @@
 import threading
 
 import numpy as np
+import pytest
 
 from anlle.store.store import Store
 from anlle.tasks.maintenance.gc import collect_garbage
@@ -14,6 +15,7 @@ def stored_pixels(workspace):
     )
 
 
+@pytest.mark.slow
 def test_gc_keeps_the_last_runs_whole_and_purges_removed_pixels(workspace, album):
     secret = album.put("0/secret.png", 255 - IMAGES[0])
     first = workspace.run(album.path)
@@ -36,6 +38,7 @@ def test_gc_keeps_the_last_runs_whole_and_purges_removed_pixels(workspace, album
     assert workspace.anlle("gc", "--keep", 1, "--json").json["bytes"] == 0
 
 
+@pytest.mark.slow
 def test_retention_bounds_the_store_and_leaves_other_names_alone(workspace, album):
     others = [workspace.run("swiss-roll", source__samples=100).run for _ in range(3)]
     for night in range(10):
@@ -48,6 +51,7 @@ def test_retention_bounds_the_store_and_leaves_other_names_alone(workspace, albu
     assert len(store.segment_set("uint8-8x8").hashes()) == 310
 
 
+@pytest.mark.slow
 def test_a_kept_fit_keeps_the_removed_samples_that_it_leans_on(workspace, album):
     settings = {"update__policy": "place", "retention__keep": 1}
     workspace.run(album.path, **settings)
@@ -57,6 +61,7 @@ def test_a_kept_fit_keeps_the_removed_samples_that_it_leans_on(workspace, album)
     assert workspace.run(album.path, **settings).update.action == "place"
 
 
+@pytest.mark.slow
 def test_gc_waits_for_a_run_and_takes_nothing_from_it(workspace, album):
     workspace.run(album.path)
     album.add(range(300, 310))

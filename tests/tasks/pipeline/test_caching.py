@@ -24,6 +24,7 @@ def test_a_second_run_computes_nothing(workspace, source):
     assert second.metrics == first.metrics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "first_computed"),
     [
@@ -42,12 +43,14 @@ def test_a_setting_recomputes_only_from_the_stage_that_reads_it(
     assert computed(record) == set(names[names.index(first_computed) :])
 
 
+@pytest.mark.slow
 def test_paths_block_sizes_and_workers_are_not_in_the_key(workspace, source):
     workspace.run(source)
     copy = workspace.save(IMAGES, LABELS, name="copy")
     assert computed(workspace.run(copy, compute__block_rows=50, compute__workers=1)) == set()
 
 
+@pytest.mark.slow
 def test_row_order_and_labels_leave_the_geometry_cached(workspace, source):
     before = workspace.embed(source)
     record = workspace.run(workspace.save(IMAGES[::-1], LABELS % 2))
@@ -55,6 +58,7 @@ def test_row_order_and_labels_leave_the_geometry_cached(workspace, source):
     np.testing.assert_array_equal(workspace.open().embedding(), before[::-1])
 
 
+@pytest.mark.slow
 def test_folds_share_the_samples_and_their_distances(workspace, source):
     record = workspace.run(source, split__kind="folds", split__folds=3)
     names = [stage.name for stage in record.stages]
@@ -62,6 +66,7 @@ def test_folds_share_the_samples_and_their_distances(workspace, source):
     assert record.metrics["n_scored"] == 300
 
 
+@pytest.mark.slow
 def test_damage_to_any_stage_is_repaired_with_a_warning_that_names_it(workspace, source):
     record = workspace.run(source)
     expected = workspace.open().embedding()
@@ -75,6 +80,7 @@ def test_damage_to_any_stage_is_repaired_with_a_warning_that_names_it(workspace,
     np.testing.assert_array_equal(workspace.open().embedding(), expected)
 
 
+@pytest.mark.slow
 def test_damaged_samples_are_read_again_from_the_source(workspace, source):
     workspace.run(source)
     (chunk,) = workspace.store.glob("segments/*/*/values/c/0/0")
@@ -99,6 +105,7 @@ run_direct(load_config(sys.argv[1], {"compute.block_rows": 40}), Path(sys.argv[2
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", ["distances", "weights"])
 def test_a_killed_run_resumes_from_its_finished_blocks(workspace, source, stage):
     command = [sys.executable, "-P", "-c", KILLED_RUN, source, workspace.store, stage]
@@ -114,6 +121,7 @@ def test_a_killed_run_resumes_from_its_finished_blocks(workspace, source, stage)
     np.testing.assert_array_equal(workspace.open().embedding(), undisturbed)
 
 
+@pytest.mark.slow
 def test_the_plan_agrees_with_the_run_and_says_why(workspace, source):
     def plan(*arguments):
         stages = workspace.anlle("plan", source, "--json", *arguments).json["stages"]

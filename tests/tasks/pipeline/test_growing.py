@@ -29,6 +29,7 @@ def edit_at_random(album, rng, unused):
             album.remove(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "rule"), list(enumerate(["adaptive", "knn", "paper"])))
 def test_any_history_gives_the_result_of_a_fresh_run(workspace, album, seed, rule):
     rng, unused = np.random.default_rng(seed), iter(range(300, 1700))
@@ -51,6 +52,7 @@ def test_any_history_gives_the_result_of_a_fresh_run(workspace, album, seed, rul
     assert ("updated", "updated") in seen
 
 
+@pytest.mark.slow
 def test_changes_are_told_apart_by_content(workspace, album):
     assert workspace.run(album.path).changes is None
     names = album.names
@@ -69,6 +71,7 @@ def test_changes_are_told_apart_by_content(workspace, album):
     }
 
 
+@pytest.mark.slow
 def test_a_rename_or_a_new_label_recomputes_no_geometry(workspace, album):
     before = by_id(workspace.open(workspace.run(album.path)))
     album.move(name := album.names[0], "7/moved.png")
@@ -77,6 +80,7 @@ def test_a_rename_or_a_new_label_recomputes_no_geometry(workspace, album):
     np.testing.assert_array_equal(by_id(workspace.open()).loc["7/moved.png"], before.loc[name])
 
 
+@pytest.mark.slow
 def test_an_unchanged_collection_adds_nothing(workspace, album):
     workspace.run(album.path)
     album.add(range(300, 305))
@@ -86,6 +90,7 @@ def test_an_unchanged_collection_adds_nothing(workspace, album):
     assert workspace.snapshot() == before
 
 
+@pytest.mark.slow
 def test_stored_samples_grow_only_by_what_was_added(workspace, album):
     workspace.run(album.path)
     before = {k: v for k, v in workspace.snapshot().items() if "segments" in k.parts}
@@ -95,6 +100,7 @@ def test_stored_samples_grow_only_by_what_was_added(workspace, album):
     assert before.items() <= workspace.snapshot().items()
 
 
+@pytest.mark.slow
 def test_the_map_holds_still_and_the_run_says_how_still(workspace, album):
     album.add(range(300, 1000))
     before = by_id(workspace.open(first := workspace.run(album.path)), 2)
@@ -111,12 +117,14 @@ def test_the_map_holds_still_and_the_run_says_how_still(workspace, album):
     assert run.stage("align")["arrival"][:].sum() == len(new)
 
 
+@pytest.mark.slow
 def test_a_map_is_aligned_only_to_one_of_the_same_settings(workspace, album):
     workspace.run(album.path)
     assert "movement" not in workspace.run(album.path, neighbors__rule="knn").metrics
     assert computed(workspace.run(album.path)) == set()
 
 
+@pytest.mark.slow
 def test_a_damaged_alignment_is_made_again_as_it_was(workspace, album):
     workspace.run(album.path)
     album.add(range(300, 320))
@@ -135,6 +143,7 @@ def test_unlabelled_images_get_predicted_labels(workspace, album):
     assert run.record.metrics["n_scored"] == 300
 
 
+@pytest.mark.slow
 def test_placing_keeps_the_fit_until_the_stated_share_is_new(workspace, album):
     first = workspace.open(workspace.run(album.path, **PLACE))
     assert first.record.update.action == "refit"
@@ -156,6 +165,7 @@ def test_placing_keeps_the_fit_until_the_stated_share_is_new(workspace, album):
     assert "placed" not in workspace.open().roles
 
 
+@pytest.mark.slow
 def test_placing_refits_when_the_new_images_are_of_another_kind(workspace, album):
     workspace.run(album.path, **PLACE)
     for i in range(20):
@@ -164,6 +174,7 @@ def test_placing_refits_when_the_new_images_are_of_another_kind(workspace, album
     assert (update.action, "refit_drift" in update.reason) == ("refit", True)
 
 
+@pytest.mark.slow
 def test_recalled_predictions_are_those_that_would_be_computed(workspace, album):
     workspace.run(album.path, **PLACE)
     album.add(range(300, 320))
@@ -181,6 +192,7 @@ def test_placing_is_refused_where_it_could_test_fitted_samples(workspace, album)
         workspace.run(album.path, split__kind="folds", **PLACE)
 
 
+@pytest.mark.slow
 def test_the_output_folder_keeps_the_last_export_and_tells_of_failure(workspace, album):
     out = workspace.folder / "out"
 

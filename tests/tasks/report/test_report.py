@@ -40,6 +40,7 @@ def test_the_strongest_neighbours_are_those_of_each_row(monkeypatch):
         assert weights[samples >= 0].tolist() == dense[expected].tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["adaptive", "paper"])
 def test_planted_faults_are_found(workspace, rule):
     values, labels = digits(300)
@@ -75,17 +76,18 @@ def test_thumbnails_keep_to_their_room_and_their_places():
     rows = np.arange(900)[::-1]
 
     every = draw_thumbnails(run, rows, room=10**7)
-    some = draw_thumbnails(run, rows, room=sum(map(len, every.sheets[:3])) - 1)
+    some = draw_thumbnails(run, rows, room=sum(map(len, every.sprites[:3])) - 1)
 
     cells = some.cells
     assert (cells.height, cells.width) == (80, 60)
-    assert (every.count, some.count, len(some.sheets)) == (900, 2 * cells.per_sheet, 2)
-    sheet = Image.open(BytesIO(b64decode(some.sheets[1].partition(",")[2])))
+    assert (every.count, some.count, len(some.sprites)) == (900, 2 * cells.per_sprite, 2)
+    sheet = Image.open(BytesIO(b64decode(some.sprites[1].partition(",")[2])))
     shown = sheet.getpixel((2 * cells.step_x, cells.step_y))
-    wanted = colours[rows[cells.per_sheet + cells.columns + 2], 0, 0]
+    wanted = colours[rows[cells.per_sprite + cells.columns + 2], 0, 0]
     assert shown == pytest.approx(wanted.tolist(), abs=4)
 
 
+@pytest.mark.slow
 def test_the_summary_ends_with_a_command_that_leaves_the_store_alone(workspace):
     record = workspace.run(digits(40)[0])
     before = workspace.snapshot()
@@ -118,6 +120,7 @@ def test_an_unfinished_run_has_no_report(workspace):
     assert "anlle inspect" in refused.err
 
 
+@pytest.mark.slow
 def test_the_output_folder_gets_the_report_and_an_idle_tick_draws_nothing(workspace):
     report = workspace.folder / "out/report.html"
     source = workspace.save(*digits(40))
@@ -139,6 +142,7 @@ def test_the_output_folder_gets_the_report_and_an_idle_tick_draws_nothing(worksp
     assert f"anlle report {record.run}" in summary_text(record)
 
 
+@pytest.mark.slow
 def test_a_report_that_fails_does_not_lose_the_export(workspace, monkeypatch, caplog):
     out = workspace.folder / "out"
     workspace.run(digits(40)[0], output__dir=out)

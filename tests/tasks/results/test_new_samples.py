@@ -24,6 +24,7 @@ def test_new_samples_land_where_the_estimator_puts_them(run):
     )
 
 
+@pytest.mark.slow
 def test_known_samples_get_their_own_aligned_coordinates(workspace, album, run):
     album.add(range(300, 330))
     run = workspace.open(workspace.run(album.path, embedding__dims=[10]))
@@ -77,6 +78,7 @@ def test_a_table_must_have_the_runs_columns_in_their_order(workspace):
         run.embed(new)
 
 
+@pytest.mark.slow
 def test_the_runs_label_table_is_never_written_over(workspace, album):
     table = workspace.folder / "labels.csv"
     table.write_text(
@@ -87,6 +89,7 @@ def test_the_runs_label_table_is_never_written_over(workspace, album):
     assert table.read_text() == text
 
 
+@pytest.mark.slow
 def test_one_sample_in_memory_needs_no_batch_axis(workspace, album):
     run = workspace.open(workspace.run(album.path))
     with Image.open(album.path / album.names[0]) as image:

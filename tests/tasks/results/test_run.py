@@ -50,6 +50,7 @@ def test_the_graph_w_and_m_agree(run):
     assert set(run.samples().loc[run.graph_ids.tolist(), "role"]) == {"fitted"}
 
 
+@pytest.mark.slow
 def test_m_is_assembled_when_it_is_not_stored(workspace, monkeypatch):
     monkeypatch.setattr(matrix, "M_ENTRIES", 0)
     run = workspace.open(workspace.run(swiss_roll(100)[0]))
@@ -78,6 +79,7 @@ def test_the_tables_agree_with_the_record(run):
     assert run.stages().loc["eigen", "key"] == run.stage("eigen").key
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [{}, {"split__kind": "folds", "split__folds": 2}])
 def test_predictions_on_the_map_are_the_maps_own(workspace, split):
     source = workspace.save(VALUES, LABELS)
@@ -99,6 +101,7 @@ def test_users_text_stays_text_in_reprs_and_on_the_map(run):
     )  # As mathtext, the label would not parse.
 
 
+@pytest.mark.slow
 def test_an_unlabelled_copy_gets_its_twins_label_under_supervision(workspace):
     samples = np.random.default_rng(0).random((60, 5))
     labels = [*"ab" * 30, *[""] * 60]

@@ -138,6 +138,7 @@ def test_one_image_under_two_labels_or_in_training_and_test_is_reported(workspac
     assert "both the training and the test set" in warnings
 
 
+@pytest.mark.slow
 def test_odd_names_stay_text(workspace, photos):
     names = ["<script>/1.png", "=1+1/1.png", "[bold]/1.png", os.fsdecode(b"caf\xe9/\xff.png")]
     write_folder(photos, {name: encoded(noise(50 + seed)) for seed, name in enumerate(names)})
@@ -183,6 +184,7 @@ def test_when_the_majority_changes_an_update_equals_a_fresh_scan(tmp_path):
     assert reader.shape == (4, 16)
 
 
+@pytest.mark.slow
 def test_a_new_label_table_decodes_nothing(workspace, photos, monkeypatch):
     workspace.run(photos)
     monkeypatch.delattr(Image, "open")
@@ -194,6 +196,7 @@ def test_a_new_label_table_decodes_nothing(workspace, photos, monkeypatch):
         assert not computed(record) & {"ingest", "distances", "eigen"}
 
 
+@pytest.mark.slow
 def test_a_file_that_is_away_during_a_scan_is_taken_up_by_the_next(workspace, photos):
     """Moving its folder away and back leaves the file's own stamp, and the fingerprint, alone."""
     write_folder(photos, {"birds/1.png": encoded(noise(50))})

@@ -15,6 +15,7 @@ from benchmarks import oversized
 from support.images import Reader, pictures, write_archive, write_folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "make", "message"),
     [
@@ -34,6 +35,7 @@ def test_an_oversized_source_is_refused(workspace, name, make, message):
     assert not workspace.store.exists()
 
 
+@pytest.mark.slow
 def test_a_tar_of_many_tiny_files_is_within_the_limit(tmp_path):
     files = pictures("a/1.png", "b/1.png") | {f"a/{i}.txt": b"1\n" for i in range(12_000)}
     assert len(Reader().read(write_archive(tmp_path / "a.tar.xz", files))) == 2

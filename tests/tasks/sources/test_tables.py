@@ -236,6 +236,7 @@ def test_a_parquet_file_cut_short_is_named(pq):
         read(path)
 
 
+@pytest.mark.slow
 def test_a_table_gives_the_embedding_of_its_array(workspace):
     values = np.random.default_rng(0).normal(size=(40, 5))
     pd.DataFrame(values).to_csv(path := workspace.folder / "table.csv")

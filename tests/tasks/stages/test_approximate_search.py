@@ -27,6 +27,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_rows_are_full_sorted_and_mostly_right(case):
     points = CASES[case]
@@ -53,6 +54,7 @@ def test_recall_counts_what_was_missed():
     assert recall(SMOOTH, Candidates(found.distances[:, 2:], found.indices[:, 2:]), RUNNER) == 0.75
 
 
+@pytest.mark.slow
 def test_a_run_reports_its_recall_even_when_cached(workspace):
     for _ in range(2):
         record = workspace.run(SMOOTH, neighbors__search="approximate", embedding__dims=2)
@@ -61,6 +63,7 @@ def test_a_run_reports_its_recall_even_when_cached(workspace):
     assert "distances" not in computed(record)
 
 
+@pytest.mark.slow
 def test_low_recall_is_a_warning_and_exact_search_has_its_own_key(workspace, monkeypatch, caplog):
     monkeypatch.setattr("anlle.lle_ops.search.approximate.recall", lambda *_: 0.5)
     monkeypatch.setattr(distances, "MANY_SAMPLES", 50)

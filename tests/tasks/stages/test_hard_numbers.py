@@ -13,6 +13,7 @@ WITH_NAN, WITH_INFINITY = ROLL.copy(), ROLL.copy()
 WITH_NAN[17, 1], WITH_INFINITY[499, 0] = np.nan, -np.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("points", "rule", "warning"),
     [
@@ -37,6 +38,7 @@ def test_the_pipeline_embeds_a_hard_input_as_the_estimator_does(workspace, point
     assert warning is None or warning in " ".join(record.warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("points", "settings", "message"),
     [

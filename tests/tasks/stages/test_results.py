@@ -14,6 +14,7 @@ POINTS, LABELS = digits(400)
 POINTS = POINTS + 0.01 * gaussian(400, 64)  # No ties, so that any 1-NN gives the same answer.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["adaptive", "knn", "paper"])
 @pytest.mark.parametrize(
     "split",
@@ -41,6 +42,7 @@ def test_the_pipeline_gives_what_the_estimator_and_scikit_learn_give(workspace, 
         assert record.metrics["baselines"]["pca"][str(d)] == accuracy(scores)
 
 
+@pytest.mark.slow
 def test_a_fold_equals_a_fit_of_its_own_rows(workspace):
     workspace.run(workspace.save(POINTS, LABELS), split__kind="folds", split__folds=2)
     run = workspace.open(fold=2)
@@ -48,6 +50,7 @@ def test_a_fold_equals_a_fit_of_its_own_rows(workspace):
     np.testing.assert_allclose(run.embedding(), expected, atol=1e-6 * expected.std())
 
 
+@pytest.mark.slow
 def test_without_a_split_labels_are_scored_by_leave_one_out(workspace):
     record = workspace.run(workspace.save(POINTS, LABELS))
     run = workspace.open()
@@ -58,6 +61,7 @@ def test_without_a_split_labels_are_scored_by_leave_one_out(workspace):
     assert (confusion.trace(), confusion.sum()) == ((LABELS[nearest] == LABELS).sum(), 400)
 
 
+@pytest.mark.slow
 def test_a_sample_stays_on_its_side_of_a_fraction_split_as_others_arrive(workspace):
     few = workspace.open(workspace.run(POINTS[:200], split__kind="fraction")).roles
     many = workspace.open(workspace.run(POINTS, split__kind="fraction")).roles
@@ -65,6 +69,7 @@ def test_a_sample_stays_on_its_side_of_a_fraction_split_as_others_arrive(workspa
     assert 0.15 < (many == "held_out").mean() < 0.25
 
 
+@pytest.mark.slow
 def test_the_stored_matrices_are_those_of_the_formula(workspace):
     run = workspace.open(workspace.run(POINTS))
     w = WeightsView.of(run).W.load().toarray()
@@ -73,6 +78,7 @@ def test_the_stored_matrices_are_those_of_the_formula(workspace):
     np.testing.assert_allclose(m, a.T @ a, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_one_sample_under_two_labels_or_on_both_sides_is_reported(workspace):
     source = workspace.save(np.vstack([POINTS, POINTS[0]]), np.append(LABELS, (LABELS[0] + 1) % 10))
     warnings = " ".join(workspace.run(source, split__kind="per_class", split__train=20).warnings)
@@ -107,6 +113,7 @@ def test_orl_reproduces_the_paper(workspace, real_data):
     assert (metrics["baselines"]["raw"], metrics["baselines"]["pca"]["30"]) == (0.9775, 0.9825)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["none", "folds"])
 def test_long_labels_score_as_short_ones_do(workspace, kind):
     long = [f"a label of more than fifteen bytes: {label}" for label in LABELS]
@@ -117,6 +124,7 @@ def test_long_labels_score_as_short_ones_do(workspace, kind):
     assert long == short
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["adaptive", "knn", "nle", "paper"])
 @pytest.mark.parametrize("unlabelled", [0, 60])
 def test_the_raw_baseline_is_plain_nearest_neighbour(workspace, rule, unlabelled):

@@ -16,6 +16,7 @@ KEYS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -48,6 +49,7 @@ def test_the_pipeline_fits_and_places_as_the_estimator_does(workspace, settings)
     assert 0.5 < record.metrics["quality"]["3"]["trustworthiness"] <= 1
 
 
+@pytest.mark.slow
 def test_another_method_or_supervision_reuses_the_distances(workspace):
     source = workspace.save(IMAGES[:200], LABELS[:200])
     workspace.run(source)
@@ -58,6 +60,7 @@ def test_another_method_or_supervision_reuses_the_distances(workspace):
     assert "supervision has seen every label" in " ".join(supervised.warnings)
 
 
+@pytest.mark.slow
 def test_supervision_never_sees_a_test_label(workspace):
     settings = {"split__kind": "fraction", "neighbors__supervision": "auto"}
     run = workspace.open(workspace.run(workspace.save(IMAGES[:200], LABELS[:200]), **settings))

@@ -111,6 +111,7 @@ def test_a_study_is_no_run_and_gc_frees_it(studied):
     assert gone["stages"] == len(store.stages()) - len(record.stages) > 0
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_and_folds_are_scored_as_a_run_does(workspace):
     images, labels = load_digits(return_X_y=True)
     name = "=$^$[bold]"

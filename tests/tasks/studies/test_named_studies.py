@@ -27,6 +27,7 @@ def test_every_trial_is_a_valid_config_with_a_label_of_its_own(name):
     assert len({trial.label for trial in trials}) == len(trials)
 
 
+@pytest.mark.slow
 def test_the_papers_table_has_means_spreads_and_the_published_values(tmp_path):
     study = open_study("usps")
 
@@ -59,6 +60,7 @@ def test_the_papers_trials_follow_its_protocols():
     ]
 
 
+@pytest.mark.slow
 def test_lle_on_the_tall_roll_scores_as_scikit_learns(workspace):
     study = manifolds.study_of(manifolds.Manifolds(surfaces=[], methods=["lle"]))
 
@@ -69,6 +71,7 @@ def test_lle_on_the_tall_roll_scores_as_scikit_learns(workspace):
     assert [Path(path).name for path in results.figures] == ["tall-roll.png"]
 
 
+@pytest.mark.slow
 def test_stability_sets_fixed_k_against_adaptive(workspace):
     plan = stability.Stability(["lle"], ks=[8, 200], sizes=[150], size=150)
 
