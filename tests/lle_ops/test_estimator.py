@@ -21,6 +21,7 @@ from support import data, reference
 every_rule = pytest.mark.parametrize("rule", ["adaptive", "knn", "paper"])
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([ANLLE(), ANLLE(neighbors="paper"), ANLLE(neighbors="knn", n_neighbors=5)])
 def test_scikit_learn_conventions_hold(estimator, check):
@@ -130,6 +131,7 @@ def test_the_embedding_ignores_rotation_shift_and_scale(rule, seed, n_features, 
     assert_allclose(moved / units, plain, atol=1e-5 * np.abs(plain).max())
 
 
+@pytest.mark.slow
 @every_rule
 @settings(max_examples=4)
 @given(st.integers(0, 999))
@@ -139,6 +141,7 @@ def test_row_order_changes_nothing_even_among_ties(rule, seed):
     assert_array_equal(model.fit_transform(points[order]), model.fit_transform(points)[order])
 
 
+@pytest.mark.slow
 def test_a_grid_search_tunes_it_inside_a_pipeline():
     pipeline = make_pipeline(ANLLE(), KNeighborsClassifier(1))
     search = GridSearchCV(pipeline, {"anlle__n_components": [1, 15]}, cv=2, error_score="raise")
@@ -205,6 +208,7 @@ def test_a_neighbour_count_without_its_rule_draws_a_warning_and_changes_nothing(
     assert_array_equal(embedding, ANLLE().fit_transform(points))
 
 
+@pytest.mark.slow
 def test_approximate_search_finds_nearly_the_exact_graph():
     points = data.rotated(data.gaussian(3000, 5), 40)
     exact, rough = (

@@ -50,6 +50,7 @@ def test_identical_rows_are_refused_as_such(rule):
         ANLLE(neighbors=rule).fit(np.full((40, 3), 7.0))
 
 
+@pytest.mark.slow
 @every_kind
 @pytest.mark.parametrize(
     ("count", "noise"), [(50, 1e-9), (50, 1e-3), (50, 0.1), (4, 1e-3), (300, 0.02), (1200, 1e-3)]
@@ -57,7 +58,7 @@ def test_identical_rows_are_refused_as_such(rule):
 def test_near_identical_rows_land_together_and_cost_no_coordinate(make, dimension, count, noise):
     points = make(950)
     with pytest.warns(UserWarning, match=f"^{count} near-duplicate"):
-        embedding = ANLLE(dimension).fit_transform(data.with_burst(points, count, noise))
+        embedding = ANLLE(dimension).fit_transform(data.with_near_duplicates(points, count, noise))
     others, group = embedding[:950], embedding[950:]
     assert_embedded_alike(others, ANLLE(dimension).fit_transform(points))
     assert np.linalg.norm(group - others[0], axis=1).max() < 0.5 * data.spacing(others)
@@ -69,7 +70,7 @@ def test_a_near_duplicate_group_far_from_the_rest_lands_together_and_costs_no_co
 ):
     points = make(500)
     lonely = data.with_outlier(points, 3)
-    embedding = ANLLE(dimension).fit_transform(data.with_burst(lonely, 40, row=500))
+    embedding = ANLLE(dimension).fit_transform(data.with_near_duplicates(lonely, 40, row=500))
     others, group = embedding[:500], embedding[500:]
     assert_embedded_alike(others, ANLLE(dimension).fit_transform(points))
     assert np.ptp(group, axis=0).max() < 0.5 * data.spacing(others)
@@ -86,10 +87,11 @@ def test_data_that_is_near_duplicates_throughout_is_embedded_group_by_group(fram
 @pytest.mark.parametrize("rule", ["knn", "paper"])
 def test_published_rules_only_warn_of_near_duplicates(rule):
     with pytest.warns(UserWarning, match="near-duplicates of others"):
-        model = ANLLE(neighbors=rule).fit(data.with_burst(data.digits(200)[0], 20))
+        model = ANLLE(neighbors=rule).fit(data.with_near_duplicates(data.digits(200)[0], 20))
     assert model.weights_.toarray()[200:, 200:].any(axis=0).sum() > 10
 
 
+@pytest.mark.slow
 @every_kind
 @pytest.mark.parametrize("seed", range(3))
 def test_ordinary_data_is_fitted_whole_without_a_warning(make, dimension, seed):
@@ -99,6 +101,7 @@ def test_ordinary_data_is_fitted_whole_without_a_warning(make, dimension, seed):
     assert not caught
 
 
+@pytest.mark.slow
 @every_rule
 @every_kind
 @pytest.mark.parametrize(("size", "scale"), [(200, 1), (40, 1), (150, 0.05)])
@@ -124,6 +127,7 @@ def test_many_components_are_laid_out_clear_of_one_another():
     assert_array_equal(nearest // 30, np.arange(360) // 30)
 
 
+@pytest.mark.slow
 @every_kind
 @pytest.mark.parametrize("factor", [1e3, 1e9])
 def test_a_far_outlier_leaves_the_others_as_they_were(make, dimension, factor):
@@ -133,6 +137,7 @@ def test_a_far_outlier_leaves_the_others_as_they_were(make, dimension, factor):
     assert_embedded_alike(embedding[:600], ANLLE(dimension).fit_transform(points))
 
 
+@pytest.mark.slow
 @every_rule
 @pytest.mark.parametrize("n_features", [4, 40])
 @pytest.mark.parametrize(
@@ -165,6 +170,7 @@ def test_differences_too_small_to_square_are_refused(rule, n_features):
         ANLLE(neighbors=rule).fit(1e-170 * data.gaussian(50, n_features))
 
 
+@pytest.mark.slow
 @every_rule
 @pytest.mark.parametrize(
     "points",
@@ -222,11 +228,12 @@ def test_an_unusable_value_is_refused_with_its_row(value, shown):
             step(points)
 
 
+@pytest.mark.slow
 @every_rule
 @every_kind
 def test_fitting_and_transforming_are_repeatable(rule, make, dimension):
     clean, new = np.split(make(220), [200])
-    points = data.with_copies(data.with_burst(clean, 10), 2)
+    points = data.with_copies(data.with_near_duplicates(clean, 10), 2)
     model = ANLLE(dimension, neighbors=rule).fit(points)
     assert_array_equal(ANLLE(dimension, neighbors=rule).fit_transform(points), model.embedding_)
     mixed = model.transform(np.vstack([new, points]))
@@ -240,6 +247,7 @@ def test_two_fits_by_the_sparse_route_are_identical():
     assert_array_equal(ANLLE().fit_transform(points), ANLLE().fit_transform(points))
 
 
+@pytest.mark.slow
 def test_10000_features_with_500_neighbours_stay_within_the_budget(monkeypatch):
     memory = 300_000_000
     monkeypatch.setattr(estimator, "Budget", partial(Budget, memory=memory))

@@ -53,7 +53,7 @@ def with_copies(points, count, row=0):
     return np.vstack([points, np.tile(points[row], (count, 1))])
 
 
-def with_burst(points, count=50, noise=1e-3, row=0, seed=0):
+def with_near_duplicates(points, count=50, noise=1e-3, row=0, seed=0):
     """`count` near-copies of a row, each about `noise` times the usual spacing away from it."""
     jitter = gaussian(count, points.shape[1], seed + 200) / np.sqrt(points.shape[1])
     return np.vstack([points, points[row] + noise * spacing(points) * jitter])

@@ -161,6 +161,7 @@ def test_a_solver_that_fails_is_replaced_or_reported(lanczos, monkeypatch):
         ANLLE().fit(points)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make_filter", [InFactor, InMatrix])
 @pytest.mark.parametrize(
     ("build", "count"),
@@ -209,6 +210,7 @@ def test_a_good_start_saves_steps(caplog):
         assert steps(reference.eigenpairs(w, 10)[1]) < steps(None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("points", "expected"),
     [(data.swiss_roll(8000)[0], "factored"), (data.gaussian(8000, 30), "polynomial")],

@@ -154,6 +154,7 @@ def test_gradients_ignore_brightness_and_contrast():
     assert_allclose(gradients(3 * images + 40), gradients(images), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ltsa", "modified"])
 @pytest.mark.parametrize("points", [ROLL, data.rotated(ROLL, 20) + 0.05 * data.gaussian(600, 20)])
 def test_with_fixed_k_a_method_agrees_with_scikit_learn(method, points):
@@ -201,6 +202,7 @@ def test_npe_says_when_the_data_span_too_few_dimensions():
     assert embedding.any(axis=0).tolist() == [True, True, True, False, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["ltsa", "laplacian"])
 @pytest.mark.parametrize(
     "route", [factored.solve, partial(iterative.solve, make_filter=InMatrix, products=1e7)]
@@ -215,7 +217,9 @@ def test_every_route_solves_a_cost_without_a_factor(method, route, monkeypatch):
 
 @pytest.mark.parametrize("method", METHODS.entries)
 def test_every_method_copes_with_copies_near_duplicates_and_separate_parts(method):
-    points = data.with_copies(data.with_burst(data.far_apart(ROLL[:200], ROLL[200:400])), 20)
+    points = data.with_copies(
+        data.with_near_duplicates(data.far_apart(ROLL[:200], ROLL[200:400])), 20
+    )
     embedding = ANLLE(method=method).fit_transform(points)
     assert np.isfinite(embedding).all()
     assert min(embedding[:200].std(), embedding[200:400].std()) > 0
@@ -261,7 +265,7 @@ def test_a_wasted_coordinate_is_warned_of(recwarn):
     strip = np.random.default_rng(0).random((600, 2)) * [12, 1]
     with pytest.warns(UserWarning, match="Coordinate 2 is merely a function"):
         ANLLE(method="laplacian").fit(strip)
-    clique = data.with_burst(data.with_outlier(data.digits(300)[0], 2), count=2, row=300)
+    clique = data.with_near_duplicates(data.with_outlier(data.digits(300)[0], 2), count=2, row=300)
     with pytest.warns(UserWarning, match="spike on 5 samples"):
         ANLLE(5, neighbors="knn", n_neighbors=12).fit(clique)
     recwarn.clear()

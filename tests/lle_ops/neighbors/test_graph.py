@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -6,6 +7,7 @@ from anlle.lle_ops.neighbors.graph import Components, Graph, members
 from support import reference
 
 
+@pytest.mark.slow
 @given(st.integers(0, 9999), st.integers(2, 30), st.integers(1, 2))
 def test_components_and_closed_groups_are_found_largest_first(seed, n, most):
     rng = np.random.default_rng(seed)

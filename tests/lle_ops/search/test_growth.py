@@ -20,6 +20,7 @@ def updated(points, before, after, width, runner=RUNNER):
     return growth.update(known, now_at, OnDisk(points[after]), width, runner)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [5, 32, None])
 @pytest.mark.parametrize(("added", "removed"), [(0, 0), (1, 0), (0, 2), (40, 0), (25, 3)])
 @pytest.mark.parametrize("points", [digits(400)[0], grid(20), grid(20, n_features=16)])

@@ -22,7 +22,9 @@ INPUTS = {
     "int16": lambda width: (data.gaussian(150, width) * 9000).astype(np.int16),
     "tiny": lambda width: data.gaussian(150, width) * 1e-100,
     "huge": lambda width: data.gaussian(150, width) * 1e100,
-    "near-duplicates": lambda width: data.with_burst(data.gaussian(100, width), noise=1e-9),
+    "near-duplicates": lambda width: data.with_near_duplicates(
+        data.gaussian(100, width), noise=1e-9
+    ),
     "copies": lambda width: data.with_copies(data.gaussian(100, width), 40),
     "outlier": lambda width: data.with_outlier(data.gaussian(150, width), 1e6),
     "far apart": lambda width: data.far_apart(*np.split(data.gaussian(150, width), 2), 1e7),
@@ -68,6 +70,7 @@ def test_all_pairs_keep_their_digits(kind, held, runner):
     assert_allclose(found.distances, reference.distances_within(points), rtol=1e-11)
 
 
+@pytest.mark.slow
 def test_a_block_of_several_tiles_is_searched_in_full():
     points = data.gaussian(2300, 11)
     runner = ThreadRunner(Budget(workers=2, block_rows=1200))

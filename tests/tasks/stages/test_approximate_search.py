@@ -18,7 +18,7 @@ SMOOTH = data.rotated(data.gaussian(3000, 5), 150)
 CASES = {
     "smooth": SMOOTH,
     "outlier": data.with_outlier(SMOOTH, 1e9),
-    "burst": data.with_burst(SMOOTH, 200),
+    "burst": data.with_near_duplicates(SMOOTH, 200),
     "tiny": SMOOTH * 1e-30,
     "far apart": data.far_apart(SMOOTH[:1500], SMOOTH[1500:], 1e5),
     "noise": data.gaussian(2500, 150),
