@@ -23,21 +23,15 @@ class Voters:
     def are_enough(self) -> bool:
         return bool((self.classes >= 0).sum() >= 2)
 
-    def nearest(
+    def predict(
         self, points: Rows, rows: Array, runner: Runner, near: Candidates | None = None
     ) -> Array:
-        """The voter nearest to each of `rows`: itself, unless it is left out."""
+        """The class of the voter nearest to each of `rows`: itself, unless it is left out."""
         queries, inverse = np.unique(rows, return_inverse=True)
         nearest = nearest_labelled(points, np.flatnonzero(self.classes >= 0), queries, runner, near)
         if not self.leave_one_out:
             nearest = np.where(self.classes[queries] >= 0, queries, nearest)
-        return np.asarray(nearest[inverse])
-
-    def predict(
-        self, points: Rows, rows: Array, runner: Runner, near: Candidates | None = None
-    ) -> Array:
-        """The class of the voter nearest to each of `rows`."""
-        return np.asarray(self.classes[self.nearest(points, rows, runner, near)])
+        return np.asarray(self.classes[nearest][inverse])
 
     def predict_new(self, points: Rows, queries: Rows, runner: Runner) -> Array:
         """The class of the voter nearest to each of `queries`, or -1 if nobody votes."""

@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, slices
-from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.results.matrices import neighbors_of
 from anlle.tasks.results.names import Names, unknown_id
-from anlle.tasks.results.predictions import predicting_folds, voters_of
+from anlle.tasks.results.predictions import predicting_folds, votes_of
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
-from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.evaluate import EvaluateView, leaves_one_out
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
-from anlle.tasks.stages.split import Role
+from anlle.tasks.stages.split import Role, SplitView
 
 _PASSED_OVER = 3
 _BATCH_VALUES = 1 << 22
@@ -160,17 +159,18 @@ class Explanation:
         evaluate, project = EvaluateView.of(run), ProjectView.of(run)
         if evaluate.predicted_raw[input_] < 0 or predicting_folds(run)[input_] != run.fold:
             return []
-        classes, voters = evaluate.classes[:], voters_of(run)
+        classes, voting = evaluate.classes[:], votes_of(run) >= 0
+        voting[self.row] &= not leaves_one_out(SplitView.of(run), project)
         rows = []
         for column, d in enumerate(run.dims):
-            nearest = voters.nearest(
-                project.coordinates(d)[:], np.array([self.row]), ThreadRunner()
-            )
+            # For one sample, loading the compiled search would take longer than this.
+            points = project.coordinates(d)[:]
+            nearest = _distances(points[voting], points[self.row]).argmin()
             rows.append(
                 {
                     "dimension": d,
                     "predicted": classes[evaluate.predicted[input_][column]],
-                    "because_of": self.names.ids(project.hashes[nearest])[0],
+                    "because_of": self.names.ids(project.hashes[voting][[nearest]])[0],
                     "raw_features": classes[int(evaluate.predicted_raw[input_])],
                     "PCA": classes[evaluate.predicted_pca[input_][column]],
                 }

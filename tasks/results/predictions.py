@@ -20,15 +20,16 @@ if TYPE_CHECKING:
     from anlle.lle_ops.scores.nearest_neighbor import Voters
 
 
+def votes_of(run: StoredRun) -> Array:
+    """For each row of `project`, its class in training, or -1."""
+    samples = lookup(IngestView.of(run).hashes, ProjectView.of(run).hashes)
+    return EvaluateView.of(run).vote[run.fold - 1, samples]
+
+
 def voters_of(run: StoredRun) -> "Voters":
-    """The training labels of the rows of `project`."""
     from anlle.lle_ops.scores.nearest_neighbor import Voters
 
-    project = ProjectView.of(run)
-    votes = EvaluateView.of(run).vote[
-        run.fold - 1, lookup(IngestView.of(run).hashes, project.hashes)
-    ]
-    return Voters(votes, leaves_one_out(SplitView.of(run), project))
+    return Voters(votes_of(run), leaves_one_out(SplitView.of(run), ProjectView.of(run)))
 
 
 def predicting_folds(run: StoredRun) -> Array:
