@@ -51,3 +51,8 @@ def _ranks(distances: Array) -> Array:
     ranks = np.empty(distances.shape, np.int32)
     np.put_along_axis(ranks, np.argsort(distances, axis=1), np.arange(1, len(ranks) + 1), axis=1)
     return ranks
+
+
+def kept_share(before: Array, after: Array) -> float:
+    """The share of each row's nearest `before` (n, k) that are among its nearest `after`."""
+    return float((before[:, :, None] == after[:, None]).any(axis=2).mean())

@@ -1,0 +1,1 @@
+"""The map: a picture in which neighbours stay together, laid out from the convex weights."""

@@ -1,0 +1,97 @@
+"""A label for every sample, from the labels of the others.
+
+A sample's neighbours vote with the squares of their convex weights. A labelled neighbour votes for
+its label, and an unlabelled one for what propagation has brought it. So where labels are dense this
+is a plain vote, and it passes smoothly into propagation as they thin out.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+from scipy.special import softmax
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.neighbors.convex import ConvexGraph
+from anlle.lle_ops.scores.calibration import confidence, fit_sharpness
+from anlle.lle_ops.scores.propagation import Propagation
+
+# Powers of the weights favour the near neighbours; the more so for a label that goes many hops.
+_VOTE_POWER, _PROPAGATION_POWER = 2, 3
+# Propagation would carry a sample's label to its neighbours and back. So the labelled samples are
+# judged in this many groups, each with its own labels left out of the propagation.
+_GROUPS = 5
+
+
+@dataclass(frozen=True)
+class Votes:
+    """`shares` (n, n_classes) is each class's share of a sample's vote."""
+
+    shares: csr_array
+    sharpness: float
+
+    @property
+    def suggested(self) -> Array:
+        """The leading class, or -1 where no label reaches."""
+        return np.where(self.shares.sum(axis=1) > 0, self.shares.argmax(axis=1), -1)
+
+    @property
+    def confidence(self) -> Array:
+        """How likely `suggested` is to be right."""
+        return confidence(self.shares, self.sharpness)
+
+    @property
+    def probabilities(self) -> Array:
+        """(n, n_classes), dense."""
+        return np.asarray(softmax(self.sharpness * self.shares.toarray(), axis=1))
+
+
+@dataclass(frozen=True)
+class Electorate:
+    """What each sample votes for: its row of `beliefs` (n, n_classes)."""
+
+    beliefs: csr_array
+    sharpness: float
+
+    def vote_on(self, new: ConvexGraph) -> Votes:
+        """For new samples, given their weights on the known ones."""
+        return Votes(vote_weights(new, self.beliefs.shape[0]) @ self.beliefs, self.sharpness)
+
+
+def suggest(graph: ConvexGraph, codes: Array, n_classes: int) -> tuple[Votes, Electorate]:
+    """The votes on all samples, given each one's class in training or -1."""
+    weights = vote_weights(graph)
+    propagation = Propagation(graph.matrix(_without_copies(graph) ** _PROPAGATION_POWER))
+    beliefs = propagation.beliefs(codes, n_classes)
+    shares, labelled = weights @ beliefs, codes >= 0
+    if labelled.any() and not labelled.all():
+        group = np.where(labelled, _groups(graph), -1)
+        parts = [shares[group < 0]]
+        for number in range(_GROUPS):
+            others = propagation.beliefs(np.where(group == number, -1, codes), n_classes)
+            fair = beliefs.multiply(labelled[:, None]) + others.multiply(~labelled[:, None])
+            parts.append(weights[group == number] @ fair)
+        shares = vstack(parts, format="csr")[np.argsort(np.argsort(group, kind="stable"))]
+
+    # The only sample of its class cannot be got right, which says nothing of the other votes.
+    has_peers = np.bincount(codes[labelled], minlength=n_classes)[codes] > 1
+    judged = np.flatnonzero(labelled & has_peers & (shares.sum(axis=1) > 0))
+    sharpness = fit_sharpness(shares[judged], Votes(shares, 1).suggested[judged] == codes[judged])
+    return Votes(shares, sharpness), Electorate(beliefs, sharpness)
+
+
+def vote_weights(graph: ConvexGraph, n_columns: int | None = None) -> csr_array:
+    """The say that each neighbour has in each row's vote."""
+    return graph.matrix(_without_copies(graph) ** _VOTE_POWER, n_columns)
+
+
+def _without_copies(graph: ConvexGraph) -> Array:
+    """A copy's offset is next to zero, so the other weights are as they would be without it."""
+    return np.where(graph.is_copy, 0, graph.weights.astype(float))
+
+
+def _groups(graph: ConvexGraph) -> Array:
+    """Copies share a group. Rows are in hash order, so the groups are random."""
+    rows = np.arange(len(graph.columns))
+    first_copy = np.where(graph.is_copy, graph.columns, len(rows)).min(axis=1)
+    return np.asarray(np.minimum(rows, first_copy) % _GROUPS)
