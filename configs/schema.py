@@ -155,6 +155,10 @@ class Embedding(Section):
     scale: bool | None = None
 
 
+class Map(Section):
+    method: Literal["auto", "neighbors", "embedding"] = "auto"
+
+
 class Update(Section):
     """Whether a changed collection is fitted anew, or its new samples are only placed."""
 
@@ -201,6 +205,7 @@ class Config(Section):
     neighbors: Neighbors = Neighbors()
     weights: Weights = Weights()
     embedding: Embedding = Embedding()
+    map: Map = Map()
     update: Update = Update()
     schedule: Schedule = Schedule()
     output: Output = Output()

@@ -11,7 +11,7 @@ from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.results.matrices import neighbors_of
 from anlle.tasks.results.names import Names, unknown_id
-from anlle.tasks.results.predictions import predicting_folds, votes_of
+from anlle.tasks.results.predictions import votes_of
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
@@ -68,7 +68,12 @@ def explain_sample(run: Run, id_: str, fold: int | None = None) -> "Explanation 
     if id_ not in ids:
         raise unknown_id(id_, ids + skipped)
     input_ = ids.index(id_)
-    run = replace(run, fold=int(predicting_folds(run)[input_]) if fold is None else fold)
+    run = replace(
+        run,
+        fold=int(SplitView.of(run).testing_folds(CatalogView.of(run))[input_])
+        if fold is None
+        else fold,
+    )
     if input_ not in run.entries:
         reason = "its class already has as many samples as split.train and split.test ask for"
         return Absent(run, id_, "unused", reason)
@@ -157,7 +162,10 @@ class Explanation:
         """None for a training sample. `because_of` is the nearest sample that has a vote."""
         run, input_ = self.run, int(self.run.entries[self.index])
         evaluate, project = EvaluateView.of(run), ProjectView.of(run)
-        if evaluate.predicted_raw[input_] < 0 or predicting_folds(run)[input_] != run.fold:
+        if (
+            evaluate.predicted_raw[input_] < 0
+            or SplitView.of(run).testing_folds(CatalogView.of(run))[input_] != run.fold
+        ):
             return []
         classes, voting = evaluate.classes[:], votes_of(run) >= 0
         voting[self.row] &= not leaves_one_out(SplitView.of(run), project)

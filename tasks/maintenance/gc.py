@@ -56,9 +56,10 @@ def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
     kept = list(_kept(store, quota))
     kept_ids = {record.run for record in kept}
     needed = {store.stage(stage.name, stage.key).path for record in kept for stage in record.stages}
-    anchors = {stage.aligned_to for record in kept for stage in record.stages if stage.aligned_to}
+    aligned = (stage for record in kept for stage in record.stages)
+    anchors = (store.stage(stage.name, key) for stage in aligned if (key := stage.aligned_to))
     # Nothing rebuilds a damaged one, and nothing can be aligned to it.
-    needed |= {each.path for key in anchors if not (each := store.stage("align", key)).damage()}
+    needed |= {anchor.path for anchor in anchors if not anchor.damage()}
     runs = [run for run in store.runs.ids() if run not in kept_ids]
     stages = [group.path for group in store.stages() if group.path not in needed]
     scans = {scan_folder(store, record.config) for record in kept}

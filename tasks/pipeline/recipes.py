@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field, fields, replace
 
 from anlle.lle_ops.blocks.runner import Budget
+from anlle.store.groups import DamagedError
 from anlle.store.records import Update
 from anlle.tasks.graph import FIT, Facts, Recipe, Step
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.refit_policy import decide
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.map import with_method
 
 
 @dataclass
@@ -28,7 +31,22 @@ class Recipes:
             recipe = Recipe(**{each.name: stored[each.name] for each in fields(Recipe)})
         else:
             recipe = Recipe.of(step, facts, self.keys)
-        if step.name == "align" and (anchor := self.history.anchor(step, self.keys)):
+        anchor = None
+        if step.name == "align":
+            anchor = self.history.embedding_anchor(step, self.keys)
+        elif step.name == "map":
+            recipe = with_method(recipe, is_sheet=self._is_sheet())
+            if recipe.settings["map.method"] == "neighbors":
+                anchor = self.history.map_anchor(step, self.keys)
+        if anchor:
             recipe = replace(recipe, settings=recipe.settings | {"aligned_to": anchor})
         self.keys[step] = recipe.key
         return recipe
+
+    def _is_sheet(self) -> bool:
+        """By the first fold. A plan cannot know before `eigen` is stored, and assumes not."""
+        key = next(key for step, key in self.keys.items() if step.name == EigenView.stage)
+        try:
+            return EigenView.at(self.history.store, key).sheet
+        except DamagedError:
+            return False

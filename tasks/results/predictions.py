@@ -14,7 +14,7 @@ from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.evaluate import EvaluateView, leaves_one_out
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.project import ProjectView
-from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.split import SplitView
 
 if TYPE_CHECKING:
     from anlle.lle_ops.scores.nearest_neighbor import Voters
@@ -32,20 +32,16 @@ def voters_of(run: StoredRun) -> "Voters":
     return Voters(votes_of(run), leaves_one_out(SplitView.of(run), ProjectView.of(run)))
 
 
-def predicting_folds(run: StoredRun) -> Array:
-    """For each input, the fold that its prediction comes from: the last that holds it out."""
-    held_out = SplitView.of(run).roles_of_inputs(CatalogView.of(run)) == Role.HELD_OUT
-    folds: Array = run.n_folds - held_out[::-1].argmax(axis=0)
-    return folds
-
-
 def predicted_labels(run: StoredRun, dims: int) -> Array:
     """One for each of the run's ids. Those of a plane that was not asked for are made here."""
     evaluate = EvaluateView.of(run)
     if dims in run.dims:
         return labels_of(evaluate.predicted[run.entries, run.dims.index(dims)], evaluate.classes[:])
     asked = evaluate.predicted_raw[run.entries] >= 0
-    folds, codes = predicting_folds(run)[run.entries], np.full(len(asked), -1)
+    folds, codes = (
+        SplitView.of(run).testing_folds(CatalogView.of(run))[run.entries],
+        np.full(len(asked), -1),
+    )
     for number in np.unique(folds[asked]).tolist():
         fold, own = replace(run, fold=number), asked & (folds == number)
         points = ProjectView.of(fold).coordinates(dims)[:]

@@ -9,12 +9,14 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.store.store import Store, store_path
 from anlle.tasks.results import matrices, tables
+from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.predictions import predicted_labels
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.matrix import MatrixView
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
@@ -52,6 +54,14 @@ class Run(StoredRun):
         Those of a map that is not among `dims` were not stored, and are made here.
         """
         return predicted_labels(self, self._stored(dims))
+
+    def map(self) -> Array:
+        """(n_samples, 2): the picture of the collection, in which neighbours stay together."""
+        return MapView.of(with_answers(self)).coordinates[self.rows]
+
+    def features(self) -> Array:
+        """(n_samples, n_features): the vectors that the run compared, after model and metric."""
+        return ProjectView.of(self).points[self.rows]
 
     def samples(self, dims: int | None = None) -> "DataFrame":
         """By id: label, predicted, role, error, neighbors, arrival, row, dim_1, dim_2, ..."""

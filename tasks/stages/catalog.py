@@ -48,6 +48,7 @@ def mention(content_hash: bytes) -> str:
 
 def compute(context: Context) -> Result:
     scan = context.scan
+    assert scan is not None
     ids, labels, skipped = scan["ids"][:], scan["labels"][:], scan.attrs["skipped"]
     sample = lookup(context.input(IngestView).hashes, hashes := scan.hashes)
     warnings = [*scan.attrs["warnings"], *_conflicts(ids, labels, sample)]

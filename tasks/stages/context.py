@@ -30,9 +30,9 @@ class Context:
     record: RunRecord
     runner: Runner
     budget: Budget
-    scan: Group
-    earlier_key: str | None
-    progress: Callable[[int, int], None]
+    scan: Group | None = None
+    earlier_key: str | None = None
+    progress: Callable[[int, int], None] = lambda done, total: None
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ class IngestView(SampleView):
 
 
 def compute(context: Context) -> Result:
+    assert context.scan is not None
     hashes, scan = context.scan.hashes, context.scan.attrs
     return Result(
         {

@@ -49,6 +49,11 @@ class SplitView(View):
     def is_unsplit(self) -> bool:
         return bool(self.settings["split.kind"] == "none")
 
+    def testing_folds(self, catalog: CatalogView) -> Array:
+        """For each input, the fold that judges it, counted from 1: the last that holds it out."""
+        held_out = self.roles_of_inputs(catalog) == Role.HELD_OUT
+        return np.asarray(len(held_out) - held_out[::-1].argmax(axis=0))
+
     def roles_of_inputs(self, catalog: CatalogView) -> Array:
         """(n_folds, n_inputs), under any kind of split."""
         return self.role[:, catalog.sample[:]] if self.input_role is None else self.input_role[:]

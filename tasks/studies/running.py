@@ -5,6 +5,7 @@ from pathlib import Path
 from anlle.configs.schema import Output
 from anlle.lle_ops.errors import ConvergenceError, InputError
 from anlle.tasks.display.progress import Progress
+from anlle.tasks.graph import ANSWERS
 from anlle.tasks.pipeline.fill_record import fill_record
 from anlle.tasks.pipeline.loop import Pipeline
 from anlle.tasks.results.run import Run
@@ -23,7 +24,7 @@ def run_trial(trial: Trial, store: Path, progress: Progress = lambda *_: None) -
         # Scored under the store's lock: no run refers to these stages, so `gc` may take them.
         with Pipeline(config, store, progress, recorded=False) as pipeline:
             for step in pipeline.steps:
-                if trial.baseline is None or step.name in baseline.INPUTS:
+                if step.name in baseline.INPUTS if trial.baseline else step.name not in ANSWERS:
                     reading = step == pipeline.steps[0]
                     pipeline.ensure(step)
             return _scored(trial, pipeline)

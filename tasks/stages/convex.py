@@ -1,0 +1,70 @@
+"""Every sample's convex weights, on which the map and the suggestions are built."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array, Rows
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.distances import DistancesView
+from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.fields import Values
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.view import SampleView
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.neighbors.convex import ConvexGraph
+    from anlle.lle_ops.search.candidates import Candidates
+
+
+class ConvexView(SampleView):
+    """A stored `ConvexGraph`. Rows are those of `project`: no label or role has a part in it."""
+
+    columns = Values("sample rank")
+    weights = Values("sample rank")
+    n_copies = Values("sample")
+
+    def graph(self, rows: slice | Array = slice(None)) -> "ConvexGraph":
+        from anlle.lle_ops.neighbors.convex import ConvexGraph
+
+        return ConvexGraph(self.columns[rows], self.weights[rows], self.n_copies[rows])
+
+
+def compute(context: Context) -> Result:
+    from anlle.lle_ops.neighbors.convex import convex_graph, still_valid
+
+    used = (context.input(SplitView).role[:] != Role.UNUSED).any(axis=0)
+    features, hashes = context.input(FeaturesView), context.input(IngestView).hashes[used]
+    points = features.points_of(hashes)
+    candidates, known = _candidates(context, hashes, points), None
+    earlier = context.earlier(ConvexView)
+    if earlier and (earlier.family, earlier.version) == (features.family, context.recipe.version):
+        known = still_valid(earlier.graph(), lookup(earlier.hashes, hashes), candidates.columns)
+    updated = known is not None and not np.isnan(known).all()
+    graph = convex_graph(points, candidates, context.runner, known)
+    return Result(
+        {
+            ConvexView.hashes: hashes,
+            ConvexView.family: features.family,
+            ConvexView.columns: graph.columns,
+            ConvexView.weights: graph.weights,
+            ConvexView.n_copies: graph.n_copies,
+        },
+        updated=updated,
+    )
+
+
+def _candidates(context: Context, hashes: Array, points: Rows) -> "Candidates":
+    """Those of `distances`, with the samples that it lacks: held out, or newer than the fit."""
+    from anlle.lle_ops.neighbors.convex import CANDIDATES
+    from anlle.lle_ops.neighbors.search_plan import search
+    from anlle.lle_ops.search import growth
+
+    searched, width = context.input(DistancesView), min(CANDIDATES, len(hashes) - 1)
+    if searched.indices is not None:
+        now_at = lookup(hashes, searched.hashes)
+        if found := growth.update(searched.candidates(), now_at, points, width, context.runner):
+            return found
+    return search(points, width, context.runner, approximate=searched.recall is not None)

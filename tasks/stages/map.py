@@ -1,0 +1,80 @@
+"""The picture of the collection: t-SNE on the convex weights or, for a sheet, its embedding."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from anlle.lle_ops.blocks.runner import ThreadRunner
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.embedding.alignment import movement
+from anlle.tasks.graph import Recipe
+from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.convex import ConvexView
+from anlle.tasks.stages.fields import Attribute, Hashes, Maybe, Values
+from anlle.tasks.stages.project import PLANE
+from anlle.tasks.stages.view import View
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.map.layout import Map
+
+
+class MapView(View):
+    """Rows are those of `convex`. `movement` is from the map that this one continues."""
+
+    hashes = Hashes("sample")
+    coordinates = Values("sample axis")
+    unit = Attribute[float]()
+    neighbor_recall = Attribute[float]()
+    movement = Maybe(Attribute[dict[str, float]]())
+
+    @property
+    def is_embedding(self) -> bool:
+        return bool(self.settings["map.method"] == "embedding")
+
+    def map(self) -> "Map":
+        from anlle.lle_ops.map.layout import Map
+
+        return Map(self.coordinates[:], self.unit)
+
+
+def with_method(recipe: Recipe, *, is_sheet: bool) -> Recipe:
+    """`recipe` with "auto" decided, and without the embedding unless the map is the embedding."""
+    method = recipe.settings["map.method"]
+    if method == "auto":
+        method = "embedding" if is_sheet else "neighbors"
+    unread = None if method == "embedding" else AlignView.stage
+    inputs = {name: keys for name, keys in recipe.inputs.items() if name != unread}
+    return replace(recipe, settings={"map.method": method}, inputs=inputs)
+
+
+def compute(context: Context) -> Result:
+    from anlle.lle_ops.map.layout import Map, continued_map, fresh_map
+    from anlle.lle_ops.scores.quality import NEIGHBORS, kept_share
+    from anlle.lle_ops.search.candidates import find
+
+    convex, key = context.input(ConvexView), context.settings.get("aligned_to")
+    graph, workers, result = convex.graph(), context.budget.workers, Result()
+    if context.settings["map.method"] == "embedding":
+        laid_out = Map(context.inputs(AlignView)[0].coordinates(PLANE)[:])
+    elif key is None:
+        laid_out = fresh_map(convex.points, graph, workers, context.progress)
+    else:
+        earlier = MapView.at(context.store, key)
+        before, was = lookup(earlier.hashes, convex.hashes), earlier.map()
+        laid_out = continued_map(convex.points, graph, was, before, workers, context.progress)
+        if (shared := before >= 0).any():
+            moved = movement(was.coordinates[before[shared]], laid_out.coordinates[shared])
+            median, most = np.quantile(moved, [0.5, 0.95])
+            result = Result({MapView.movement: {"median": median, "p95": most}}, updated=True)
+
+    nearest = graph.columns[:, :NEIGHBORS]
+    on_the_map = find(laid_out.coordinates, nearest.shape[1], ThreadRunner(context.budget))
+    result.values |= {
+        MapView.hashes: convex.hashes,
+        MapView.coordinates: laid_out.coordinates,
+        MapView.unit: laid_out.unit,
+        MapView.neighbor_recall: kept_share(nearest, on_the_map.columns),
+    }
+    return result

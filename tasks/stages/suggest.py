@@ -1,0 +1,114 @@
+"""A suggested label and its confidence for every input, and how well labels can be told."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import ThreadRunner
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.scores.classes import class_codes
+from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.convex import ConvexView
+from anlle.tasks.stages.evaluate import Fold
+from anlle.tasks.stages.fields import Attribute, Maybe, Sparse, Values
+from anlle.tasks.stages.map import MapView
+from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.view import View
+
+if TYPE_CHECKING:
+    from anlle.lle_ops.scores.suggestions import Electorate
+
+
+class SuggestView(View):
+    """A class code (-1 for none) and a confidence for each input, from the fold that judges it.
+
+    `vote` is each `convex` row's class in training. `beliefs` has those rows for one fold after
+    another, and `sharpness` a value for each fold. An accuracy needs labels to be scored.
+    """
+
+    classes = Values("class")
+    suggested = Values("entry")
+    confidence = Values("entry")
+    vote = Values("fold sample")
+    beliefs = Sparse("belief")
+    sharpness = Attribute[list[float]]()
+    n_scored = Attribute[int]()
+    accuracy = Maybe(Attribute[float]())
+    map_accuracy = Maybe(Attribute[float]())
+
+    def electorate(self, fold: int) -> "Electorate":
+        """Of the fold with this number, counted from 1."""
+        from anlle.lle_ops.scores.suggestions import Electorate
+
+        n, beliefs = self.vote.shape[1], self.beliefs.load(max(len(self.classes), 1))
+        return Electorate(beliefs[(fold - 1) * n : fold * n], self.sharpness[fold - 1])
+
+
+def compute(context: Context) -> Result:
+    from scipy.sparse import vstack
+
+    from anlle.lle_ops.scores.propagation import MOST_VALUES
+    from anlle.lle_ops.scores.suggestions import suggest
+
+    catalog, split = context.input(CatalogView), context.input(SplitView)
+    convex, map_ = context.input(ConvexView), context.input(MapView)
+    classes, truth = class_codes(catalog.labels[:])
+    graph, row = convex.graph(), lookup(convex.hashes, catalog.hashes)
+    roles, testing = split.roles_of_inputs(catalog), split.testing_folds(catalog)
+    suggested, on_the_map = np.full((2, len(truth)), -1, np.int32)
+    confidence, electorates, votes = np.full(len(truth), np.nan), [], []
+    for number, role in enumerate(roles, start=1):
+        fold = Fold.of(role, row, truth, leave_one_out=split.is_unsplit)
+        cast, electorate = suggest(graph, fold.voters.classes, max(len(classes), 1))
+        electorates.append(electorate)
+        votes.append(fold.voters.classes)
+        if len(classes):
+            own = (testing == number) & (role != Role.UNUSED)
+            suggested[own], confidence[own] = cast.suggested[row[own]], cast.confidence[row[own]]
+        if len(fold.inputs) and _is_fair_test(context, map_, number):
+            on_the_map[fold.inputs] = fold.predict(
+                map_.coordinates[:], ThreadRunner(context.budget)
+            )
+
+    tested = split.is_unsplit | (roles == Role.HELD_OUT).any(axis=0)
+    scored = (truth >= 0) & tested & ((np.array(votes) >= 0).sum() >= 2)
+    result = Result(
+        {
+            SuggestView.classes: classes,
+            SuggestView.suggested: suggested,
+            SuggestView.confidence: confidence,
+            SuggestView.vote: np.array(votes),
+            SuggestView.beliefs: vstack([each.beliefs for each in electorates], format="csr"),
+            SuggestView.sharpness: [each.sharpness for each in electorates],
+            SuggestView.n_scored: int(scored.sum()),
+            SuggestView.accuracy: _accuracy(suggested, truth, scored),
+            SuggestView.map_accuracy: _accuracy(on_the_map, truth, scored & (on_the_map >= 0)),
+        }
+    )
+    if len(classes) and (unreached := np.flatnonzero((suggested < 0) & (row >= 0))).size:
+        result.warnings.append(
+            f"{len(unreached)} input(s) get no suggested label, such as "
+            f"{catalog.ids[int(unreached[0])]}: no other sample's label reaches them. Label a few."
+        )
+    if len(convex.hashes) * len(classes) > MOST_VALUES and (truth < 0).any():
+        result.warnings.append(
+            f"{len(classes):,} classes are too many to propagate over {len(convex.hashes):,} "
+            "samples, so each unlabelled neighbour votes for the label nearest to it."
+        )
+    return result
+
+
+def _is_fair_test(context: Context, map_: MapView, fold: int) -> bool:
+    """An embedding is the first fold's, whose labels supervision may have seen."""
+    if not map_.is_embedding:
+        return True
+    project = ProjectView.behind(AlignView.at(context.store, map_.inputs[AlignView.stage][0]))
+    return not project.supervised or (fold == 1 and not context.input(SplitView).is_unsplit)
+
+
+def _accuracy(predicted: Array, truth: Array, scored: Array) -> float | None:
+    return float((predicted == truth)[scored].mean()) if scored.any() else None
