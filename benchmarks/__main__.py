@@ -6,10 +6,16 @@ Measurements that fall short of their targets are then listed on standard error.
 import argparse
 import sys
 
-from benchmarks import features, growth, limits, scale, speed, usps
+from benchmarks import features, growth, labels, limits, maps, scale, speed, usps
 from benchmarks.harness import apart, run_case
 
 CASES = {
+    "maps": maps.maps,
+    "large-map": maps.large_map,
+    "optimiser": maps.optimiser,
+    "still": maps.still,
+    "dense-labels": labels.dense,
+    "few-labels": labels.few,
     "usps": usps.usps,
     "peer": speed.peer,
     "fashion": speed.fashion,

@@ -1,10 +1,14 @@
 """The benchmarks' inputs. Fashion-MNIST comes from wherever the `fashion-mnist` preset finds it."""
 
+import os
 from pathlib import Path
 
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+
+LABELLED = ("digits", "ORL", "USPS", "Fashion-MNIST, 8,000", "flowers")
+ALL_FASHION = "Fashion-MNIST, 60,000"
 
 
 def fashion(n: int = 60_000) -> tuple[Array, Array]:
@@ -66,3 +70,30 @@ def save_usps(path: Path) -> None:
     from anlle.tasks.sources.datasets.named import usps
 
     np.save(path, usps(Source(dataset="usps")).samples[:])
+
+
+def labelled(name: str, scratch: Path) -> tuple[Array, Array]:
+    """(n, n_features) vectors and class codes, of a set in `LABELLED` or `ALL_FASHION`."""
+    from anlle.configs.schema import Source
+    from anlle.tasks.sources.datasets.named import DATASETS
+
+    if name == "flowers":
+        images, labels = _flowers(scratch)
+    elif name.startswith("Fashion"):
+        images, labels = fashion(60_000 if name == ALL_FASHION else 8_000)
+    else:
+        table = DATASETS[name.lower()](Source(dataset=name.lower()))
+        assert table.labels is not None
+        images, labels = table.samples[:], table.labels[:]
+    return images.reshape(len(images), -1), np.unique(labels, return_inverse=True)[1]
+
+
+def _flowers(scratch: Path) -> tuple[Array, Array]:
+    """DINOv2 features of `flowers.zip` in ANLLE_DATA_DIR. ANLLE_STORE may keep them."""
+    from anlle import open_run
+    from benchmarks.harness import anlle, settings
+
+    store = Path(os.environ.get("ANLLE_STORE") or scratch / "flowers")
+    archive = Path(os.environ["ANLLE_DATA_DIR"], "flowers.zip")
+    anlle(store, "run", archive, "--direct", *settings(features__model="facebook/dinov2-small"))
+    return (run := open_run(store)).features(), run.labels

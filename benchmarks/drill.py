@@ -8,10 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from anlle.tasks.graph import STAGES
+from anlle.tasks.graph import ANSWERS, STAGES
 from benchmarks import faults
 from benchmarks.rig import Lost, Rig, Unsurvived
 
@@ -23,6 +24,9 @@ def trials(rng: random.Random) -> Iterator[Trial]:
     for work, title, count in kills:
         for _ in range(count):
             yield f"`kill -9` in {title}", partial(faults.killed, work=work, moment=rng.random())
+    for stage, work in product(ANSWERS, ("first run", "update")):
+        title = "`kill -9` in `convex`, `map` and `suggest`"
+        yield title, partial(faults.killed_in, stage=stage, work=work)
     for damage in faults.DAMAGES:
         for part in (*STAGES, "samples"):
             yield f"A {damage}, in each stage", partial(faults.damaged, part=part, damage=damage)

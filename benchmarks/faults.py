@@ -18,6 +18,7 @@ import psutil
 
 from anlle import open_run
 from anlle.store.files import size_of
+from anlle.tasks.graph import STAGES
 from benchmarks.rig import ANLLE, PATIENCE, Rig, State, Unsurvived, attempt, finish, start
 
 DAMAGES: dict[str, Callable[[Path], object]] = {
@@ -50,6 +51,20 @@ def killed(rig: Rig, work: str, moment: float) -> None:
         rig.require_readable(store, old, new)
     if work == "gc":
         finish(command(store))
+    rig.require_recovery(store, new)
+
+
+def killed_in(rig: Rig, stage: str, work: str) -> None:
+    """Just after the stage before it is stored."""
+    old, new, command = _work(rig, work)
+    store, before = rig.copy(old), list(STAGES)[list(STAGES).index(stage) - 1]
+    process = start(
+        command(store), store, sign=f"stages/{before}/{open_run(new.store).key(before)}"
+    )
+    process.kill()
+    process.communicate()
+    if old:
+        rig.require_readable(store, old, new)
     rig.require_recovery(store, new)
 
 

@@ -33,10 +33,11 @@ class Unsurvived(Exception):
 
 @dataclass(frozen=True)
 class State:
-    """A store to copy, and its latest coordinates."""
+    """A store to copy, and its latest run's embedding and answers."""
 
     store: Path
     embedding: Array
+    answers: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Rig:
     def build(cls, scratch: Path) -> Self:
         def state(store: Path) -> State:
             finish([*run_command(scratch / "images"), "--store", store])
-            return State(store, open_run(store).embedding())
+            return State(store, *_results(store))
 
         write_images(scratch / "images", _BEFORE)
         before = state(scratch / "before")
@@ -75,10 +76,12 @@ class Rig:
     def require_readable(self, store: Path, *states: State) -> None:
         """The latest run is one of these."""
         try:
-            embedding = open_run(store).embedding()
+            embedding, answers = _results(store)
         except Exception as error:
             raise Lost(f"the last good run is unreadable: {error!r}") from None
-        if not any(_same(embedding, state.embedding) for state in states):
+        if not any(
+            _same(embedding, state.embedding) and _same(answers, state.answers) for state in states
+        ):
             raise Lost("the latest run has other coordinates")
 
     def require_recovery(self, store: Path, expected: State) -> dict[str, Any]:
@@ -129,6 +132,12 @@ def start(command: list[Any], store: Path, sign: str = ".lock") -> subprocess.Po
     while process.poll() is None and not _any(store, sign):
         time.sleep(0.001)
     return process
+
+
+def _results(store: Path) -> tuple[Array, Array]:
+    """The embedding; and the map beside each suggested digit and its confidence."""
+    table = (run := open_run(store)).findings()
+    return run.embedding(), table[["map_x", "map_y", "suggested", "confidence"]].to_numpy(float)
 
 
 def _any(store: Path, pattern: str) -> bool:

@@ -15,7 +15,7 @@ from anlle.lle_ops.map.descent import Phase, Progress, descend
 from anlle.lle_ops.neighbors.convex import ConvexGraph
 from anlle.lle_ops.spectrum import signs
 
-_FRESH = (Phase(125, exaggeration=12), Phase(500))
+FRESH = (Phase(125, exaggeration=12), Phase(500))
 # The start is this small, so that attraction sorts the samples before repulsion matters.
 _START_SPREAD = 1e-4
 # The descent magnifies any difference, so the start must not depend on the user's budget.
@@ -52,7 +52,7 @@ class Map:
 
 def fresh_map(points: Rows, graph: ConvexGraph, workers: int, progress: Progress) -> Map:
     """t-SNE with the convex weights as its affinities, started from the principal components."""
-    laid_out = descend(affinities(graph), _principal_start(points), _FRESH, workers, progress)
+    laid_out = descend(affinities(graph), principal_start(points), FRESH, workers, progress)
     return Map(laid_out.astype(float) - laid_out.mean(axis=0, dtype=float))
 
 
@@ -71,8 +71,8 @@ def continued_map(
     regions, known = new_regions(graph, is_new), ~is_new
     for rows in regions:
         own = p[rows][:, rows]
-        start = _principal_start(Subset(points, rows))
-        region = descend(own / own.sum(), start, _FRESH, workers, progress)
+        start = principal_start(Subset(points, rows))
+        region = descend(own / own.sum(), start, FRESH, workers, progress)
         laid_out[rows] = in_free_space(region, laid_out[known], p[rows][:, known].sum(axis=0))
         known[rows] = True
     laid_out = with_the_rest(laid_out, graph, known)
@@ -93,7 +93,8 @@ def affinities(graph: ConvexGraph) -> csr_array:
     return csr_array((weights + weights.T) / (2 * weights.shape[0]))
 
 
-def _principal_start(points: Rows) -> Array:
+def principal_start(points: Rows) -> Array:
+    """(n, 2): the first two principal components, shrunk to almost a point."""
     n, n_features = points.shape
     sample = np.arange(min(n, int(np.clip(_START_VALUES // n_features, *_START_ROWS))))
     scores = Pca.fit(Subset(points, sample), 2, _START_BUDGET).transform(points, _START_BUDGET)
