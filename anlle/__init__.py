@@ -4,15 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from anlle.lle_ops.classifier import ANLLEClassifier
     from anlle.lle_ops.errors import AnlleError, InputError
     from anlle.lle_ops.estimator import ANLLE
+    from anlle.lle_ops.map_estimator import ANLLEMap
     from anlle.tasks.results.run import Run, open_run
 
-__all__ = ["ANLLE", "AnlleError", "InputError", "Run", "open_run"]
+__all__ = ["ANLLE", "ANLLEClassifier", "ANLLEMap", "AnlleError", "InputError", "Run", "open_run"]
 
 # Loaded on first use, so that commands which only read the store never import scikit-learn.
 _HOMES = {
     "ANLLE": "anlle.lle_ops.estimator",
+    "ANLLEClassifier": "anlle.lle_ops.classifier",
+    "ANLLEMap": "anlle.lle_ops.map_estimator",
     "AnlleError": "anlle.lle_ops.errors",
     "InputError": "anlle.lle_ops.errors",
     "Run": "anlle.tasks.results.run",

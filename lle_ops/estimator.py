@@ -20,6 +20,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.estimator_inputs import (
     FeatureMap,
     Samples,
+    check_search,
     label_codes,
     runner_for,
     validated,
@@ -29,7 +30,7 @@ from anlle.lle_ops.model import Model
 from anlle.lle_ops.neighbors.search_plan import search, search_width
 from anlle.lle_ops.neighbors.selection import find_neighborhoods, make_rule
 from anlle.lle_ops.neighbors.supervision import Supervision
-from anlle.lle_ops.registry import METHODS, METRICS
+from anlle.lle_ops.registry import METHODS
 from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.scores.classes import class_of_each
 from anlle.lle_ops.scores.diagnostics import coordinate_warnings, graph_warnings
@@ -264,11 +265,9 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         return supervision_for(samples.points, classes, self.supervision, rule, budget)
 
     def _check_parameters(self) -> None:
-        if self.search not in ("exact", "approximate"):
-            raise InputError(f"search must be 'exact' or 'approximate', not {self.search!r}.")
+        check_search(self.search, self.metric)
         check_scalar(self.n_components, "n_components", Integral)
         METHODS.check(self._method)
-        METRICS.check(self.metric)
         if self.supervision != "auto":
             check_scalar(self.supervision, "supervision", Real, min_val=0, max_val=1e6)
         if self.radius is not None:

@@ -4,6 +4,7 @@ An input is a row of `X`. A sample is a distinct content: identical inputs are o
 """
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import isqrt, prod
 from numbers import Integral
@@ -16,16 +17,21 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from anlle.lle_ops.blocks.rows import Array, slices
-from anlle.lle_ops.blocks.runner import Budget, ThreadRunner, available_cores
-from anlle.lle_ops.blocks.samples import content_hashes, distinct, require_enough
+from anlle.lle_ops.blocks.runner import Budget, Runner, ThreadRunner, available_cores
+from anlle.lle_ops.blocks.samples import content_hashes, distinct, lookup, require_enough
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.neighbors.convex import CANDIDATES, ConvexGraph, convex_graph_for
+from anlle.lle_ops.neighbors.search_plan import search
 from anlle.lle_ops.registry import METRICS
+from anlle.lle_ops.search.candidates import Candidates
 from anlle.lle_ops.valid_settings import IMAGE_METRICS
 
 # Sparse input is made dense, and fitting copies it once more: this many values are 2 GB in float64.
 MOST_SPARSE_VALUES = 250_000_000
 # A metric works in float64, so it gets a batch at a time.
 _METRIC_VALUES = 1 << 18
+# New rows are met in batches, in which no array has more than about this many values.
+_BATCH_VALUES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,28 @@ class FeatureMap:
 
 
 @dataclass(frozen=True)
+class KnownSamples:
+    """What an estimator keeps of its `Samples`, to recognise them and to weigh others on them."""
+
+    points: Array
+    hashes: Array
+    features: FeatureMap
+
+    def meet(
+        self, inputs: Array, runner: Runner, n_outputs: int = 1
+    ) -> Iterator[tuple[Array, ConvexGraph | None]]:
+        """For each batch of `inputs`: each row's sample or -1, and the weights of those with -1.
+
+        `n_outputs` is how many values the caller makes for each row.
+        """
+        rows = lookup(self.hashes, content_hashes(inputs))
+        widest = max(CANDIDATES, n_outputs, inputs.shape[1], self.points.shape[1])
+        for batch in slices(len(inputs), _BATCH_VALUES // widest):
+            new = self.features(inputs[batch][rows[batch] < 0])
+            yield rows[batch], convex_graph_for(new, self.points, runner)[0] if len(new) else None
+
+
+@dataclass(frozen=True)
 class Samples:
     """The distinct rows of `X`, in the order of their hashes, so that `X`'s own does not matter.
 
@@ -81,6 +109,25 @@ class Samples:
     def name(self, sample: int) -> str:
         """What a message calls a sample."""
         return f"row {self.first_input[sample]}"
+
+    def candidates(self, how: str, runner: Runner) -> Candidates:
+        """Those that the convex weights need. `how` is an estimator's `search`."""
+        width = min(CANDIDATES, len(self) - 1)
+        return search(self.points, width, runner, approximate=how == "approximate")
+
+    def known(self, features: FeatureMap) -> KnownSamples:
+        return KnownSamples(self.points, self.hashes, features)
+
+
+def check_choice(parameter: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{parameter} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_search(how: str, metric: str) -> None:
+    """Refuse an unknown `search` or `metric`."""
+    check_choice("search", how, ("exact", "approximate"))
+    METRICS.check(metric)
 
 
 def validated(estimator: BaseEstimator, X: ArrayLike, *, reset: bool) -> Array:

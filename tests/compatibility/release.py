@@ -98,7 +98,8 @@ def surface(workspace):
     run, model = workspace.open(), anlle.ANLLE().fit(ROWS)
     for name in anlle.__all__:
         names |= set(_calls(name, getattr(anlle, name)))
-    for owner in (run, run.embed(IMAGES[:1]), model):
+    map_, classifier = anlle.ANLLEMap().fit(ROWS), anlle.ANLLEClassifier().fit(ROWS, LABELS)
+    for owner in (run, run.embed(IMAGES[:1]), model, map_, classifier):
         for name in (name for name in dir(owner) if not name.startswith("_")):
             member = getattr(type(owner), name, None)
             if getattr(member, "__module__", "anlle").startswith(("anlle", "functools")):
