@@ -42,10 +42,11 @@ def test_every_setting_command_and_flag_is_in_the_reference():
         assert [flag for flag in flags - {"--store", "--json"} if flag not in synopsis] == []
 
 
-def test_the_estimators_page_has_every_parameter_and_its_example_runs():
+def test_the_estimators_page_has_every_parameter_and_its_examples_run():
     page, names = text_of("estimator.md"), {}
     assert [name for name in inspect.signature(ANLLE).parameters if f"`{name}`" not in page] == []
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    for example in re.findall(r"```python\n(from .*?)```", page, re.DOTALL):
+        exec(example, names)
     assert names["model"].score(names["X"][1000:], names["y"][1000:]) > 0.85
 
 
