@@ -114,7 +114,7 @@ class ANLLEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _probabilities(self, X: ArrayLike) -> Iterator[Array]:
         check_is_fitted(self, "classes_")
         inputs, n_classes = validated(self, X, reset=False), len(self.classes_)
-        for rows, new in self._known.meet(inputs, runner_for(self.n_jobs), n_classes):
+        for rows, new in self._known.batches(inputs, runner_for(self.n_jobs), n_classes):
             part, given = (
                 np.zeros((len(rows), n_classes)),
                 np.where(rows < 0, -1, self._given[rows]),

@@ -68,7 +68,7 @@ class KnownSamples:
     hashes: Array
     features: FeatureMap
 
-    def meet(
+    def batches(
         self, inputs: Array, runner: Runner, n_outputs: int = 1
     ) -> Iterator[tuple[Array, ConvexGraph | None]]:
         """For each batch of `inputs`: each row's sample or -1, and the weights of those with -1.

@@ -40,7 +40,7 @@ class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     ----------
     method : {"auto", "neighbors", "embedding"}, default="auto"
         "neighbors" is t-SNE with LLE's convex weights as its affinities. "embedding" is that of
-        `ANLLE`. "auto" takes the embedding for a curve or a sheet, which it unrolls.
+        `ANLLE`. "auto" takes the embedding for a curve or a sheet.
     metric : str, default="euclidean"
         Also "cosine" and, for images, "imed" or "gradients".
     image_shape : tuple of int, optional
@@ -117,7 +117,7 @@ class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         if isinstance(layout, ANLLE):
             return np.asarray(copy(layout).set_params(n_jobs=self.n_jobs).transform(inputs))
         parts = []
-        for rows, new in self._known.meet(inputs, runner_for(self.n_jobs)):
+        for rows, new in self._known.batches(inputs, runner_for(self.n_jobs)):
             parts.append(places := layout.coordinates[rows])
             if new:
                 places[rows < 0] = layout.place(new)
@@ -139,7 +139,7 @@ class _NarrowAdaptive(Adaptive):
 
 def _is_sheet(points: Array, candidates: Candidates, runner: Runner) -> bool:
     """The default rule's verdict. Its wider search is made only where that could be yes."""
-    # Not the candidates' own dimension: bursts of near-duplicates hide the sheet that they lie on.
+    # Not the candidates' own dimension: groups of near-duplicates hide the sheet that they lie on.
     rough = find_neighborhoods(points, candidates, _NarrowAdaptive(), runner)
     if rough.dimension >= _SURELY_NO_SHEET:
         return False

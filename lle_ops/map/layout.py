@@ -16,6 +16,8 @@ from anlle.lle_ops.neighbors.convex import ConvexGraph
 from anlle.lle_ops.spectrum import signs
 
 FRESH = (Phase(125, exaggeration=12), Phase(500))
+# This power of the weights keeps a few more neighbours together than the weights themselves do.
+_FLATTENING = 0.8
 # The start is this small, so that attraction sorts the samples before repulsion matters.
 _START_SPREAD = 1e-4
 # The descent magnifies any difference, so the start must not depend on the user's budget.
@@ -86,10 +88,11 @@ def continued_map(
 
 
 def affinities(graph: ConvexGraph) -> csr_array:
-    """P = (W + Wᵀ) / 2n."""
+    """P = (W + Wᵀ) / 2n, for W the slightly flattened weights."""
     # Copies would take all of one another's weight, and drift off together.
     others = np.where(graph.is_copy, 0, graph.weights).max(axis=1, keepdims=True)
-    weights = graph.matrix(np.where(others > 0, np.minimum(graph.weights, others), graph.weights))
+    capped = np.where(others > 0, np.minimum(graph.weights, others), graph.weights)
+    weights = graph.matrix(capped**_FLATTENING)
     return csr_array((weights + weights.T) / (2 * weights.shape[0]))
 
 
