@@ -10,12 +10,12 @@ from typing import Annotated
 
 import typer
 
-from anlle.cli import inspect, options, study
+from anlle.cli import findings, inspect, options, study
 from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import FORMAT, Store, store_path
 from anlle.tasks.display.text import printable, text_table
-from anlle.tasks.output.safe_paths import SafePaths
+from anlle.tasks.output.safe_paths import ZARR, SafePaths
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.results.run import open_run
 
@@ -101,6 +101,7 @@ def serve(
 
 
 inspect.add_commands(app)
+app.command()(findings.findings)
 
 
 @app.command()
@@ -126,16 +127,19 @@ def export(
     output: options.Output,
     run: options.RunArgument = None,
     dims: options.Dims = None,
+    features: Annotated[
+        bool, typer.Option("--features", help="Also the vectors that the run compared.")
+    ] = False,
     fold: options.Fold = 1,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a run's coordinates as .npz, .csv or .parquet."""
+    """Write a run's coordinates as .npz, .csv or .parquet, or all its results as .zarr."""
     from anlle.tasks.output.export import WRITERS, export_run
 
     opened = open_run(store, run, fold=fold)
-    SafePaths.around(opened.store).check(output, WRITERS)
-    export_run(opened, output, dims)
+    SafePaths.around(opened.store).check(output, (*WRITERS, ZARR))
+    export_run(opened, output, dims, features=features)
     written = {"run": opened.record.run, "path": str(output), "n_samples": len(opened.ids)}
     options.show(written, lambda: f"Wrote {len(opened.ids):,} samples to {output}", as_json=as_json)
 
@@ -152,13 +156,13 @@ def embed(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Place new samples in a run's embedding, with labels, nearest samples and novelty."""
-    from anlle.tasks.output.export import WRITERS, write_table
+    """Place new samples in a run's embedding and map, with labels, nearest samples and novelty."""
+    from anlle.tasks.output.export import WRITERS, export_new_samples
 
     opened = open_run(store, run, fold=fold)
     SafePaths.around(opened.store, data).check(output, WRITERS)
     placed = opened.embed(data, dims)
-    write_table(output, placed.columns, placed.embedding)
+    export_new_samples(placed, output)
     written = {
         "run": opened.record.run,
         "path": str(output),
@@ -170,6 +174,12 @@ def embed(
         shown = {name: placed.columns[name] for name in ("id", "predicted", "novelty", "nearest_1")}
         rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
         lines.append(text_table(rows, floats=".2f"))
+        votes = zip(placed.ids, placed.suggested, placed.confidence, strict=True)
+        lines += [
+            f"Suggested for {id_}: {label} (confidence {confidence:.2f})"
+            for id_, label, confidence in votes
+            if label
+        ]
     lines.append(f"Wrote {len(placed.ids):,} sample(s) to {output}")
     options.show(written, lambda: "\n".join(lines), as_json=as_json)
 

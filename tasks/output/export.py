@@ -1,37 +1,62 @@
-"""Writing coordinates to a file."""
+"""Writing a run's results, or those of new samples, to a file."""
 
 import csv
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from math import prod
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.store.files import replacing
+from anlle.tasks.output.safe_paths import ZARR
+from anlle.tasks.results.dataset import Dataset, feature_rows
 from anlle.tasks.results.run import Run
 
-Columns = Mapping[str, Array]
+if TYPE_CHECKING:
+    from anlle.tasks.results.new_samples import Embedded
+
+# Arrays with a row for each input. In CSV and Parquet, a matrix becomes several columns.
+Table = Mapping[str, Rows]
 
 _ARRAY_NAMES = {"id": "ids", "label": "labels"}
+_COLUMN_PREFIXES = {"embedding": "dim", "features": "feature"}
 _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)[=+\-@\t\r]")
+# Values in memory at once. CSV makes a Python object of each.
+_CSV_BLOCK, _PARQUET_BLOCK = 1 << 18, 1 << 23
 
 
-def export_run(run: Run, path: Path, dims: int | None = None) -> None:
-    columns = {
+def export_run(run: Run, path: Path, dims: int | None = None, *, features: bool = False) -> None:
+    if path.suffix.lower() == ZARR:
+        from anlle.tasks.output.zarr_export import write_zarr
+
+        write_zarr(path, Dataset.of(run, dims, features=features))
+        return
+    table: dict[str, Rows] = {
         "id": run.ids,
         "label": run.labels,
         "predicted": run.predictions(dims),
         "role": run.roles,
+        "embedding": run.embedding(dims),
     }
-    write_table(path, columns, run.embedding(dims))
+    if features:
+        table["features"] = feature_rows(run)
+    write_table(path, table)
 
 
-def write_table(path: Path, columns: Columns, embedding: Array) -> None:
-    """One row for each sample, in the format that the name's ending says."""
+def export_new_samples(placed: "Embedded", path: Path) -> None:
+    # Programs may read columns by position, so later additions come last.
+    later = {"map": placed.map, "suggested": placed.suggested, "confidence": placed.confidence}
+    write_table(path, placed.columns | {"embedding": placed.embedding} | later)
+
+
+def write_table(path: Path, table: Table) -> None:
+    """In the format that the name's ending says."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
-        WRITERS[path.suffix.lower()](draft, columns, embedding)
+        WRITERS[path.suffix.lower()](draft, table)
 
 
 def as_spreadsheet_text(text: str) -> str:
@@ -39,46 +64,68 @@ def as_spreadsheet_text(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def _with_coordinates(columns: Columns, embedding: Array) -> dict[str, Array]:
-    return {**columns, **{f"dim_{i}": values for i, values in enumerate(embedding.T, start=1)}}
+def _blocks(table: Table, n_values: int) -> Iterator[dict[str, Array]]:
+    """The table as plain columns, in runs of rows that hold about `n_values` each."""
+    width = sum(prod(rows.shape[1:]) for rows in table.values())
+    for span in slices(table["id"].shape[0], n_values // width):
+        block: dict[str, Array] = {}
+        for name, rows in table.items():
+            block |= _columns_of(name, rows[span])
+        yield block
 
 
-def _write_npz(path: Path, columns: Columns, embedding: Array) -> None:
+def _columns_of(name: str, values: Array) -> dict[str, Array]:
+    if values.ndim == 1:
+        return {name: values}
+    if name == "map":
+        return {"map_x": values[:, 0], "map_y": values[:, 1]}
+    return {f"{_COLUMN_PREFIXES[name]}_{i}": each for i, each in enumerate(values.T, start=1)}
+
+
+def _write_npz(path: Path, table: Table) -> None:
     # NumPy would pickle variable-width strings.
     arrays = {
-        _ARRAY_NAMES.get(name, name): np.array(values.tolist()) for name, values in columns.items()
+        _ARRAY_NAMES.get(name, name): rows[:] if rows.shape[1:] else np.array(rows[:].tolist())
+        for name, rows in table.items()
     }
     with path.open("wb") as file:
-        np.savez(file, embedding=embedding, allow_pickle=False, **arrays)
+        np.savez(file, embedding=arrays.pop("embedding"), allow_pickle=False, **arrays)
 
 
-def _write_csv(path: Path, columns: Columns, embedding: Array) -> None:
-    table = _with_coordinates(columns, embedding)
+def _write_csv(path: Path, table: Table) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(table)
-        for span in slices(len(embedding), 4096):
-            cells = (
-                map(as_spreadsheet_text, values[span].tolist())
-                if values.dtype.kind in "TU"
-                else values[span].tolist()
-                for values in table.values()
-            )
-            writer.writerows(zip(*cells, strict=True))
+        for number, block in enumerate(_blocks(table, _CSV_BLOCK)):
+            if number == 0:
+                writer.writerow(block)
+            writer.writerows(zip(*map(_csv_cells, block.values()), strict=True))
 
 
-def _write_parquet(path: Path, columns: Columns, embedding: Array) -> None:
+def _csv_cells(values: Array) -> list[object]:
+    """A missing number is an empty cell."""
+    if values.dtype.kind in "TU":
+        return [as_spreadsheet_text(text) for text in values.tolist()]
+    return list(np.where(np.isnan(values), "", values.astype(object)))
+
+
+def _write_parquet(path: Path, table: Table) -> None:
     import pyarrow
     from pyarrow import parquet
 
-    table = {
-        name: values.tolist() if values.dtype.kind in "TU" else values
-        for name, values in _with_coordinates(columns, embedding).items()
-    }
-    parquet.write_table(pyarrow.table(table), path)
+    batches = (
+        pyarrow.record_batch(
+            {name: each.tolist() if each.dtype.kind in "TU" else each for name, each in b.items()}
+        )
+        for b in _blocks(table, _PARQUET_BLOCK)
+    )
+    first = next(batches)
+    with parquet.ParquetWriter(path, first.schema) as writer:
+        writer.write_batch(first)
+        for batch in batches:
+            writer.write_batch(batch)
 
 
-WRITERS: dict[str, Callable[[Path, Columns, Array], None]] = {
+WRITERS: dict[str, Callable[[Path, Table], None]] = {
     ".npz": _write_npz,
     ".csv": _write_csv,
     ".parquet": _write_parquet,

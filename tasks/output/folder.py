@@ -1,4 +1,4 @@
-"""`output.dir`: the latest export and report, and a status that says whether they are current."""
+"""`output.dir`: the latest export, findings and report, and a status that says whose they are."""
 
 import json
 import logging
@@ -11,16 +11,18 @@ from typing import Any
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
-from anlle.store.files import DRAFT_PREFIX, write_text
+from anlle.store.files import DRAFT_PREFIX, remove, write_text
 from anlle.store.records import RunRecord
-from anlle.tasks.output.export import export_run
+from anlle.tasks.output.export import export_run, write_table
 from anlle.tasks.output.safe_paths import SafePaths
+from anlle.tasks.results.findings import findings
 from anlle.tasks.results.run import Run
 
 logger = logging.getLogger(__name__)
 
 STATUS = "status.json"
 REPORT = "report.html"
+FINDINGS = "findings.csv"
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class OutputFolder:
 
     def check(self, store: Path) -> None:
         safe_paths = SafePaths(store, (self.config.source.path, self.config.source.label_table))
-        for name in (REPORT, *(f"embedding.{ending}" for ending in self.config.output.formats)):
+        exports = (f"embedding.{ending}" for ending in self.config.output.formats)
+        for name in (REPORT, FINDINGS, *exports):
             safe_paths.check(self.path / name)
 
     @contextmanager
@@ -51,12 +54,14 @@ class OutputFolder:
     def publish(self, run: Run) -> None:
         """Write what is missing or is of another run. Each file is replaced in one step."""
         for draft in self.path.glob(f"{DRAFT_PREFIX}*"):
-            draft.unlink()
+            remove(draft)
         record, status = run.record, _status_in(self.path)
         stale = status.get("run") != record.run
         for ending in self.config.output.formats:
             if stale or not (self.path / f"embedding.{ending}").exists():
                 export_run(run, self.path / f"embedding.{ending}")
+        if stale or not (self.path / FINDINGS).exists():
+            write_table(self.path / FINDINGS, findings(run))
         # A report that failed is not tried again by every tick that finds no change.
         problem = status.get("report_error")
         if stale or not (problem or (self.path / REPORT).exists()):

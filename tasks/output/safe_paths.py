@@ -10,6 +10,9 @@ from anlle.lle_ops.errors import InputError
 from anlle.store.store import Store
 from anlle.tasks.sources.images.naming import is_image
 
+# The one kind of result that is a folder.
+ZARR = ".zarr"
+
 
 @dataclass(frozen=True)
 class SafePaths:
@@ -29,7 +32,8 @@ class SafePaths:
     def check(self, path: Path, endings: Collection[str] = ()) -> None:
         if endings and path.suffix.lower() not in endings:
             raise InputError(f"Cannot write {path}: its name must end in {' or '.join(endings)}.")
-        if path.is_dir():
+        is_zarr = path.suffix.lower() == ZARR
+        if path.is_dir() and not is_zarr:
             raise InputError(f"Cannot write {path}: it is a folder.")
         target = path.resolve()
         # A link within a source leads out of it, and is followed all the same.
@@ -37,9 +41,10 @@ class SafePaths:
         if target.is_relative_to(self.store):
             raise InputError(f"{path} is inside the store, {self.store}. Write it elsewhere.")
         for source in (Path(each).resolve() for each in self.sources if each):
-            if target == source:
+            if source.is_relative_to(target):
                 raise InputError(f"{path} is a source of the data. Write to another file.")
-            if is_image(path.name) and source in (*passed, *target.parents):
+            is_readable = is_image(path.name) or (is_zarr and source.suffix.lower() == ZARR)
+            if is_readable and source in (*passed, *target.parents):
                 raise InputError(
                     f"{path} is inside the source, {source}, where it would be read as a sample. "
                     "Write it elsewhere."

@@ -1,7 +1,7 @@
-"""Placing new samples in a finished run's embedding. Nothing is stored."""
+"""Placing new samples in a finished run's embedding and on its map. Nothing is stored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
 
@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 from anlle.configs.loading import config_of
 from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.runner import Budget, ThreadRunner, joined
+from anlle.lle_ops.blocks.runner import Budget, Runner, ThreadRunner, joined
 from anlle.lle_ops.blocks.samples import content_hashes, lookup
 from anlle.lle_ops.embedding.coordinates import coordinates
 from anlle.lle_ops.embedding.placement import locate, place
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.neighbors.convex import ConvexGraph, convex_graph_for
 from anlle.lle_ops.scores.classes import labels_of
-from anlle.lle_ops.search.candidates import find_for
 from anlle.store.records import Skipped
 from anlle.tasks.features.vectors import features_of
+from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource, Table
@@ -27,12 +28,15 @@ from anlle.tasks.sources.base import Source
 from anlle.tasks.sources.opening import open_source
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.evaluate import EvaluateView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.project import PLANE, ProjectView
+from anlle.tasks.stages.suggest import SuggestView
 from anlle.tasks.stages.weights import WeightsView
 
 N_NEAREST = 3
@@ -46,6 +50,7 @@ class Embedded:
 
     `nearest` names the closest known samples, and `distances` says how far they are in the
     features. `novelty` is the first of those over the run's median: about 1 for more of the same.
+    `suggested` and `confidence` are the neighbours' vote: empty and NaN if the run has no labels.
     """
 
     ids: Array
@@ -56,6 +61,9 @@ class Embedded:
     distances: Array
     novelty: Array
     skipped: list[Skipped]
+    map: Array
+    suggested: Array
+    confidence: Array
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -69,7 +77,7 @@ class Embedded:
 
 def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
     config, shape = config_of(run.record.config), IngestView.of(run).shape
-    placer = _Placer(run, config, dims, Budget(int(config.compute.memory)))
+    placer = _Placer(with_answers(run), config, dims, Budget(int(config.compute.memory)))
     sink = _PlacingSink(tuple(shape), placer, placer.runner.budget)
     scan = _source(data, config, shape).scan(sink)
     _require_same_columns(scan.columns, CatalogView.of(run).columns)
@@ -90,6 +98,9 @@ def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
         distances=values["distances"],
         novelty=values["distances"][:, 0] / np.median(NeighborsView.of(run).nearest[:]),
         skipped=scan.skipped,
+        map=values["map"],
+        suggested=labels_of(values["suggested"], placer.classes),
+        confidence=values["confidence"],
     )
 
 
@@ -117,41 +128,72 @@ def _source(data: str | Path | ArrayLike, config: Config, shape: list[int]) -> S
     return open_source(config.model_copy(update={"source": source}))
 
 
+class _Embedding:
+    """One fold's embedding in one dimension, which can be extended to new samples."""
+
+    def __init__(self, run: StoredRun, dims: int) -> None:
+        project, align, eigen = ProjectView.of(run), AlignView.of(run), EigenView.of(run)
+        self.run, self.coordinates = run, align.coordinates(dims)[:]
+        # From the eigenvectors, since a kept fit may lean on samples that are gone.
+        self.spectrum = eigen.spectrum(dims)
+        fitted = coordinates(self.spectrum, dims, scale=project.scale, sheet=eigen.sheet)
+        self.fitted = align.motion(dims)(fitted)
+
+    def locate(self, queries: Array, known: Array, runner: Runner) -> Array:
+        """`known` is each query's row in the run, or -1."""
+        neighbors, new = NeighborsView.of(self.run), queries[known < 0]
+        placed = place(
+            new, neighbors.points, neighbors.rule(), WeightsView.of(self.run).reg, runner
+        )
+        return locate(self.spectrum, self.fitted, self.coordinates, known, new, placed.weights)
+
+
 class _Placer:
-    """Rows here are those of the `project` stage."""
+    """Rows here are those of the `project` stage, which `convex` and `map` share."""
 
     def __init__(self, run: StoredRun, config: Config, dims: int, budget: Budget) -> None:
         self.run, self.config, self.runner = run, config, ThreadRunner(budget)
-        project, align, eigen = ProjectView.of(run), AlignView.of(run), EigenView.of(run)
-        self.hashes, self.coordinates = project.hashes, align.coordinates(dims)[:]
-        # From the eigenvectors, since a kept fit may lean on samples that are gone.
-        scale, sheet = project.scale, eigen.sheet
-        motion = align.motion(dims)
-        self.spectrum = eigen.spectrum(dims)
-        self.fitted = motion(coordinates(self.spectrum, dims, scale=scale, sheet=sheet))
-        rows = lookup(self.hashes, CatalogView.of(run).hashes[run.entries])
-        self.ids = run.ids[np.unique(rows, return_index=True)[1]]
+        self.hashes, self.embedding = ProjectView.of(run).hashes, _Embedding(run, dims)
+        first_inputs = np.unique(run.rows, return_index=True)[1]
+        self.ids = run.ids[first_inputs]
+
+        map_, suggest = MapView.of(run), SuggestView.of(run)
+        self.map = map_.map()
+        self.plane = _Embedding(replace(run, fold=1), PLANE) if map_.is_embedding else None
+        self.classes, self.electorate = suggest.classes[:], suggest.electorate(run.fold)
+        self.suggested = suggest.suggested[run.entries[first_inputs]]
+        self.confidence = suggest.confidence[run.entries[first_inputs]]
 
     def __call__(self, samples: Array, hashes: Array) -> dict[str, Array]:
-        run, neighbors = self.run, NeighborsView.of(self.run)
-        queries = features_of(samples, self.config, FeaturesView.of(run).settings)
+        queries = features_of(samples, self.config, FeaturesView.of(self.run).settings)
         known = lookup(self.hashes, hashes)
-        new = queries[known < 0]
-        fitted, reg = neighbors.points, WeightsView.of(run).reg
-        placed = place(new, fitted, neighbors.rule(), reg, self.runner)
-        embedding = locate(self.spectrum, self.fitted, self.coordinates, known, new, placed.weights)
-        everything = ProjectView.of(run).points
-        near = find_for(queries, everything, N_NEAREST, self.runner)
+        graph, distances = convex_graph_for(queries, ConvexView.of(self.run).points, self.runner)
         return {
             "hashes": hashes,
-            "embedding": embedding,
-            "nearest": near.columns,
-            "distances": near.distances,
+            "embedding": self.embedding.locate(queries, known, self.runner),
+            "nearest": graph.columns[:, :N_NEAREST].copy(),
+            "distances": distances[:, :N_NEAREST].copy(),
+            "map": self._on_the_map(queries, known, graph),
+            **self._suggest(known, graph),
+        }
+
+    def _on_the_map(self, queries: Array, known: Array, graph: ConvexGraph) -> Array:
+        if self.plane:
+            return self.plane.locate(queries, known, self.runner)
+        return np.where(known[:, None] < 0, self.map.place(graph), self.map.coordinates[known])
+
+    def _suggest(self, known: Array, graph: ConvexGraph) -> dict[str, Array]:
+        """A known sample keeps what the run suggested: here it would vote for itself."""
+        votes = self.electorate.vote_on(graph)
+        confidence = votes.confidence if len(self.classes) else np.nan
+        return {
+            "suggested": np.where(known < 0, votes.suggested, self.suggested[known]),
+            "confidence": np.where(known < 0, confidence, self.confidence[known]),
         }
 
     def predict(self, embedding: Array) -> Array:
         """The label of the nearest training sample in the embedding."""
-        codes = voters_of(self.run).predict_new(self.coordinates, embedding, self.runner)
+        codes = voters_of(self.run).predict_new(self.embedding.coordinates, embedding, self.runner)
         return labels_of(codes, EvaluateView.of(self.run).classes[:])
 
 

@@ -1,4 +1,4 @@
-"""Reading a run. SciPy and pandas load only with the methods that return their types."""
+"""Reading a run. SciPy, pandas and xarray load only with the methods that return their types."""
 
 from functools import cached_property
 from pathlib import Path
@@ -9,20 +9,21 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.store.store import Store, store_path
 from anlle.tasks.results import matrices, tables
-from anlle.tasks.results.answers import with_answers
+from anlle.tasks.results.dataset import Dataset, feature_rows
+from anlle.tasks.results.findings import map_coordinates
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.predictions import predicted_labels
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.ingest import IngestView
-from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.matrix import MatrixView
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.weights import WeightsView
 
 if TYPE_CHECKING:
+    import xarray
     from numpy.typing import ArrayLike
     from pandas import DataFrame
     from scipy.sparse import csr_array
@@ -57,11 +58,19 @@ class Run(StoredRun):
 
     def map(self) -> Array:
         """(n_samples, 2): the picture of the collection, in which neighbours stay together."""
-        return MapView.of(with_answers(self)).coordinates[self.rows]
+        return map_coordinates(self)
 
     def features(self) -> Array:
         """(n_samples, n_features): the vectors that the run compared, after model and metric."""
-        return ProjectView.of(self).points[self.rows]
+        return feature_rows(self)[:]
+
+    def findings(self) -> "DataFrame":
+        """A row for each input: id, path, label, part, map_x, map_y, suggested, confidence."""
+        return tables.findings(self)
+
+    def to_xarray(self, dims: int | None = None, *, features: bool = False) -> "xarray.Dataset":
+        """The data set that `anlle export -o X.zarr` writes, in memory."""
+        return Dataset.of(self, dims, features=features).to_xarray()
 
     def samples(self, dims: int | None = None) -> "DataFrame":
         """By id: label, predicted, role, error, neighbors, arrival, row, dim_1, dim_2, ..."""

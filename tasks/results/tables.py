@@ -7,6 +7,7 @@ import numpy as np
 
 from anlle.store.records import StageOutcome
 from anlle.tasks.display.record_text import accuracy_rows, headline, stage_rows
+from anlle.tasks.results.findings import findings as findings_of
 from anlle.tasks.results.matrices import neighbor_counts
 from anlle.tasks.results.predictions import predicted_labels
 from anlle.tasks.results.stored_run import StoredRun
@@ -34,6 +35,12 @@ def samples(run: StoredRun, dims: int) -> "DataFrame":
         **{f"dim_{i}": values for i, values in enumerate(run.embedding(dims).T, start=1)},
     }
     return pd.DataFrame(columns, index=pd.Index(run.ids.tolist(), name="id"))
+
+
+def findings(run: StoredRun) -> "DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame({name: values.tolist() for name, values in findings_of(run).items()})
 
 
 def stages(run: StoredRun) -> "DataFrame":

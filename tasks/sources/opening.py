@@ -41,6 +41,13 @@ def open_source(config: Config) -> Source:
     return source
 
 
+def is_image_folder(path: Path) -> bool:
+    """A source that has since moved is judged by its name."""
+    if path.is_dir():
+        return _reader_of(path) == "images.folders:open_images"
+    return not any(path.name.lower().endswith(endings) for endings in READERS.values())
+
+
 def _reader_of(path: Path) -> str:
     name = path.name.lower()
     if path.is_dir():

@@ -99,6 +99,8 @@ def test_a_label_cannot_drive_the_terminal(workspace):
         ["explain", "0"],
         ["diff", "mine", "mine"],
         ["export", "-o", "e.npz"],
+        ["export", "-o", "e.zarr", "--features"],
+        ["findings", "-o", "findings.csv"],
         ["plan", "swiss-roll"],
     ],
 )

@@ -112,6 +112,9 @@ def surface(workspace):
         "explain 3",
         "diff planes linear",
         "plan data.npz",
+        "findings",
+        "findings -o findings.csv",
+        "export -o out.zarr --features",
         "export -o out.csv",
         "embed data.npz -o out.csv",
         "gc --dry-run",
@@ -122,9 +125,10 @@ def surface(workspace):
         names |= set(_fields(f"json {line}: ", document))
     status = json.loads((workspace.folder / "map" / "status.json").read_text())
     names |= set(_fields("status.json: ", status))
-    for file in ("map/embedding.csv", "out.csv"):
+    for file in ("map/embedding.csv", "map/findings.csv", "out.csv"):
         header = (workspace.folder / file).read_text().partition("\n")[0]
         names |= {f"column of {file} {name}" for name in header.split(",") if "dim_" not in name}
+    names |= {f"variable {name}" for name in run.to_xarray(features=True).variables}
     return names | {f"array {name}" for name in np.load(workspace.folder / "map/embedding.npz")}
 
 

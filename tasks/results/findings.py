@@ -1,0 +1,54 @@
+"""The findings table: what a run has to say about each input, in the export's order."""
+
+from pathlib import Path
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.scores.classes import labels_of
+from anlle.tasks.results.answers import with_answers
+from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.sources.base import TEXT
+from anlle.tasks.stages.map import MapView
+from anlle.tasks.stages.suggest import SuggestView
+
+
+def findings(run: StoredRun) -> dict[str, Array]:
+    """The table's columns, by name."""
+    map_x, map_y = map_coordinates(run).T
+    suggested, confidence = suggestions(run)
+    return {
+        "id": run.ids,
+        "path": _paths(run),
+        "label": run.labels,
+        "part": np.full(len(run.ids), "", TEXT),
+        "map_x": map_x,
+        "map_y": map_y,
+        "suggested": suggested,
+        "confidence": confidence,
+    }
+
+
+def map_coordinates(run: StoredRun) -> Array:
+    """(n_inputs, 2): where each input lies on the map."""
+    return MapView.of(with_answers(run)).coordinates[run.rows]
+
+
+def suggestions(run: StoredRun) -> tuple[Array, Array]:
+    """Each input's suggested label and its confidence: empty and NaN if nothing is labelled."""
+    suggest = SuggestView.of(with_answers(run))
+    labels = labels_of(suggest.suggested[run.entries], suggest.classes[:])
+    return labels, suggest.confidence[run.entries]
+
+
+def _paths(run: StoredRun) -> Array:
+    """The file that holds each input. A named data set is not the user's file, and has none."""
+    from anlle.tasks.sources.opening import is_image_folder
+
+    source = run.record.config["source"]
+    if source["dataset"] is not None:
+        return np.full(len(run.ids), "", TEXT)
+    path = Path(source["path"]).absolute()
+    if is_image_folder(path):
+        return np.array([str(path / id_) for id_ in run.ids.tolist()], TEXT)
+    return np.full(len(run.ids), str(path), TEXT)
