@@ -122,7 +122,7 @@ STAGES = {
             lambda facts: feature_settings(facts.config, facts.content["shape"]),
         ),
         Stage("distances", 1, ("features", "split"), _distance_settings),
-        Stage("neighbors", 1, _neighbor_inputs, _neighbor_settings, per_fold=True),
+        Stage("neighbors", 2, _neighbor_inputs, _neighbor_settings, per_fold=True),
         Stage("weights", 1, ("neighbors",), lambda facts: facts.read("weights.reg"), per_fold=True),
         Stage("matrix", 1, ("neighbors", "weights"), _matrix_settings, per_fold=True),
         Stage("eigen", 1, ("neighbors", "matrix"), _eigen_settings, per_fold=True),

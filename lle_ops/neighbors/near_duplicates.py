@@ -4,7 +4,8 @@ A group's members reconstruct one another and nothing else, so moving them toget
 nothing, and the embedding would spend a coordinate on marking the group. Fitting one member and
 placing the others afterwards avoids that (after Hadid and Pietikäinen).
 
-A group shows in one of three ways: it is dense, it lies behind a gap, or no edge leaves it.
+A group shows in one of three ways: it is dense, it lies behind a gap, or no edge leaves it. A
+compact class can show in the same ways, and is fitted whole.
 """
 
 import numpy as np
@@ -12,6 +13,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
+from anlle.lle_ops.neighbors.compact_classes import traces_a_curve, without_classes
 from anlle.lle_ops.neighbors.graph import Components, Graph, members
 from anlle.lle_ops.rules.adaptive import FLOOR
 from anlle.lle_ops.search.candidates import Candidates
@@ -32,6 +35,8 @@ _SMALL_SHARE = 0.1
 _CLASSES_SHARE = 0.25
 # A tiny closed group has at most this share of the rows, and the rest this many times farther off.
 _TINY_SHARE, _TINY_GAP = 0.02, 10
+# A tiny closed group that traces a curve is a class, unless the rest is this much farther off.
+_STILL_GAP = 100
 # A distance below this share of the usual ones is rounding.
 _EQUAL, _SCALE_ROWS = 1e-13, 1024
 
@@ -43,15 +48,14 @@ def representatives(candidates: Candidates, graph: Graph, components: Components
     ordinary = np.ones(n, dtype=bool)
     for rows in dense:
         ordinary[rows] = False
-    rows, mates = _behind_a_gap(candidates, ordinary)
-    groups = dense + _closed_near_duplicates(candidates, components)
-    rows = np.concatenate([rows, *groups])
-    mates = np.concatenate([mates, *(np.full(len(each), each[0]) for each in groups)])
-    if not len(rows):
+    pairs = _behind_a_gap(candidates, ordinary)
+    hanging, tiny = _hanging_groups(components), _tiny_groups(candidates, components)
+    # If next to nothing would be left, the groups are the data.
+    if len(np.unique(_firsts(pairs, dense + hanging + tiny, n))) < FEWEST_SAMPLES:
         return np.arange(n)
-    group = _linked(rows, mates, n)
-    first: Array = np.unique(group, return_index=True)[1][group]
-    return first
+    loose = [rows for rows in hanging if ordinary[rows].mean() > 1 - _INSIDE]
+    still = [rows for rows in tiny if _is_still(candidates, rows)]
+    return _firsts(pairs, without_classes(candidates, components, dense, loose) + still, n)
 
 
 def without_equal_points(candidates: Candidates, rows: Array) -> Array:
@@ -65,6 +69,15 @@ def without_equal_points(candidates: Candidates, rows: Array) -> Array:
     which, ranks = np.nonzero(distances[suspects] <= _EQUAL * scale)
     group = _linked(suspects[which], candidates.columns[suspects[which], ranks], len(distances))
     return rows[np.sort(np.unique(group[rows], return_index=True)[1])]
+
+
+def _firsts(pairs: tuple[Array, Array], groups: list[Array], n: int) -> Array:
+    """For each row, the first of those that `pairs` and `groups` join it to."""
+    rows = np.concatenate([pairs[0], *groups])
+    mates = np.concatenate([pairs[1], *(np.full(len(each), each[0]) for each in groups)])
+    group = _linked(rows, mates, n)
+    first: Array = np.unique(group, return_index=True)[1][group]
+    return first
 
 
 def _linked(rows: Array, mates: Array, n: int) -> Array:
@@ -127,20 +140,36 @@ def _dense_groups(candidates: Candidates, components: Components) -> list[Array]
     return [rows for rows in members(np.where(dense, group, -1)) if len(rows)]
 
 
-def _closed_near_duplicates(candidates: Candidates, components: Components) -> list[Array]:
-    """The closed groups of near-duplicates, as opposed to classes or separate parts of the data."""
+def _hanging_groups(components: Components) -> list[Array]:
+    """Small closed groups that hang on a larger one, and so cost a coordinate each."""
     groups = members(components.closed)
     share = np.array([len(group) for group in groups]) / len(components.closed)
-    firsts = [group[0] for group in groups]
-    home = components.component[firsts]
-
-    # A small group that hangs on a larger one costs a coordinate. Many of them are the classes.
+    home = components.component[[group[0] for group in groups]]
     hanging = share <= _SMALL_SHARE
     hanging[np.unique(home, return_index=True)[1]] = False
     hanging &= share[hanging].sum() <= _CLASSES_SHARE
-    # Data that is mostly tiny closed groups, such as frames of many short clips, is
-    # near-duplicates throughout. Many small classes differ from that in being less tight.
-    seen = candidates.distances[firsts]
-    tiny = (share <= _TINY_SHARE) & (seen[:, -1] > _TINY_GAP * seen[:, :FLOOR][:, -1])
+    return [groups[i] for i in np.flatnonzero(hanging)]
+
+
+def _tiny_groups(candidates: Candidates, components: Components) -> list[Array]:
+    """The tiny closed groups of data that is mostly such, like the frames of many short clips.
+
+    Many small classes differ from that in being less tight.
+    """
+    groups = members(components.closed)
+    share = np.array([len(group) for group in groups]) / len(components.closed)
+    tiny = (share <= _TINY_SHARE) & _gap_exceeds(candidates, [g[0] for g in groups], _TINY_GAP)
     tiny &= share[tiny].sum() > 0.5
-    return [groups[i] for i in np.flatnonzero(hanging | tiny)]
+    return [groups[i] for i in np.flatnonzero(tiny)]
+
+
+def _is_still(candidates: Candidates, tiny: Array) -> bool:
+    """Whether a tiny closed group shows one view, as opposed to an object from several sides."""
+    is_minute = bool(_gap_exceeds(candidates, tiny, _STILL_GAP).all())
+    return is_minute or not traces_a_curve(candidates, tiny)
+
+
+def _gap_exceeds(candidates: Candidates, rows: Array | list[int], ratio: float) -> Array:
+    seen = candidates.distances[rows]
+    exceeds: Array = seen[:, -1] > ratio * seen[:, :FLOOR][:, -1]
+    return exceeds

@@ -102,7 +102,7 @@ def find_neighborhoods(
             break
         first = representatives(candidates, found.graph, found.components)
         kept = fitted[first == np.arange(len(fitted))]
-        if not FEWEST_SAMPLES <= len(kept) < len(fitted):
+        if len(kept) == len(fitted):
             break
         fitted = kept
     if supervision is None or not supervision.among(fitted).has_effect:

@@ -1,13 +1,16 @@
 """What a user should be told about a neighbour graph and its coordinates."""
 
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.neighbors.compact_classes import count_peers
 from anlle.lle_ops.neighbors.graph import members
 from anlle.lle_ops.neighbors.selection import Neighborhoods, outliers
+from anlle.lle_ops.rules.adaptive import FLOOR
 from anlle.lle_ops.search.intrinsic_dimension import SHEET_DIMENSION
 from anlle.lle_ops.spectrum import Spectrum
 
@@ -41,7 +44,8 @@ def graph_warnings(found: Neighborhoods, given: Array, name: Callable[[int], str
     if not found.rule.repairs and len(close := found.fitted[near_duplicates(found)]):
         warnings.append(
             f"{len(close)} sample(s) are near-duplicates of others ({examples(close)}) and may "
-            "take up coordinates. The 'adaptive' rule sets them aside."
+            "take up coordinates. The 'adaptive' rule sets them aside, unless they prove to be "
+            "a compact class of distinct samples."
         )
     if len(far := found.fitted[outliers(found.nearest)]):
         warnings.append(f"{len(far)} outlier(s) lie far from all other samples ({examples(far)}).")
@@ -108,7 +112,16 @@ def _wasted_vectors(vectors: Array, found: Neighborhoods, name: Callable[[int], 
 
 
 def near_duplicates(found: Neighborhoods) -> Array:
-    """Samples nearer to another than even sampling would leave any, bar one set in a hundred."""
+    """Samples nearer to another than even sampling would leave any, bar one set in a hundred.
+
+    A component of about the size of another may be a compact class, so its own spacing counts.
+    """
     ratio = min(0.1, (0.01 / len(found.nearest)) ** (1 / max(found.dimension, 1)))
-    near: Array = found.nearest < ratio * np.median(found.nearest)
+    usual = np.full(len(found.nearest), np.median(found.nearest))
+    components = members(found.components.component)
+    sizes = np.array([len(rows) for rows in components])
+    is_class = (sizes > FLOOR) & (count_peers(sizes, sizes) > 1)
+    for rows in compress(components, is_class):
+        usual[rows] = min(np.median(found.nearest[rows]), usual[rows[0]])
+    near: Array = found.nearest < ratio * usual
     return near

@@ -6,6 +6,7 @@ from anlle.lle_ops.blocks.runner import Budget
 from anlle.store.groups import DamagedError
 from anlle.store.records import Update
 from anlle.tasks.graph import FIT, Facts, Recipe, Step
+from anlle.tasks.pipeline.earlier_versions import earlier_if_unaffected
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.refit_policy import decide
 from anlle.tasks.stages.eigen import EigenView
@@ -30,7 +31,7 @@ class Recipes:
             stored = self.history.store.stage(step.name, self._kept[step]).attrs
             recipe = Recipe(**{each.name: stored[each.name] for each in fields(Recipe)})
         else:
-            recipe = Recipe.of(step, facts, self.keys)
+            recipe = earlier_if_unaffected(Recipe.of(step, facts, self.keys), self.history.store)
         anchor = None
         if step.name == "align":
             anchor = self.history.embedding_anchor(step, self.keys)

@@ -11,6 +11,7 @@ from anlle.lle_ops.blocks.samples import lookup
 from anlle.store.groups import DamagedError
 from anlle.store.records import Update
 from anlle.tasks.graph import FIT, STAGES, Facts, Step
+from anlle.tasks.pipeline.earlier_versions import is_up_to_date
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.features import FeaturesView
@@ -43,7 +44,7 @@ def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Bud
         return _refit("the earlier fit is damaged")
     kept = {Step(name): view.key for name, view in fit.items()}
     if any(
-        (view.version, view.settings) != (STAGES[name].version, STAGES[name].settings(facts))
+        view.settings != STAGES[name].settings(facts) or not is_up_to_date(name, view)
         for name, view in fit.items()
     ):
         return _refit("this version of anlle fits differently")
