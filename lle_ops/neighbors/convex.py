@@ -19,7 +19,7 @@ from scipy.sparse import csr_array
 from anlle.lle_ops.blocks.rows import Array, Rows, computable, gather, gather_size, slices, subset
 from anlle.lle_ops.blocks.runner import Runner, joined
 from anlle.lle_ops.neighbors.weights import row_bytes
-from anlle.lle_ops.search.candidates import Candidates, find_for
+from anlle.lle_ops.search.candidates import Candidates, find_for, require_measurable
 
 CANDIDATES = 32
 # A copy is nearer than this share of the farthest candidate, and of the collection's usual nearest.
@@ -63,6 +63,7 @@ def convex_graph(
 ) -> ConvexGraph:
     """The weights of `points` on one another. Rows of `known` that are not NaN are kept."""
     columns, distances = candidates.columns, candidates.distances
+    require_measurable(distances)
     weights = np.full(columns.shape, np.nan, np.float32) if known is None else known
     unsolved = np.flatnonzero(np.isnan(weights[:, 0]))
     weights[unsolved] = _solve(subset(points, unsolved), points, columns[unsolved], runner)

@@ -10,13 +10,12 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array, Rows, slices, subset
 from anlle.lle_ops.blocks.runner import Runner, joined
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
-from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.neighbors.graph import Components, Graph
 from anlle.lle_ops.neighbors.near_duplicates import representatives, without_equal_points
 from anlle.lle_ops.neighbors.supervision import Supervision
 from anlle.lle_ops.registry import RULES
 from anlle.lle_ops.rules.base import Rule
-from anlle.lle_ops.search.candidates import Candidates, restrict
+from anlle.lle_ops.search.candidates import Candidates, require_measurable, restrict
 from anlle.lle_ops.search.intrinsic_dimension import NEIGHBORS, SHEET_DIMENSION, intrinsic_dimension
 
 # Setting near-duplicates aside can reveal groups of such groups, but rarely more than once.
@@ -25,8 +24,6 @@ _REPAIR_ROUNDS = 4
 _OUTLIER = 10
 # Among fewer, a neighbourhood is most of the data, and a low dimension says nothing of its shape.
 _FEWEST_ON_A_SHEET = 64
-# Squares of smaller distances underflow float64.
-_SMALLEST_DISTANCE = 1e-145
 _BATCH_VALUES = 1 << 19
 
 
@@ -150,11 +147,7 @@ def _apply(
     blocks = _choose(rule, candidates, points)
     graph = Graph.join(blocks)
     threshold, nearest, reach = (joined(blocks, name) for name in ("threshold", "nearest", "reach"))
-    if reach.max() < _SMALLEST_DISTANCE:
-        raise InputError(
-            f"Neighbouring samples differ by less than {_SMALLEST_DISTANCE:g}, which is too little "
-            "to measure. Scale the data up or, if the metric makes them all equal, use another."
-        )
+    require_measurable(reach)
     components = Components.of(graph)
     found = Neighborhoods(rule, fitted, graph, threshold, nearest, reach, components, dimension)
     return found, candidates

@@ -9,7 +9,11 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.runner import Block, Runner, joined
+from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.search import all_pairs, exact
+
+# Squares of smaller distances underflow float64.
+_SMALLEST_DISTANCE = 1e-145
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,14 @@ class Candidates:
             return self.indices
         every = np.arange(self.distances.shape[1], dtype=np.int32)
         return np.broadcast_to(every, self.distances.shape)
+
+
+def require_measurable(distances: Array) -> None:
+    if distances.max() < _SMALLEST_DISTANCE:
+        raise InputError(
+            f"Neighbouring samples differ by less than {_SMALLEST_DISTANCE:g}, which is too little "
+            "to measure. Scale the data up or, if the metric makes them all equal, use another."
+        )
 
 
 def row_bytes(points: Rows, width: int | None) -> int:

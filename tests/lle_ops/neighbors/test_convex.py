@@ -68,3 +68,8 @@ def test_a_near_copy_is_one_but_the_members_of_many_tight_classes_are_not():
     assert np.flatnonzero(copied.n_copies).tolist() == [*range(5), *range(200, 205)]
     classes = np.repeat(points[:60], 4, axis=0) + 0.1 * gaussian(240, 64)
     assert not graph_of(classes).n_copies.any()
+
+
+def test_points_that_a_metric_made_all_equal_are_refused():
+    with pytest.raises(ValueError, match="too little to measure"):
+        graph_of(np.ones((40, 3)))

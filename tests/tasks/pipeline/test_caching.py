@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from anlle.tasks.graph import ANSWERS
 from support.data import digits
 from support.workspace import computed, flip_a_bit, statuses
 
@@ -40,7 +41,8 @@ def test_a_setting_recomputes_only_from_the_stage_that_reads_it(
 ):
     workspace.run(source)
     names = list(statuses(record := workspace.run(source, **change)))
-    assert computed(record) == set(names[names.index(first_computed) :])
+    # The answers read none of these settings.
+    assert computed(record) == set(names[names.index(first_computed) :]) - set(ANSWERS)
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def test_growth_reuses_weights_and_continues_the_map_which_gc_then_keeps(workspa
     assert moved < 0.02
     fresh = run_on(workspace.elsewhere())
     np.testing.assert_array_equal(*(ConvexView.of(run).weights[:] for run in (grown, fresh)))
-    assert not computed(run_on(workspace, retention__keep=1).record)
+    assert run_on(workspace, retention__keep=1).record.run == grown.record.run
     (grown.stage("map").path / "manifest.json").unlink()
     np.testing.assert_array_equal(run_on(workspace, retention__keep=1).map(), after)
 
