@@ -19,7 +19,7 @@ from prefect.artifacts import (
 from prefect.client.orchestration import get_client
 
 from anlle.tasks.display.progress import Progress
-from anlle.tasks.display.record_text import accuracy_rows
+from anlle.tasks.display.record_text import accuracy_rows, answer_lines
 from anlle.tasks.results.run import Run
 
 _SECONDS_BETWEEN_UPDATES = 2.0
@@ -71,14 +71,16 @@ def publish_results(run: Run) -> None:
     """Add the run's map, accuracy table and warnings to the history of its config's name."""
     record = run.record
 
-    def named(kind: str) -> dict[str, str]:
-        description = f"{kind.capitalize()} of {as_text(record.name)}, run {record.run}"
+    def named(kind: str, *notes: str) -> dict[str, str]:
+        title = f"{kind.capitalize()} of {as_text(record.name)}, run {record.run}"
+        description = "\n\n".join([title, *notes])
         return {"key": artifact_key(kind, record.name), "description": description}
 
     # Also when there are none, or an earlier run's would stay the latest under the key.
     create_markdown_artifact(warnings_markdown(record.warnings), **named("warnings"))
-    if rows := accuracy_rows(record):
-        create_table_artifact(rows, **named("accuracy"))
+    if (rows := accuracy_rows(record)) or "suggested_accuracy" in record.metrics:
+        below = ["The table is the embedding's 1-NN accuracy (%)."] if rows else []
+        create_table_artifact(rows, **named("accuracy", *answer_lines(record), *below))
     try:
         from anlle.tasks.display.figures import rendered
         from anlle.tasks.inspection.map_plot import map_figure

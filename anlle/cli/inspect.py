@@ -35,6 +35,12 @@ def runs(store: options.Store = None, as_json: options.AsJson = False) -> None:
     """List the runs, newest first."""
     records = list(Store(store_path(store)).runs)
     listed = {"run", "name", "state", "started", "seconds", "n_samples", "metrics", "error"}
+    suggested = {
+        record.run: 100 * record.metrics["suggested_accuracy"]
+        for record in records
+        if "suggested_accuracy" in record.metrics
+    }
+    best = "best in the embedding (%)" if suggested else "best accuracy (%)"
     rows = [
         {
             "run": record.run,
@@ -42,7 +48,8 @@ def runs(store: options.Store = None, as_json: options.AsJson = False) -> None:
             "state": record.state,
             "samples": record.n_samples,
             "seconds": record.seconds,
-            "best accuracy (%)": max(
+            **({"suggestions (%)": suggested.get(record.run)} if suggested else {}),
+            best: max(
                 (100 * value for value in record.metrics.get("accuracy", {}).values()), default=None
             ),
         }
@@ -97,7 +104,7 @@ def explain(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Follow one sample: its neighbours, weights, error, coordinates and prediction."""
+    """Follow one sample: its neighbours, weights, place on the map and suggested label."""
     from anlle.tasks.inspection.explain import Absent, explain_sample
 
     opened = open_run(store, run)

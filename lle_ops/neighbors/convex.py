@@ -9,15 +9,14 @@ none, so the size of the neighbourhood adapts by itself. The map and the suggest
 these weights.
 """
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numba import njit
-from scipy.sparse import csr_array
 
 from anlle.lle_ops.blocks.rows import Array, Rows, computable, gather, gather_size, slices, subset
 from anlle.lle_ops.blocks.runner import Runner, joined
+from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.neighbors.weights import row_bytes
 from anlle.lle_ops.search.candidates import Candidates, find_for, require_measurable
 
@@ -31,31 +30,6 @@ _TOLERANCE, _MOST_SWEEPS = 1e-5, 1_000
 # Features are multiplied this many at a time in float32, and those products summed in float64.
 _FEATURES_AT_ONCE = 1024
 _GRAMS_AT_ONCE = 256
-
-
-@dataclass(frozen=True)
-class ConvexGraph:
-    """Each row's (n, k) candidates, nearest first, and its float32 `weights` on them.
-
-    A row's first `n_copies` candidates are copies of it, such as the same picture saved again.
-    """
-
-    columns: Array
-    weights: Array
-    n_copies: Array
-
-    @property
-    def is_copy(self) -> Array:
-        return np.asarray(np.arange(self.columns.shape[1]) < self.n_copies[:, None])
-
-    def matrix(self, values: Array, n_columns: int | None = None) -> csr_array:
-        """The sparse array with these (n, k) `values`, each row scaled to sum 1 unless it is 0."""
-        n, k = self.columns.shape
-        shares = values / values.sum(axis=1, keepdims=True).clip(min=np.finfo(values.dtype).tiny)
-        parts = shares.ravel(), self.columns.flatten(), k * np.arange(n + 1)
-        matrix = csr_array(parts, shape=(n, n_columns or n))
-        matrix.eliminate_zeros()
-        return matrix
 
 
 def convex_graph(

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import softmax
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.neighbors.convex import ConvexGraph
+from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.scores.calibration import confidence, fit_sharpness
 from anlle.lle_ops.scores.propagation import Propagation
 

@@ -6,13 +6,56 @@ from anlle.store.records import RunRecord
 
 Row = dict[str, str | int | float]
 
+# As in lle_ops.scores.quality, which is too heavy to load for a summary.
+_MAP_NEIGHBORS = 12
+
 
 def headline(record: RunRecord) -> str:
     return f"Run {record.run} of {record.name}: {record.state}, {record.n_samples:,} samples"
 
 
+def answer_lines(record: RunRecord) -> list[str]:
+    """How good the suggestions and the map are. The first release recorded neither."""
+    lines = []
+    if figures := suggestion_figures(record):
+        shown = ", ".join(f"{name} {accuracy:.2%}" for name, accuracy in figures.items())
+        lines.append(f"Accuracy on {scored_samples(record)}: {shown}")
+    if map_ := record.metrics.get("map"):
+        facts = [f"{map_['neighbor_recall']:.1%} of {_nearest(record)} neighbours kept"]
+        if "accuracy" in map_:
+            facts.insert(0, f"1-NN accuracy {map_['accuracy']:.2%}")
+        if "movement" in map_:
+            facts.append(f"median movement {map_['movement']['median']:.1%} of its radius")
+        name = "Map (the 2-D embedding)" if map_["method"] == "embedding" else "Map"
+        lines.append(f"{name}: {', '.join(facts)}")
+    return lines
+
+
+def _nearest(record: RunRecord) -> str:
+    """With too few samples for that many, each has all the others."""
+    return str(_MAP_NEIGHBORS) if record.n_samples > _MAP_NEIGHBORS else "all"
+
+
+def suggestion_figures(record: RunRecord) -> dict[str, float]:
+    """The suggestions' accuracy, then any baselines on the same features: PCA at its best."""
+    if "suggested_accuracy" not in record.metrics:
+        return {}
+    figures = {"suggested labels": record.metrics["suggested_accuracy"]}
+    if baselines := record.metrics.get("baselines"):
+        best = max(baselines["pca"], key=baselines["pca"].get)
+        figures |= {"1-NN": baselines["raw"], f"PCA (d = {best})": baselines["pca"][best]}
+    return figures
+
+
+def scored_samples(record: RunRecord) -> str:
+    """`evaluate` counts them, unless supervision has left it none to score."""
+    how = "leave-one-out" if record.config["split"]["kind"] == "none" else "held-out"
+    count = record.metrics.get("n_scored")
+    return f"{count:,} {how} samples" if count else f"all labelled samples, {how}"
+
+
 def accuracy_rows(record: RunRecord) -> list[Row]:
-    """1-NN accuracy in percent, for each dimension."""
+    """The embedding's 1-NN accuracy in percent, for each dimension."""
     baselines = record.metrics.get("baselines", {})
     return [
         {
@@ -52,5 +95,9 @@ def history_lines(record: RunRecord) -> list[str]:
         lines.append(f"{done[record.update.action]}: {record.update.reason}")
     if movement := record.metrics.get("movement"):
         shares = ", ".join(f"{moved['median']:.1%} at d = {d}" for d, moved in movement.items())
-        lines.append(f"Median movement from the previous map, as a share of its radius: {shares}")
+        # In the first release, the embedding was the map.
+        earlier = "embedding" if "map" in record.metrics else "map"
+        lines.append(
+            f"Median movement from the previous {earlier}, as a share of its radius: {shares}"
+        )
     return lines

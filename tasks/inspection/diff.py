@@ -10,12 +10,14 @@ from anlle.configs.loading import flatten
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
 from anlle.lle_ops.embedding.alignment import Motion, movement
-from anlle.tasks.graph import STAGES
-from anlle.tasks.inspection.measures import largest, spread
+from anlle.lle_ops.scores.classes import labels_of
+from anlle.tasks.graph import ANSWERS, STAGES
+from anlle.tasks.inspection.measures import largest, radius, spread
 from anlle.tasks.results.changes import Changes, changes_between
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.project import PLANE, ProjectView
+from anlle.tasks.stages.suggest import SuggestView
 
 _EXAMPLES = 5
 
@@ -31,6 +33,13 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
         changes = changes_between(CatalogView.of(a), CatalogView.of(b))
         pairs = _Pairs.between(a, b, changes) if both_have("project") else None
     stages = [{"name": name, "a": a.key(name), "b": b.key(name)} for name in STAGES]
+    # A finished run lacks only what its release did not store, which is no difference in results.
+    not_stored = [
+        name
+        for name in ANSWERS
+        if any(run.record.state == "finished" and not run.key(name) for run in (a, b))
+    ]
+    differing = (s["name"] for s in stages if s["a"] != s["b"] and s["name"] not in not_stored)
     return {
         "a": a.record.run,
         "b": b.record.run,
@@ -38,12 +47,15 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
         "versions": _differing(a.record.versions, b.record.versions),
         "samples": asdict(changes) if changes else None,
         "stages": stages,
-        "first_difference": next((s["name"] for s in stages if s["a"] != s["b"]), None),
+        "first_difference": next(differing, None),
+        "not_compared": not_stored,
         "shared": len(pairs.in_a) if pairs else None,
         "neighbors": pairs.overlap() if pairs else None,
         "movement": pairs.movement() if pairs else None,
         "accuracy": _accuracy(a, b),
         "predictions": pairs.flips() if pairs and both_have("evaluate") else None,
+        "map": pairs.map_movement() if pairs and both_have("map") else None,
+        "suggestions": pairs.suggestions() if pairs and both_have("suggest") else None,
     }
 
 
@@ -104,32 +116,35 @@ class _Pairs:
         }
 
     def movement(self) -> dict[str, Any]:
-        """As a share of the map's radius, once B is turned, shifted and scaled onto A."""
+        """As a share of the embedding's radius, once B is turned, shifted and scaled onto A."""
         rows, moved = [], {}
         for d in sorted({PLANE, *set(self.a.dims) & set(self.b.dims)}):
             before = ProjectView.of(self.a).coordinates(d)[self.a.rows[self.in_a]]
             after = ProjectView.of(self.b).coordinates(d)[self.b.rows[self.in_b]]
-            size = float((_radius(after) or 1) / (_radius(before) or 1))
-            moved[d] = movement(before, Motion.between(after / size, before)(after / size))
+            moved[d], size = _moved(before, after)
             rows.append({"dimension": d, **spread(moved[d]), "size_ratio": size})
-        on_map = moved[PLANE]
-        return {
-            "by_dimension": rows,
-            "moved_most": [
-                self._named(i) | {"on_the_map": float(on_map[i])}
-                for i in largest(on_map, _EXAMPLES)
-                if on_map[i] > 1e-6
-            ],
-        }
+        # The field is named from when the 2-D embedding was the map.
+        return {"by_dimension": rows, "moved_most": self._moved_most(moved[PLANE], "on_the_map")}
+
+    def map_movement(self) -> dict[str, Any]:
+        """Measured as that of the embedding is."""
+        moved, _ = _moved(self.a.map()[self.in_a], self.b.map()[self.in_b])
+        return {"movement": spread(moved), "moved_most": self._moved_most(moved, "movement")}
+
+    def suggestions(self) -> dict[str, Any]:
+        return self._flips(_suggested(self.a)[self.in_a], _suggested(self.b)[self.in_b])
 
     def flips(self) -> dict[str, Any]:
         """In the largest dimension that both runs scored, or else in each one's largest."""
         common = max(set(self.a.dims) & set(self.b.dims), default=None)
         before, after = self.a.predictions(common)[self.in_a], self.b.predictions(common)[self.in_b]
+        dimensions = {"a": common or self.a.dims[-1], "b": common or self.b.dims[-1]}
+        return {"dimensions": dimensions, **self._flips(before, after)}
+
+    def _flips(self, before: Array, after: Array) -> dict[str, Any]:
         labels, compared = self.b.labels[self.in_b], (before != "") & (after != "")
         flipped = compared & (before != after)
         return {
-            "dimensions": {"a": common or self.a.dims[-1], "b": common or self.b.dims[-1]},
             "compared": int(compared.sum()),
             "now_right": int((flipped & (after == labels)).sum()),
             "now_wrong": int((flipped & (before == labels)).sum()),
@@ -138,6 +153,10 @@ class _Pairs:
                 for i in np.flatnonzero(flipped).tolist()
             ],
         }
+
+    def _moved_most(self, moved: Array, field: str) -> list[dict[str, Any]]:
+        most = (i for i in largest(moved, _EXAMPLES) if moved[i] > 1e-6)
+        return [self._named(i) | {field: float(moved[i])} for i in most]
 
     def _named(self, pair: int) -> dict[str, Any]:
         return {"id": self.b.ids[self.in_b[pair]], "label": self.b.labels[self.in_b[pair]]}
@@ -148,5 +167,12 @@ def _edges(run: Run) -> csr_array:
     return csr_array((np.ones(weights.nnz, bool), weights.indices, weights.indptr), weights.shape)
 
 
-def _radius(points: Array) -> float:
-    return float(np.sqrt(points.var(axis=0).sum()))
+def _moved(before: Array, after: Array) -> tuple[Array, float]:
+    """Each row's movement once `after` is laid onto `before`, and the ratio of their radii."""
+    size = (radius(after) or 1) / (radius(before) or 1)
+    return movement(before, Motion.between(after / size, before)(after / size)), size
+
+
+def _suggested(run: Run) -> Array:
+    suggest = SuggestView.of(run)
+    return labels_of(suggest.suggested[run.entries], suggest.classes[:])

@@ -9,6 +9,8 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.blocks.samples import lookup
+from anlle.tasks.inspection.suggestion import explain_suggestion
+from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.matrices import neighbors_of
 from anlle.tasks.results.names import Names, unknown_id
 from anlle.tasks.results.predictions import votes_of
@@ -16,9 +18,11 @@ from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.evaluate import EvaluateView, leaves_one_out
+from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.suggest import SuggestView
 
 _PASSED_OVER = 3
 _BATCH_VALUES = 1 << 22
@@ -97,6 +101,10 @@ class Explanation:
         return ProjectView.of(self.run).hashes[[self.row]]
 
     @cached_property
+    def answered(self) -> Run:
+        return with_answers(self.run)
+
+    @cached_property
     def names(self) -> Names:
         return Names(CatalogView.of(self.run))
 
@@ -148,7 +156,17 @@ class Explanation:
             "error_rank": int((errors > errors[self.row]).sum()) + 1,
             "coordinates": {str(d): align.coordinates(d)[self.row].tolist() for d in dims},
             "predictions": self._predictions(),
+            **self._answers(),
         }
+
+    def _answers(self) -> dict[str, Any]:
+        """Each is None if the run stopped before its stage."""
+        run, found = self.answered, dict.fromkeys(["map", "suggestion"])
+        if run.key(MapView.stage):
+            found["map"] = MapView.of(run).coordinates[self.row].tolist()
+        if run.key(SuggestView.stage):
+            found["suggestion"] = explain_suggestion(run, self.index, self.names)
+        return found
 
     def _labels(self, hashes: Array) -> list[dict[str, Any]]:
         labels, weights = self.names.labels(hashes), self.neighborhood.weights

@@ -1,4 +1,4 @@
-"""The 2-D map, coloured by label or, without labels, by reconstruction error."""
+"""The map, coloured by label or, without labels, by reconstruction error."""
 
 import numpy as np
 from matplotlib import colormaps
@@ -9,7 +9,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.display.figures import blank, caption
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.project import PLANE, ProjectView
+from anlle.tasks.stages.project import ProjectView
 
 _LEGEND_CLASSES = 20
 _UNLABELLED = (0.75, 0.75, 0.75, 1.0)
@@ -18,19 +18,19 @@ _UNLABELLED = (0.75, 0.75, 0.75, 1.0)
 def map_figure(run: Run) -> Figure:
     figure = blank((7, 5.5))
     axes = figure.subplots()
-    draw_map(axes, run, run.embedding(PLANE))
+    draw_samples(axes, run, run.map(), "map")
     axes.set_title(f"{caption(run.record.name, 50)}: {len(run.ids):,} samples", parse_math=False)
     return figure
 
 
-def draw_map(axes: Axes, run: Run, points: Array) -> None:
-    """`points` has a row for each of the run's ids."""
+def draw_samples(axes: Axes, run: Run, points: Array, axis: str) -> None:
+    """`points` has a row for each of the run's ids, and `axis` is what a column is called."""
     classes, codes = class_codes(run.labels)
     # In hash order, so that no class is drawn over all the others.
     order = np.argsort(run.rows)
     x, y = points[order].T
     size = float(np.clip(12_000 / len(points), 1, 24))
-    axes.set(xlabel="dimension 1", ylabel="dimension 2")
+    axes.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
     axes.set_aspect("equal", adjustable="datalim")
     if not len(classes):
         error = ProjectView.of(run).error[run.rows[order]]

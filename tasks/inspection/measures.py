@@ -3,12 +3,20 @@
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.scores.classes import class_codes
+from anlle.tasks.results.run import Run
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.suggest import SuggestView
 from anlle.tasks.stages.weights import WeightsView
 
 _DISTANCES_READ = 1 << 22
+_CONFIDENCE_BANDS = 10
 
 
 def spread(values: Array) -> dict[str, float]:
@@ -46,3 +54,33 @@ def eigenvalues(eigen: EigenView) -> Array:
     """Those of the largest component, without the zeros that pad a small one."""
     n_rows = int((eigen.component(None)[:] == 0).sum())
     return eigen.values(None)[0][: n_rows - 1]
+
+
+def radius(points: Array) -> float:
+    return float(np.sqrt(points.var(axis=0).sum()))
+
+
+def spans_on_map(convex: ConvexView, map_: MapView) -> Array:
+    """Each row's distance on the map to its neighbours, averaged by weight, over the radius."""
+    points, spans = map_.coordinates[:], np.zeros(len(convex.n_copies))
+    for columns, weights in zip(convex.columns[:].T, convex.weights[:].T, strict=True):
+        spans += weights * np.linalg.norm(points[columns] - points, axis=1)
+    return spans / (radius(points) or 1)
+
+
+def calibration(run: Run, suggest: SuggestView) -> list[dict[str, float]]:
+    """In each band of confidence, its mean and how many of the scored suggestions are right."""
+    catalog, split = CatalogView.of(run), SplitView.of(run)
+    truth, suggested = class_codes(catalog.labels[:])[1], suggest.suggested[:]
+    tested = split.is_unsplit | (split.roles_of_inputs(catalog) == Role.HELD_OUT).any(axis=0)
+    scored = tested & (truth >= 0) & (suggested >= 0)
+    confidence, right = suggest.confidence[:][scored], (suggested == truth)[scored]
+    band = np.minimum(confidence * _CONFIDENCE_BANDS, _CONFIDENCE_BANDS - 1).astype(int)
+    return [
+        {
+            "confidence": float(confidence[band == each].mean()),
+            "accuracy": float(right[band == each].mean()),
+            "samples": int((band == each).sum()),
+        }
+        for each in np.unique(band)
+    ]

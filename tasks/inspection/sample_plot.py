@@ -11,11 +11,10 @@ from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection.explain import Explanation, Neighborhood
 from anlle.tasks.results.names import REMOVED
 from anlle.tasks.results.pictures import Pictures
-from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.project import PLANE
 
 _GRID = (2, 6)
 _BATCH_VALUES = 1 << 22
@@ -87,12 +86,12 @@ def _draw_distances(axes: Axes, near: Neighborhood) -> None:
 
 
 def _draw_position(axes: Axes, sample: Explanation) -> None:
-    points = AlignView.of(sample.run).coordinates(PLANE)[:]
+    points = MapView.of(sample.answered).coordinates[:]
     near = points[sample.neighbor_rows()]
     axes.scatter(points[:, 0], points[:, 1], 5, "0.8", linewidths=0, rasterized=True)
     axes.scatter(near[:, 0], near[:, 1], 16, "C0", linewidths=0)
     axes.plot(*points[sample.row], "*", color="C3", markersize=13)
-    axes.set(xlabel="dimension 1", ylabel="dimension 2")
+    axes.set(xlabel="map 1", ylabel="map 2")
     axes.set_title("The sample and its neighbours on the map", size="medium")
 
 

@@ -3,8 +3,10 @@
 from typing import Any
 
 from anlle.store.groups import Group
+from anlle.tasks.graph import ANSWERS
 from anlle.tasks.inspection.statistics import STATISTICS
 from anlle.tasks.inspection.unfinished import underway
+from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.views import view_of
@@ -12,11 +14,19 @@ from anlle.tasks.stages.views import view_of
 _RECIPE = ("version", "settings", "inputs", "seconds", "warnings")
 
 
+def having(run: Run, name: str) -> Run:
+    """The run to read this stage from. One of the first release has its answers computed."""
+    return with_answers(run) if name in ANSWERS else run
+
+
 def describe_stage(run: Run, name: str) -> dict[str, Any]:
     """`seconds` is what the stage took when it was computed, in this run or an earlier one."""
     head = {"run": run.record.run, "name": name}
     if run.key(name) is None:
-        return head | _unfinished(run, name)
+        if (answered := having(run, name)).key(name) is None:
+            return head | _unfinished(run, name)
+        statistics = STATISTICS[name](answered, view_of(name).of(answered))
+        return head | {"status": "not stored", "statistics": statistics}
     stage = run.stage(name)
     outcome = next(each for each in run.record.stages if (each.name, each.key) == (name, stage.key))
     recipe = {key: stage.attrs[key] for key in _RECIPE}

@@ -13,20 +13,24 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection import measures
-from anlle.tasks.inspection.map_plot import draw_map
+from anlle.tasks.inspection.map_plot import draw_samples
+from anlle.tasks.inspection.stage import having
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.evaluate import EvaluateView
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.matrix import MatrixView
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import PLANE, ProjectView
 from anlle.tasks.stages.quality import QualityView
 from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.suggest import SuggestView
 from anlle.tasks.stages.view import SampleView
 from anlle.tasks.stages.views import view_of
 from anlle.tasks.stages.weights import WeightsView
@@ -38,6 +42,7 @@ _SPY_CELLS = 300
 
 
 def stage_figure(run: Run, name: str) -> Figure:
+    run = having(run, name)
     run.stage(name)  # Refuses an unknown or unfinished one.
     if name not in _PLOTS:
         raise InputError(f"The {name} stage has no plot. Leave out --plot.")
@@ -153,7 +158,7 @@ def _project(figure: Figure, run: Run, stage: ProjectView) -> None:
 
 def _align(figure: Figure, run: Run, stage: AlignView) -> None:
     left, right = figure.subplots(1, 2)
-    draw_map(left, run, run.embedding(PLANE))
+    draw_samples(left, run, run.embedding(PLANE), "dimension")
     x, y = stage.coordinates(PLANE)[:].T
     dots = right.scatter(x, y, 8, stage.arrival[:] + 1, linewidths=0, rasterized=True)
     right.set_aspect("equal", adjustable="datalim")
@@ -194,6 +199,37 @@ def _evaluate(figure: Figure, run: Run, stage: EvaluateView) -> None:
         right.set_yticks(range(len(names)), names, parse_math=False)
 
 
+def _convex(figure: Figure, run: Run, stage: ConvexView) -> None:
+    weights, (left, middle, right) = stage.weights[:], figure.subplots(1, 3)
+    _histogram(left, (weights > 0).sum(axis=1), "neighbours with a weight")
+    _histogram(middle, weights.max(axis=1), "largest weight")
+    right.bar(np.arange(weights.shape[1]) + 1, weights.mean(axis=0))
+    right.set(xlabel="candidate's rank", ylabel="mean weight")
+
+
+def _map(figure: Figure, run: Run, stage: MapView) -> None:
+    points, (left, right) = stage.coordinates[:], figure.subplots(1, 2)
+    draw_samples(left, run, points[run.rows], "map")
+    spans = measures.spans_on_map(ConvexView.of(run), stage)
+    dots = right.scatter(points[:, 0], points[:, 1], 8, spans, linewidths=0, rasterized=True)
+    right.set_aspect("equal", adjustable="datalim")
+    figure.colorbar(dots, label="distance to its neighbours, over the radius")
+
+
+def _suggest(figure: Figure, run: Run, stage: SuggestView) -> None:
+    confidence = stage.confidence[:][stage.suggested[:] >= 0]
+    if not len(confidence):
+        raise InputError(f"Run {run.record.run} suggests no label, so suggest has nothing to plot.")
+    left, right = figure.subplots(1, 2)
+    _histogram(left, confidence, "confidence")
+    bands = measures.calibration(run, stage)
+    right.plot([0, 1], [0, 1], "--", color="grey", label="calibrated")
+    stated, right_share = ([each[key] for each in bands] for key in ("confidence", "accuracy"))
+    right.plot(stated, right_share, "o-", label="suggestions")
+    right.set(xlabel="confidence", ylabel="accuracy")
+    right.legend(loc="upper left")
+
+
 def _histogram(axes: Axes, values: Array, name: str, counted: str = "samples") -> None:
     low, high = float(values.min()), float(values.max())
     if values.dtype.kind in "iu":
@@ -226,4 +262,7 @@ _PLOTS: dict[str, Callable[[Figure, Run, Any], None]] = {
     "align": _align,
     "quality": _quality,
     "evaluate": _evaluate,
+    "convex": _convex,
+    "map": _map,
+    "suggest": _suggest,
 }

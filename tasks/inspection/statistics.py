@@ -17,16 +17,19 @@ from anlle.tasks.results.names import Names
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.evaluate import EvaluateView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.matrix import MatrixView
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.quality import QualityView
 from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.suggest import SuggestView
 from anlle.tasks.stages.view import SampleView
 from anlle.tasks.stages.weights import WeightsView
 
@@ -226,6 +229,56 @@ def _evaluate(run: Run, stage: EvaluateView) -> Statistics:
     }
 
 
+def _convex(run: Run, stage: ConvexView) -> Statistics:
+    columns, weights, n_copies = stage.columns[:], stage.weights[:], stage.n_copies[:]
+    received = np.bincount(columns.ravel(), weights.ravel(), minlength=len(columns))
+    return {
+        "rows": len(columns),
+        "candidates": columns.shape[1],
+        "neighbors": spread((weights > 0).sum(axis=1)),
+        "largest_weight": spread(weights.max(axis=1)),
+        "with_copies": int((n_copies > 0).sum()),
+        "never_chosen": int((received == 0).sum()),
+        "hubs": _top(run, stage, received, weight_received=received),
+    }
+
+
+def _map(run: Run, stage: MapView) -> Statistics:
+    convex = ConvexView.of(run)
+    spans = measures.spans_on_map(convex, stage)
+    return {
+        "method": stage.settings["map.method"],
+        "neighbor_recall": stage.neighbor_recall,
+        "movement": stage.movement,
+        "distance_to_neighbors": spread(spans),
+        "farthest_from_neighbors": _top(run, convex, spans, distance=spans),
+    }
+
+
+def _suggest(run: Run, stage: SuggestView) -> Statistics:
+    catalog, suggested, confidence = CatalogView.of(run), stage.suggested[:], stage.confidence[:]
+    classes, truth = class_codes(catalog.labels[:])
+    against = np.flatnonzero((truth >= 0) & (suggested >= 0) & (suggested != truth))
+    return {
+        "suggested": int((suggested >= 0).sum()),
+        "without_suggestion": int((suggested < 0).sum()),
+        "scored": stage.n_scored,
+        "accuracy": stage.accuracy,
+        "map_accuracy": stage.map_accuracy,
+        "confidence": spread(confidence[suggested >= 0]),
+        "calibration": measures.calibration(run, stage),
+        "surest_disagreements": [
+            {
+                "id": catalog.ids[i],
+                "label": classes[truth[i]],
+                "suggested": classes[suggested[i]],
+                "confidence": float(confidence[i]),
+            }
+            for i in against[largest(confidence[against], _LISTED)].tolist()
+        ],
+    }
+
+
 def _values(stage: SampleView) -> Statistics:
     points = stage.points
     sample = points[: max(_VALUES_READ // prod(points.shape[1:]), 2)]
@@ -259,4 +312,7 @@ STATISTICS: dict[str, Callable[[Run, Any], Statistics]] = {
     "align": _align,
     "quality": _quality,
     "evaluate": _evaluate,
+    "convex": _convex,
+    "map": _map,
+    "suggest": _suggest,
 }

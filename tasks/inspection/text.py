@@ -12,6 +12,8 @@ Document = Mapping[str, Any]
 
 _EXAMPLES = 5
 _ROWS = 20
+# Fields that were named when the 2-D embedding was the map.
+_WORDS = {"on_the_map": "at d = 2", "shared_with_earlier_map": "shared with earlier embedding"}
 
 
 def stage_text(stage: Document) -> str:
@@ -19,6 +21,8 @@ def stage_text(stage: Document) -> str:
     title = f"Stage {label} of run {stage['run']}: {stage['status']}"
     if stage["status"] == "not started":
         return title
+    if stage["status"] == "not stored":
+        return _paragraphs(f"{title}, so computed just now", *_statistics(stage["statistics"]))
     if "arrays" not in stage:
         facts = {key: stage[key] for key in ("error", "key", "settings")}
         title += f", {how_far(Underway.model_validate(stage))}"
@@ -36,13 +40,11 @@ def stage_text(stage: Document) -> str:
         }
         for name, layout in stage["arrays"].items()
     ]
-    tables = {key: rows for key, rows in stage["statistics"].items() if _is_table(rows)}
     return _paragraphs(
         title,
         _facts(facts),
         text_table(arrays),
-        _facts({key: each for key, each in stage["statistics"].items() if key not in tables}),
-        *(_table(_words(key).capitalize(), rows, len(rows)) for key, rows in tables.items()),
+        *_statistics(stage["statistics"]),
         "\n".join(f"Warning: {warning}" for warning in stage["warnings"]),
     )
 
@@ -53,6 +55,8 @@ def sample_text(sample: Document) -> str:
     fold = f", fold {sample['fold']}" if sample["fold"] else ""
     facts = {
         "label": sample["label"] or "none",
+        "suggested": _suggested(sample["suggestion"]),
+        "map position": sample["map"],
         "role": f"{sample['role']}. {sample['reason']}",
         "first seen in": sample["arrival"],
         "nearest": f"{sample['neighbors'][0]['distance']:.4g} "
@@ -62,17 +66,20 @@ def sample_text(sample: Document) -> str:
         + (", with other labels counted as farther" if sample["supervision"] else ""),
         "error": f"{sample['error']:.4g} (the median is {sample['median_error']:.4g}; "
         f"rank {sample['error_rank']:,} from the worst)",
-        **{f"at d = {d}": _some(values, 6) for d, values in sample["coordinates"].items()},
+        **{f"embedding, d = {d}": _some(values, 6) for d, values in sample["coordinates"].items()},
     }
     return _paragraphs(
         f"{sample['id']} in run {sample['run']}{fold}",
         _facts(facts),
         _table("Identical inputs", sample["copies"]),
-        _table(f"{len(sample['neighbors']):,} neighbours", sample["neighbors"]),
+        *_vote(sample["suggestion"]),
+        _table(
+            f"{len(sample['neighbors']):,} neighbours in the embedding's graph", sample["neighbors"]
+        ),
         _table("Nearest of those passed over", sample["passed_over"]),
         _table("Neighbours by label", sample["neighbor_labels"]),
-        _table("Predictions", sample["predictions"])
-        or "No prediction: it is a training sample, or too few samples are labelled.",
+        _table("Predictions by 1-NN in the embedding", sample["predictions"])
+        or "No prediction in the embedding: it is a training sample, or too few samples are labelled.",
     )
 
 
@@ -92,27 +99,72 @@ def difference_text(found: Document) -> str:
         f"First stage that differs: {found['first_difference'] or 'none'}\n"
         f"Stages in common: {', '.join(same) or 'none'}"
     )
+    if skipped := found["not_compared"]:
+        parts.append(f"Not compared, since a run did not store them: {', '.join(skipped)}")
+    if map_ := found["map"]:
+        moved = {name: f"{share:.3f}" for name, share in map_["movement"].items()}
+        parts += [
+            f"Movement on the map, as a share of its radius: {_inline(moved)}",
+            _table("Moved most on the map", map_["moved_most"], floats=".3f"),
+        ]
+    if (suggestions := found["suggestions"]) and suggestions["compared"]:
+        parts.append(_flips("suggestions changed", suggestions))
     if found["shared"] is None:
-        parts.append("The maps cannot be compared: a run has none, or they share too few samples.")
+        parts.append(
+            "The embeddings cannot be compared: a run has none, or they share too few samples."
+        )
     else:
         neighbors, movement = found["neighbors"], found["movement"]
         parts += [
             f"Neighbour overlap: {neighbors['mean_overlap']:.1%} on average; "
             f"{neighbors['unchanged']:,} of {found['shared']:,} shared samples kept theirs",
             _table("Most changed neighbours", neighbors["most_changed"]),
-            _table("Movement, as a share of the radius", movement["by_dimension"], floats=".3f"),
-            _table("Moved most", movement["moved_most"], floats=".3f"),
+            _table(
+                "Movement in the embedding, as a share of its radius",
+                movement["by_dimension"],
+                floats=".3f",
+            ),
+            _table("Moved most in the embedding", movement["moved_most"], floats=".3f"),
         ]
-    parts.append(_table("Accuracy", found["accuracy"], floats=".2%"))
+    parts.append(_table("Accuracy in the embedding", found["accuracy"], floats=".2%"))
     if (predictions := found["predictions"]) and predictions["compared"]:
         dims = " and ".join(map(str, dict.fromkeys(predictions["dimensions"].values())))
-        title = (
-            f"{len(predictions['flipped']):,} of {predictions['compared']:,} predictions flipped "
-            f"at d = {dims}: {predictions['now_right']:,} now right, "
-            f"{predictions['now_wrong']:,} now wrong"
-        )
-        parts.append(_table(title, predictions["flipped"]) or title)
+        parts.append(_flips(f"predictions flipped at d = {dims}", predictions))
     return _paragraphs(*parts)
+
+
+def _statistics(statistics: Document) -> list[str]:
+    tables = {key: rows for key, rows in statistics.items() if _is_table(rows)}
+    return [
+        _facts({key: each for key, each in statistics.items() if key not in tables}),
+        *(_table(_words(key).capitalize(), rows, len(rows)) for key, rows in tables.items()),
+    ]
+
+
+def _suggested(suggestion: Document | None) -> str | None:
+    if suggestion is None:
+        return None
+    if not suggestion["label"]:
+        return "none: no other sample's label reaches it"
+    return f"{suggestion['label']}, with confidence {suggestion['confidence']:.2f}"
+
+
+def _vote(suggestion: Document | None) -> list[str]:
+    if suggestion is None:
+        return []
+    voters = [each | {"label": each["label"] or "(propagated)"} for each in suggestion["voters"]]
+    table = _table("The vote behind the suggestion", voters)
+    if not all(each["label"] for each in suggestion["voters"]):
+        table += "\nA held-out or unlabelled neighbour passes on the labels propagated to it."
+    return [table, _table("Left out of the vote as copies", suggestion["left_out"])]
+
+
+def _flips(what: str, flips: Document) -> str:
+    title = (
+        f"{len(flips['flipped']):,} of {flips['compared']:,} {what}: "
+        f"{flips['now_right']:,} now right, {flips['now_wrong']:,} now wrong"
+    )
+    return _table(title, flips["flipped"]) or title
 
 
 def _inputs(stage: Document) -> list[str]:
@@ -158,7 +210,7 @@ def _some(values: list[Any], count: int) -> str:
 
 
 def _words(key: str) -> str:
-    return key.replace("_", " ")
+    return _WORDS.get(key, key.replace("_", " "))
 
 
 def _paragraphs(*parts: str) -> str:

@@ -4,13 +4,23 @@ from pathlib import Path
 from shlex import quote
 
 from anlle.store.records import RunRecord
-from anlle.tasks.display.record_text import accuracy_rows, headline, history_lines, stage_rows
+from anlle.tasks.display.record_text import (
+    accuracy_rows,
+    answer_lines,
+    headline,
+    history_lines,
+    scored_samples,
+    stage_rows,
+)
 from anlle.tasks.display.text import printable, text_table
 from anlle.tasks.output.folder import published_report
 
 
 def summary_text(record: RunRecord) -> str:
-    parts = [headline(record)]
+    answers = answer_lines(record)
+    parts = [headline(record), "\n".join(answers)]
+    # Without a map, there is nothing to tell the embedding's figures from.
+    whose = " of the embedding" if answers else ""
     if record.error:
         parts.append(f"Error: {record.error}")
     parts.append(text_table(stage_rows(record), floats=".2f"))
@@ -18,16 +28,14 @@ def summary_text(record: RunRecord) -> str:
     if (recall := record.metrics.get("recall")) is not None:
         parts.append(f"Recall of the approximate search, on a sample: {recall:.3f}")
     if quality := record.metrics.get("quality"):
-        title = (
-            f"Quality (1 at best); intrinsic dimension {record.metrics['intrinsic_dimension']:.1f}"
-        )
+        intrinsic = record.metrics["intrinsic_dimension"]
+        title = f"Quality{whose} (1 at best); intrinsic dimension {intrinsic:.1f}"
         measures = [{"dimension": int(d), **each} for d, each in quality.items()]
         parts.append(f"{title}\n{text_table(measures, floats='.3f')}")
     if record.config["neighbors"]["supervision"] == "auto" and record.state == "finished":
         parts.append(f"Supervision chose the strength {record.metrics.get('supervision', 0):g}")
     if rows := accuracy_rows(record):
-        how = "leave-one-out" if record.config["split"]["kind"] == "none" else "held-out"
-        title = f"1-NN accuracy (%) on {record.metrics['n_scored']:,} {how} samples"
+        title = f"1-NN accuracy (%){whose} on {scored_samples(record)}"
         parts.append(f"{title}\n{text_table(rows, floats='.2f')}")
     parts.append("\n".join(f"Warning: {warning}" for warning in record.warnings))
     if record.state == "finished":

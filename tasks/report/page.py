@@ -15,11 +15,17 @@ from plotly.offline import get_plotlyjs
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.store.files import write_text
-from anlle.tasks.display.record_text import accuracy_rows, history_lines
+from anlle.tasks.display.record_text import (
+    accuracy_rows,
+    answer_lines,
+    history_lines,
+    suggestion_figures,
+)
 from anlle.tasks.report import charts
 from anlle.tasks.report.findings import Findings
 from anlle.tasks.report.points import Points
 from anlle.tasks.report.thumbnails import draw_thumbnails
+from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.run import Run
 
 # Thumbnails get what the scripts and the points leave of this. The rest of 25 MB is for the text.
@@ -53,7 +59,7 @@ def _render(run: Run) -> str:
     packed = points.packed()
     room = _PAGE_BYTES - sum(map(len, [*scripts, *packed.values()]))
     thumbnails, n_pictured = _thumbnails(points, room)
-    accuracy = accuracy_rows(record)
+    accuracy, answered = accuracy_rows(record), with_answers(run).record
 
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -63,6 +69,8 @@ def _render(run: Run) -> str:
         run=run,
         record=record,
         history=history_lines(record),
+        figures=suggestion_figures(answered),
+        answers=answer_lines(answered),
         accuracy=accuracy,
         points=points,
         n_pictured=n_pictured,

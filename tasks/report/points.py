@@ -12,8 +12,11 @@ import pandas as pd
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights
+from anlle.lle_ops.scores.classes import labels_of
+from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.project import PLANE
+from anlle.tasks.stages.suggest import SuggestView
 
 MOST_POINTS = 100_000
 _AXIS_VALUES = 700_000
@@ -49,7 +52,7 @@ class Points:
 
     @property
     def n_axes(self) -> int:
-        """How many axes of the largest embedding are offered besides the map's own two."""
+        """How many axes of the largest embedding are offered besides the map and the 2-D one."""
         largest = self.run.dims[-1]
         return min(largest, _AXIS_VALUES // len(self.samples)) if largest > PLANE else 0
 
@@ -57,13 +60,16 @@ class Points:
         """What `unpack` in data.js reads."""
         shown, table = self.samples, self.table.iloc[self.samples]
         further = table.filter(like="dim_").iloc[:, : self.n_axes]
-        axes = np.hstack([self.run.embedding(PLANE)[shown], further])
-        # The map has no units, and this keeps any data's scale within float32.
-        axes /= np.abs(axes).max()
+        views = self.run.map()[shown], np.hstack([self.run.embedding(PLANE)[shown], further])
+        # Neither has units, and this keeps any data's scale within float32.
+        axes = np.hstack([view / (np.abs(view).max() or 1) for view in views])
+        suggest, inputs = SuggestView.of(with_answers(self.run)), self.run.entries[shown]
         texts = {name: table[name].tolist() for name in ("label", "predicted", "role", "arrival")}
+        texts["suggested"] = labels_of(suggest.suggested[inputs], suggest.classes[:]).tolist()
         return {
             "texts": _squeezed(json.dumps({"id": self.run.ids[shown].tolist(), **texts}).encode()),
             "axes": _array(axes.T, "float32"),
+            "confidence": _array(suggest.confidence[inputs].round(2), "float32"),
             "error": _array(table["error"].to_numpy(), "float64"),
             "count": _array(table["neighbors"].to_numpy(), "int32"),
             "neighbors": _array(self.of_sample[self.strongest.samples[shown]], "int32"),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anlle.store.records import StageOutcome
-from anlle.tasks.display.record_text import accuracy_rows, headline, stage_rows
+from anlle.tasks.display.record_text import accuracy_rows, answer_lines, headline, stage_rows
 from anlle.tasks.results.findings import findings as findings_of
 from anlle.tasks.results.matrices import neighbor_counts
 from anlle.tasks.results.predictions import predicted_labels
@@ -90,6 +90,7 @@ def run_html(run: StoredRun) -> str:
     return "".join(
         [
             f"<p><strong>{escape(headline(record))}</strong></p>",
+            *(f"<p>{escape(line)}</p>" for line in answer_lines(record)),
             *(pd.DataFrame(rows).to_html(index=False, border=0) for rows in tables),
             *(f"<p>{escape(note)}</p>" for note in notes),
         ]

@@ -15,7 +15,7 @@ from anlle.tasks.stages.split import Role, SplitView
 from anlle.tasks.stages.view import SampleView
 
 if TYPE_CHECKING:
-    from anlle.lle_ops.neighbors.convex import ConvexGraph
+    from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
     from anlle.lle_ops.search.candidates import Candidates
 
 
@@ -27,7 +27,7 @@ class ConvexView(SampleView):
     n_copies = Values("sample")
 
     def graph(self, rows: slice | Array = slice(None)) -> "ConvexGraph":
-        from anlle.lle_ops.neighbors.convex import ConvexGraph
+        from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 
         return ConvexGraph(self.columns[rows], self.weights[rows], self.n_copies[rows])
 

@@ -33,6 +33,7 @@ async function unpack(packed) {
   return {
     ...texts,
     n,
+    confidence: await array("confidence", Float32Array),
     error: await array("error", Float64Array),
     count: await array("count", Int32Array),
     axis: (number) => axes.subarray(number * n, (number + 1) * n),

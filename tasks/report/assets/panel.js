@@ -30,8 +30,10 @@ class Panel {
   }
 
   show(point) {
-    const { predicted, role, error, count, arrival } = this.points;
+    const { suggested, confidence, predicted, role, error, count, arrival } = this.points;
     const facts = Object.entries({
+      suggested: suggested[point],
+      confidence: suggested[point] && confidence[point].toFixed(2),
       predicted: predicted[point],
       role: role[point].replace("_", " "),
       error: rounded(error[point]),

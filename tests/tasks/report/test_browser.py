@@ -69,7 +69,10 @@ def collection(tmp_path_factory):
     return workspace.open(record)
 
 
-def pixels_of(page, run, sample, dims=2, axes=(0, 1)):
+def pixels_of(page, run, sample, dims=None, axes=(0, 1)):
+    """On the map or, given `dims`, in that embedding."""
+    if dims is None:
+        return page.evaluate(PIXELS, (run.map()[sample] / np.abs(run.map()).max()).tolist())
     scale = max(np.abs(run.embedding(d)).max() for d in (2, run.dims[-1]))
     return page.evaluate(PIXELS, (run.embedding(dims)[sample, list(axes)] / scale).tolist())
 
@@ -98,6 +101,12 @@ def test_a_collection_can_be_explored(opened, collection):
         page.mouse.click(*pixels_of(page, run, sample, 5, (2, 4)))
         expect(page.locator(".subject .id")).to_have_text(run.ids[sample])
         expect(page.locator("#panel .tile .id")).to_have_text(run.ids[neighbors].tolist())
+        suggest = run.stage("suggest")
+        suggested, confidence = page.locator(".facts dd").all_text_contents()[:2]
+        assert suggested == suggest["classes"][int(suggest["suggested"][sample])]
+        assert float(confidence) == pytest.approx(suggest["confidence"][sample], abs=0.005)
+        accuracy = run.record.metrics["suggested_accuracy"]
+        expect(page.locator("header .ours dd")).to_have_text(f"{accuracy:.2%}")
         shown = page.locator("#panel .remark").all_text_contents()
         assert list(map(float, shown)) == pytest.approx(row[neighbors], abs=1e-3)
 
