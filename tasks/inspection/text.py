@@ -79,7 +79,7 @@ def sample_text(sample: Document) -> str:
         _table("Nearest of those passed over", sample["passed_over"]),
         _table("Neighbours by label", sample["neighbor_labels"]),
         _table("Predictions by 1-NN in the embedding", sample["predictions"])
-        or "No prediction in the embedding: it is a training sample, or too few samples are labelled.",
+        or "No 1-NN prediction: it is a training sample, or too few samples are labelled.",
     )
 
 
