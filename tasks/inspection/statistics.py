@@ -269,7 +269,7 @@ def _suggest(run: Run, stage: SuggestView) -> Statistics:
         "calibration": measures.calibration(run, stage),
         "surest_disagreements": [
             {
-                "id": catalog.ids[i],
+                "id": str(catalog.ids[i]),
                 "label": classes[truth[i]],
                 "suggested": classes[suggested[i]],
                 "confidence": float(confidence[i]),
