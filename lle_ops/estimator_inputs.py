@@ -20,7 +20,8 @@ from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.blocks.runner import Budget, Runner, ThreadRunner, available_cores
 from anlle.lle_ops.blocks.samples import content_hashes, distinct, lookup, require_enough
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.neighbors.convex import CANDIDATES, ConvexGraph, convex_graph_for
+from anlle.lle_ops.neighbors.convex import CANDIDATES, convex_graph_for
+from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.neighbors.search_plan import search
 from anlle.lle_ops.registry import METRICS
 from anlle.lle_ops.search.candidates import Candidates

@@ -16,7 +16,8 @@ from anlle.lle_ops.blocks.samples import content_hashes, lookup
 from anlle.lle_ops.embedding.coordinates import coordinates
 from anlle.lle_ops.embedding.placement import locate, place
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.neighbors.convex import ConvexGraph, convex_graph_for
+from anlle.lle_ops.neighbors.convex import convex_graph_for
+from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.scores.classes import labels_of
 from anlle.store.records import Skipped
 from anlle.tasks.features.vectors import features_of
