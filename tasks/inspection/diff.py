@@ -10,14 +10,13 @@ from anlle.configs.loading import flatten
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
 from anlle.lle_ops.embedding.alignment import Motion, movement
-from anlle.lle_ops.scores.classes import labels_of
 from anlle.tasks.graph import ANSWERS, STAGES
 from anlle.tasks.inspection.measures import largest, radius, spread
 from anlle.tasks.results.changes import Changes, changes_between
+from anlle.tasks.results.findings import suggestions
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.project import PLANE, ProjectView
-from anlle.tasks.stages.suggest import SuggestView
 
 _EXAMPLES = 5
 
@@ -132,7 +131,7 @@ class _Pairs:
         return {"movement": spread(moved), "moved_most": self._moved_most(moved, "movement")}
 
     def suggestions(self) -> dict[str, Any]:
-        return self._flips(_suggested(self.a)[self.in_a], _suggested(self.b)[self.in_b])
+        return self._flips(suggestions(self.a)[0][self.in_a], suggestions(self.b)[0][self.in_b])
 
     def flips(self) -> dict[str, Any]:
         """In the largest dimension that both runs scored, or else in each one's largest."""
@@ -171,8 +170,3 @@ def _moved(before: Array, after: Array) -> tuple[Array, float]:
     """Each row's movement once `after` is laid onto `before`, and the ratio of their radii."""
     size = (radius(after) or 1) / (radius(before) or 1)
     return movement(before, Motion.between(after / size, before)(after / size)), size
-
-
-def _suggested(run: Run) -> Array:
-    suggest = SuggestView.of(run)
-    return labels_of(suggest.suggested[run.entries], suggest.classes[:])

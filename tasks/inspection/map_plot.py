@@ -9,7 +9,8 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.display.figures import blank, caption
 from anlle.tasks.results.run import Run
-from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.stages.map import MapView
+from anlle.tasks.stages.project import PLANE, ProjectView
 
 _LEGEND_CLASSES = 20
 _UNLABELLED = (0.75, 0.75, 0.75, 1.0)
@@ -18,7 +19,10 @@ _UNLABELLED = (0.75, 0.75, 0.75, 1.0)
 def map_figure(run: Run) -> Figure:
     figure = blank((7, 5.5))
     axes = figure.subplots()
-    draw_samples(axes, run, run.map(), "map")
+    if run.record.state == "finished" or run.key(MapView.stage):
+        draw_samples(axes, run, run.map(), "map")
+    else:
+        draw_samples(axes, run, run.embedding(PLANE), "dimension")
     axes.set_title(f"{caption(run.record.name, 50)}: {len(run.ids):,} samples", parse_math=False)
     return figure
 
