@@ -172,14 +172,10 @@ def embed(
     lines = [f"Skipped {each.id}: {each.reason}" for each in placed.skipped]
     if len(placed.ids) <= _MOST_SHOWN:
         shown = {name: placed.columns[name] for name in ("id", "predicted", "novelty", "nearest_1")}
+        if (placed.suggested != "").any():
+            shown |= {"suggested": placed.suggested, "confidence": placed.confidence}
         rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
         lines.append(text_table(rows, floats=".2f"))
-        votes = zip(placed.ids, placed.suggested, placed.confidence, strict=True)
-        lines += [
-            f"Suggested for {id_}: {label} (confidence {confidence:.2f})"
-            for id_, label, confidence in votes
-            if label
-        ]
     lines.append(f"Wrote {len(placed.ids):,} sample(s) to {output}")
     options.show(written, lambda: "\n".join(lines), as_json=as_json)
 

@@ -43,7 +43,11 @@ def findings(
 
 def _overview(table: dict[str, Array]) -> dict[str, Any]:
     is_labelled, has_suggestion = table["label"] != "", table["suggested"] != ""
-    disagrees = is_labelled & has_suggestion & (table["suggested"] != table["label"])
+    # A label that is given once cannot be suggested, so that says nothing against it.
+    _, label, counts = np.unique(table["label"], return_inverse=True, return_counts=True)
+    disagrees = (
+        is_labelled & has_suggestion & (counts[label] > 1) & (table["suggested"] != table["label"])
+    )
     counted = {
         "labelled": is_labelled,
         "unlabelled": ~is_labelled,

@@ -24,7 +24,8 @@ def answer_lines(record: RunRecord) -> list[str]:
         facts = [f"{map_['neighbor_recall']:.1%} of {_nearest(record)} neighbours kept"]
         if "accuracy" in map_:
             facts.insert(0, f"1-NN accuracy {map_['accuracy']:.2%}")
-        if "movement" in map_:
+        is_new = any(each.name == "map" and each.status != "cached" for each in record.stages)
+        if "movement" in map_ and is_new:
             facts.append(f"median movement {map_['movement']['median']:.1%} of its radius")
         name = "Map (the 2-D embedding)" if map_["method"] == "embedding" else "Map"
         lines.append(f"{name}: {', '.join(facts)}")

@@ -96,8 +96,8 @@ def compute(context: Context) -> Result:
     result = Result()
     if context.input(SplitView).is_unsplit and projects[0].supervised:
         result.warnings.append(
-            "Accuracy is not measured, since supervision has seen every label. Hold some samples "
-            "out with split.kind = 'fraction'."
+            "Accuracy is not measured in the embedding, since supervision has seen every label. "
+            "Hold some samples out with split.kind = 'fraction'."
         )
     # Coordinates are small and already on this node; only the raw features go to the workers.
     budget, local = context.budget, ThreadRunner(context.budget)

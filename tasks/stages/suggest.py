@@ -94,6 +94,12 @@ def compute(context: Context) -> Result:
             f"{len(unreached)} input(s) get no suggested label, such as "
             f"{catalog.ids[int(unreached[0])]}: no other sample's label reaches them. Label a few."
         )
+    lone = classes[np.bincount(truth[truth >= 0], minlength=len(classes)) == 1]
+    if len(lone) and split.is_unsplit:
+        result.warnings.append(
+            f"{len(lone)} label(s) are given only once, such as {lone[0]}. No other input can "
+            "suggest them, so their inputs count as wrong in every accuracy."
+        )
     if len(convex.hashes) * len(classes) > MOST_VALUES and (truth < 0).any():
         result.warnings.append(
             f"{len(classes):,} classes are too many to propagate over {len(convex.hashes):,} "

@@ -149,7 +149,7 @@ def test_new_samples_get_a_place_and_a_label_and_known_ones_their_own(finished):
     assert (LABELS[beside] == LABELS[299:400]).mean() > 0.85
 
     new = finished.save(IMAGES[300:303], name="new")
-    assert "Suggested for 0: " in finished.anlle("embed", new, "-o", "new.csv").out
+    assert "suggested  confidence" in finished.anlle("embed", new, "-o", "new.csv").out
     last = list(pd.read_csv(finished.folder / "new.csv"))[-5:]
     assert last == ["dim_3", *COLUMNS[-4:]]
     finished.anlle("embed", new, "-o", "placed.npz")
