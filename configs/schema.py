@@ -35,6 +35,10 @@ Dims = Annotated[
     BeforeValidator(lambda dims: [dims] if isinstance(dims, int) else dims),
     AfterValidator(lambda dims: sorted(set(dims))),
 ]
+Texts = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda texts: texts if isinstance(texts, list | tuple) else [texts]),
+]
 Size = Annotated[
     tuple[Count, Count],
     BeforeValidator(lambda size: (size, size) if isinstance(size, int) else size),
@@ -54,6 +58,21 @@ def _strength(value: object) -> object:
     if value != "auto" and not (isinstance(value, int | float) and 0 <= value <= 1e6):
         raise ValueError(f"give a strength from 0 up, such as 0.3, or 'auto', not {value!r}.")
     return value
+
+
+def _label_pattern(pattern: str) -> str:
+    try:
+        if not re.compile(pattern).groups:
+            raise ValueError(f"put the label in brackets, as in '^([a-z]+)_', unlike {pattern!r}.")
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is no regular expression: {error}.") from None
+    return pattern
+
+
+def _rising(levels: tuple[float, float]) -> tuple[float, float]:
+    if levels[0] >= levels[1]:
+        raise ValueError(f"give [black, white] with black below white, not {list(levels)}.")
+    return levels
 
 
 def _enough_memory(size: ByteSize) -> ByteSize:
@@ -77,12 +96,20 @@ class Source(Section):
     variable: str | None = None
     label_column: str | None = None
     id_column: str | None = None
+    label_pattern: Annotated[str, AfterValidator(_label_pattern)] | None = None
+    unlabelled: Texts | None = None
+    samples_axis: Annotated[int, Field(strict=True)] | None = None
+    drop_columns: Texts = ()
+    missing: Literal["error", "skip"] = "error"
+    range: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
     max_unreadable: Annotated[float, Field(ge=0, le=1)] = 0.2
 
     @model_validator(mode="after")
     def _names_some_data(self) -> Self:
         if self.path is None and self.dataset is None:
             raise ValueError("set source.path to your data, or source.dataset to a named data set")
+        if self.label_pattern is not None and self.labels is not None:
+            raise ValueError("set source.labels or source.label_pattern, not both")
         return self
 
     @property
@@ -114,7 +141,7 @@ class Features(Section):
 class Split(Section):
     """Which samples are fitted, and which are held out to be tested."""
 
-    kind: Literal["none", "per_class", "folds", "fraction"] = "none"
+    kind: Literal["none", "per_class", "folds", "fraction", "source"] = "none"
     seed: Seed | None = None
     train: Count = 100
     test: Count | None = None
@@ -128,6 +155,11 @@ class Split(Section):
     @property
     def by_label(self) -> bool:
         return self.kind in ("per_class", "folds")
+
+    @property
+    def deals_inputs(self) -> bool:
+        """Whether roles go by what the catalog says of each input, and not by content alone."""
+        return self.by_label or self.kind == "source"
 
 
 class Neighbors(Section):
@@ -214,10 +246,10 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _placing_suits_the_split(self) -> Self:
-        if self.update.policy == "place" and self.split.by_label:
+        if self.update.policy == "place" and self.split.deals_inputs:
             raise ValueError(
                 "update.policy = 'place' keeps an earlier fit, whose very samples a split by label "
-                "could then test. Set split.kind to 'none' or 'fraction'."
+                "or part could then test. Set split.kind to 'none' or 'fraction'."
             )
         return self
 

@@ -72,6 +72,7 @@ class RunRecord(BaseModel):
     seconds: float = 0
     n_samples: int = 0
     config: dict[str, Any]
+    read_as: dict[str, str] | None = None
     stages: list[StageOutcome] = []
     underway: Underway | None = None
     changes: dict[str, int] | None = None
@@ -79,6 +80,7 @@ class RunRecord(BaseModel):
     metrics: dict[str, Any] = {}
     skipped: list[Skipped] = []
     warnings: list[str] = []
+    keeps: list[str] = []
     versions: dict[str, str] = {}
     host: str = Field(default_factory=platform.node)
     pid: int = Field(default_factory=os.getpid)

@@ -56,12 +56,13 @@ class Step:
 
 
 def _split_inputs(config: Config) -> tuple[str, ...]:
-    return ("ingest", "catalog") if config.split.by_label else ("ingest",)
+    return ("ingest", "catalog") if config.split.deals_inputs else ("ingest",)
 
 
 def _split_settings(facts: Facts) -> Settings:
     own = {
         "none": (),
+        "source": (),
         "per_class": ("split.seed", "split.train", "split.test"),
         "folds": ("split.seed", "split.folds"),
         "fraction": ("split.seed", "split.fraction"),

@@ -14,7 +14,7 @@ from anlle.cli import findings, inspect, options, study
 from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import FORMAT, Store, store_path
-from anlle.tasks.display.text import printable, text_table
+from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.output.safe_paths import ZARR, SafePaths
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.results.run import open_run
@@ -76,15 +76,18 @@ def plan(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Say which stages are cached, which would run, and why."""
+    """Say how the source is read, which stages are cached, which would run, and why."""
     from anlle.tasks.pipeline.plan import plan_run
 
     settings = load_config(config, parse_overrides(assignments or []))
-    steps = [asdict(step) for step in plan_run(settings, store_path(store))]
+    planned = plan_run(settings, store_path(store))
+    steps = [asdict(step) for step in planned.steps]
     shown = ["name", *(["fold"] if settings.split.n_folds > 1 else []), "status", "reason"]
     rows = [{key: step[key] for key in shown} for step in steps]
     options.show(
-        {"name": settings.name, "stages": steps}, lambda: text_table(rows), as_json=as_json
+        {"name": settings.name, "read_as": {"summary": planned.read_as}, "stages": steps},
+        lambda: f"Read as: {one_line(planned.read_as)}\n\n{text_table(rows)}",
+        as_json=as_json,
     )
 
 
@@ -169,7 +172,7 @@ def embed(
         "n_samples": len(placed.ids),
         "skipped": [each.model_dump() for each in placed.skipped],
     }
-    lines = [f"Skipped {each.id}: {each.reason}" for each in placed.skipped]
+    lines = [one_line(f"Skipped {each.id}: {each.reason}") for each in placed.skipped]
     if len(placed.ids) <= _MOST_SHOWN:
         shown = {name: placed.columns[name] for name in ("id", "predicted", "novelty", "nearest_1")}
         if (placed.suggested != "").any():
@@ -238,5 +241,5 @@ def main() -> None:
         )
         sys.exit(1)
     except (AnlleError, OSError) as error:
-        print(f"Error: {printable(error)}", file=sys.stderr)
+        print(f"Error: {one_line(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

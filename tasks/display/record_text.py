@@ -14,6 +14,10 @@ def headline(record: RunRecord) -> str:
     return f"Run {record.run} of {record.name}: {record.state}, {record.n_samples:,} samples"
 
 
+def reading_lines(record: RunRecord) -> list[str]:
+    return [f"Read as: {record.read_as['summary']}"] if record.read_as else []
+
+
 def answer_lines(record: RunRecord) -> list[str]:
     """How good the suggestions and the map are. The first release recorded neither."""
     lines = []

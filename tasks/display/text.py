@@ -8,6 +8,11 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
 
 
+def one_line(text: object) -> str:
+    """`printable`, with line breaks spelt out too: a file's name must not start a line."""
+    return printable(text).replace("\n", r"\n")
+
+
 def text_table(rows: Sequence[Mapping[str, object]], *, floats: str = ".4g") -> str:
     """Aligned columns under their names; numbers to the right."""
     if not rows:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,9 +51,11 @@ def collect_garbage(store: Store, keep: int | None, *, dry_run: bool) -> Collect
         return collect(store, quota)
 
 
-def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
+def collect(
+    store: Store, quota: Quota, spared: Collection[str] = (), *, dry_run: bool = False
+) -> Collected:
     """The caller holds the store's lock. Whatever refers to a thing goes before it does."""
-    kept = list(_kept(store, quota))
+    kept = list(_kept(store, quota, spared))
     kept_ids = {record.run for record in kept}
     needed = {store.stage(stage.name, stage.key).path for record in kept for stage in record.stages}
     aligned = (stage for record in kept for stage in record.stages)
@@ -85,7 +87,7 @@ def collect(store: Store, quota: Quota, *, dry_run: bool = False) -> Collected:
     return collected
 
 
-def _kept(store: Store, quota: Quota) -> Iterator[RunRecord]:
+def _kept(store: Store, quota: Quota, spared: Collection[str]) -> Iterator[RunRecord]:
     """The newest finished runs of each name, and a later attempt, which can still resume."""
     latest = store.runs.marked()
     allowed: dict[str, int | None] = {}
@@ -95,7 +97,7 @@ def _kept(store: Store, quota: Quota) -> Iterator[RunRecord]:
         limit = allowed.setdefault(record.name, quota(record))
         finished[record.name] += record.state == "finished"
         within = limit is None or (record.state == "finished" and finished[record.name] <= limit)
-        if within or is_newest or record.run == latest:
+        if within or is_newest or record.run in (latest, *spared):
             yield record
 
 

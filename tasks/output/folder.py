@@ -66,7 +66,16 @@ class OutputFolder:
         problem = status.get("report_error")
         if stale or not (problem or (self.path / REPORT).exists()):
             problem = self._draw(run)
-        told = {"run", "n_samples", "changes", "update", "metrics", "skipped", "warnings"}
+        told = {
+            "run",
+            "read_as",
+            "n_samples",
+            "changes",
+            "update",
+            "metrics",
+            "skipped",
+            "warnings",
+        }
         facts = record.model_dump(mode="json", include=told)
         self._announce("finished", **facts, report_error=problem)
 

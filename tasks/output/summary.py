@@ -9,20 +9,21 @@ from anlle.tasks.display.record_text import (
     answer_lines,
     headline,
     history_lines,
+    reading_lines,
     scored_samples,
     stage_rows,
 )
-from anlle.tasks.display.text import printable, text_table
+from anlle.tasks.display.text import one_line, printable, text_table
 from anlle.tasks.output.folder import published_report
 
 
 def summary_text(record: RunRecord) -> str:
     answers = answer_lines(record)
-    parts = [headline(record), "\n".join(answers)]
+    parts = [headline(record), "\n".join([*answers, *map(one_line, reading_lines(record))])]
     # Without a map, there is nothing to tell the embedding's figures from.
     whose = " of the embedding" if answers else ""
     if record.error:
-        parts.append(f"Error: {record.error}")
+        parts.append(f"Error: {one_line(record.error)}")
     parts.append(text_table(stage_rows(record), floats=".2f"))
     parts.append("\n".join(history_lines(record)))
     if (recall := record.metrics.get("recall")) is not None:
@@ -37,7 +38,7 @@ def summary_text(record: RunRecord) -> str:
     if rows := accuracy_rows(record):
         title = f"1-NN accuracy (%){whose} on {scored_samples(record)}"
         parts.append(f"{title}\n{text_table(rows, floats='.2f')}")
-    parts.append("\n".join(f"Warning: {warning}" for warning in record.warnings))
+    parts.append("\n".join(f"Warning: {one_line(warning)}" for warning in record.warnings))
     if record.state == "finished":
         parts.append(_next_steps(record))
     return printable("\n\n".join(part for part in parts if part))

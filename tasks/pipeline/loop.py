@@ -21,7 +21,7 @@ from anlle.tasks.graph import Facts, Recipe, Step, needs, steps_of
 from anlle.tasks.maintenance.gc import collect
 from anlle.tasks.output.folder import OutputFolder
 from anlle.tasks.pipeline.checkpoints import CheckpointRunner
-from anlle.tasks.pipeline.fill_record import fill_record
+from anlle.tasks.pipeline.fill_record import fill_record, note_corrected_reading
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.journal import Journal
 from anlle.tasks.pipeline.recipes import Recipes
@@ -86,6 +86,7 @@ class Pipeline:
         if step == self.steps[0]:
             self.record.underway = Underway(name=step.name)
             _, mended = self._scanner.read(partial(self._advance, step))
+            self.record.read_as = {"summary": self._scanner.current.attrs["read_as"]}
         recipe, compute = extra or (
             self._recipes.recipe(step, Facts(self.config, self._scanner.current.attrs)),
             import_module(f"anlle.tasks.stages.{step.name}").compute,
@@ -120,6 +121,7 @@ class Pipeline:
         """Record the run as the latest. An unchanged collection keeps the record it has."""
         record, previous = self.record, self._history.last
         fill_record(Run(self.store, record), self._history.result(Step("catalog")))
+        note_corrected_reading(record, previous)
         record.update, record.state = self._recipes.update, "finished"
         if previous and self._repeats(previous):
             remove(self.store.runs.file(record.run))  # A slow scan leaves one.
@@ -144,7 +146,9 @@ class Pipeline:
                 "`anlle gc` remove that run."
             )
         else:
-            collect(self.store, lambda newest: keep if newest.name == name else None)
+            collect(
+                self.store, lambda newest: keep if newest.name == name else None, self.record.keeps
+            )
 
     def _repair_segments(self, stage: FeaturesView) -> list[DamagedError]:
         lacking = []

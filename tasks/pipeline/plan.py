@@ -24,13 +24,25 @@ class PlannedStep:
     reason: str
 
 
-def plan_run(config: Config, path: Path) -> list[PlannedStep]:
+@dataclass(frozen=True)
+class Plan:
+    """`read_as` says how the source is read; a named data set is not fetched to find out."""
+
+    read_as: str
+    steps: list[PlannedStep]
+
+
+def plan_run(config: Config, path: Path) -> Plan:
     store, steps = Store(path), steps_of(config)
     budget, history = Scheduler(config.compute).budget, History(store, config)
     scanner, previous = Scanner(config, store, budget), history.last
     if not scanner.current.path.exists() and previous is None and scanner.last() is None:
         reason = "the source has not been read yet"
-        return [PlannedStep(step.name, step.fold, None, "would run", reason) for step in steps]
+        named = config.source.dataset
+        return Plan(
+            f"the named data set {named}" if named else scanner.preview()["read_as"],
+            [PlannedStep(step.name, step.fold, None, "would run", reason) for step in steps],
+        )
 
     facts = Facts(config, scanner.preview())
     recipes = Recipes(history, budget)
@@ -55,7 +67,7 @@ def plan_run(config: Config, path: Path) -> list[PlannedStep]:
             if previous and step.name in FIT and config.update.policy == "place":
                 reason += ", unless update.policy keeps the earlier fit"
         planned.append(PlannedStep(step.name, step.fold, recipe.key, "would run", reason))
-    return planned
+    return Plan(facts.content["read_as"], planned)
 
 
 def _what_changed(recipe: Recipe, earlier: Group) -> str:

@@ -19,6 +19,7 @@ from anlle.tasks.display.record_text import (
     accuracy_rows,
     answer_lines,
     history_lines,
+    reading_lines,
     suggestion_figures,
 )
 from anlle.tasks.report import charts
@@ -70,7 +71,7 @@ def _render(run: Run) -> str:
         record=record,
         history=history_lines(record),
         figures=suggestion_figures(answered),
-        answers=answer_lines(answered),
+        answers=[*answer_lines(answered), *reading_lines(record)],
         accuracy=accuracy,
         points=points,
         n_pictured=n_pictured,

@@ -9,6 +9,7 @@ from anlle.lle_ops.scores.classes import labels_of
 from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.base import TEXT
+from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.suggest import SuggestView
 
@@ -16,12 +17,12 @@ from anlle.tasks.stages.suggest import SuggestView
 def findings(run: StoredRun) -> dict[str, Array]:
     """The table's columns, by name."""
     map_x, map_y = map_coordinates(run).T
-    suggested, confidence = suggestions(run)
+    (suggested, confidence), parts = suggestions(run), CatalogView.of(run).parts
     return {
         "id": run.ids,
         "path": _paths(run),
         "label": run.labels,
-        "part": np.full(len(run.ids), "", TEXT),
+        "part": np.full(len(run.ids), "", TEXT) if parts is None else parts[run.entries],
         "map_x": map_x,
         "map_y": map_y,
         "suggested": suggested,

@@ -16,13 +16,28 @@ TEXT = np.dtypes.StringDType()
 
 
 @dataclass(frozen=True)
+class ReadAs:
+    """A reader's guesses, in words. Each names in brackets the setting that would change it.
+
+    `ids`, `labels` and `parts` go on from "ids from", as in "column 'file' (source.id_column)",
+    and are empty if the source has none. `notes` are whole clauses, such as what was left out.
+    """
+
+    ids: str = "row numbers"
+    labels: str = ""
+    parts: str = ""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Scan:
     """The result of reading a source: its usable inputs, in source order.
 
     `ids`, `labels` (empty for none) and `hashes` have a row for each input. `file_cache` holds
     equally long arrays of the source's choosing, which it gets back on its next scan to avoid
     reading unchanged files. A `provisional` scan met a fault that may pass, and is repeated even if
-    the fingerprint stays. `columns` names the features of a table.
+    the fingerprint stays. `columns` names the features of a table. `parts` names the source's own
+    training, validation or test folder of each input, or is empty for one that lies in none.
     """
 
     ids: Array
@@ -33,6 +48,8 @@ class Scan:
     file_cache: dict[str, Array] = field(default_factory=dict)
     provisional: bool = False
     columns: list[str] = field(default_factory=list)
+    parts: Array | None = None
+    read_as: ReadAs = ReadAs()
 
 
 class SampleSink(Protocol):
@@ -72,7 +89,7 @@ class Source(Protocol):
 
 def without_image_files(settings: schema.Source) -> list[str]:
     """Warnings for a source that is no folder or archive of images."""
-    given = [key for key in ("size", "color") if getattr(settings, key)]
+    given = [key for key in ("size", "color", "range") if getattr(settings, key)]
     return [f"source.{key} has no effect: it applies to image files only." for key in given]
 
 

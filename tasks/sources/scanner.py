@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,13 +19,22 @@ from anlle.store.keys import digest
 from anlle.store.segments import SEGMENT_BYTES
 from anlle.store.store import Store
 from anlle.tasks.sources.base import Scan, Source
+from anlle.tasks.sources.description import described
+from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
 
 # Raise this when a reader changes what it makes of the same bytes.
-_READER_VERSION = 1
+_READER_VERSION = 2
 _FILE_CACHE = "memo_"
-_CATALOG_SETTINGS = {"labels", "label_column", "id_column", "max_unreadable"}
+_CATALOG_SETTINGS = {
+    "labels",
+    "label_column",
+    "label_pattern",
+    "unlabelled",
+    "id_column",
+    "max_unreadable",
+}
 
 
 def scan_folder(store: Store, config: dict[str, Any]) -> Path:
@@ -79,7 +88,7 @@ class Scanner:
             if self.is_current():
                 return self.current, damage
         sink = _StoringSink(self.store, self.budget, self.last(), progress)
-        scan = self.source.scan(sink)
+        scan = self._scan(sink)
         attrs = _summary(scan, sink)
         sink.flush()
         variables = {
@@ -87,6 +96,8 @@ class Scanner:
             "labels": ("entry", scan.labels),
             "hashes": ("entry byte", as_bytes(scan.hashes)),
         }
+        if scan.parts is not None:
+            variables["parts"] = ("entry", scan.parts)
         for name, values in scan.file_cache.items():
             variables[_FILE_CACHE + name] = (" ".join(["file", name][: values.ndim]), values)
         self.current = write_group(self.current.path, variables, attrs)
@@ -97,12 +108,17 @@ class Scanner:
         if self._is_scanned():
             return self.current.attrs
         sink = _StoringSink(self.store, self.budget, self.last(), lambda *_: None, writes=False)
-        return _summary(self.source.scan(sink), sink)
+        return _summary(self._scan(sink), sink)
 
     def forget_older(self) -> None:
         for path in folders_in(self.folder):
             if path != self.current.path:
                 remove(path)
+
+    def _scan(self, sink: "_StoringSink") -> Scan:
+        scan = with_tidy_labels(self.source.scan(sink), self.config.source)
+        has_parts = scan.parts is not None and (scan.parts != "").any()
+        return scan if has_parts else replace(scan, parts=None)
 
     def _is_scanned(self) -> bool:
         return not self.current.damage() and not self.current.attrs["provisional"]
@@ -123,7 +139,9 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
             skipped,
             scan.warnings,
             scan.columns,
+            *([] if scan.parts is None else [scan.parts.tolist()]),
         ),
+        "read_as": described(scan, sink.shape),
         "skipped": skipped,
         "warnings": scan.warnings,
         "columns": scan.columns,

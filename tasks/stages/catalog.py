@@ -11,6 +11,7 @@ from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
     Attribute,
     Hashes,
+    Maybe,
     Values,
 )
 from anlle.tasks.stages.ingest import IngestView
@@ -22,6 +23,7 @@ class CatalogView(View):
 
     ids = Values("entry")
     labels = Values("entry")
+    parts = Maybe(Values("entry"))
     sample = Values("entry")
     hashes = Hashes("entry")
     skipped_ids = Values("skipped")
@@ -61,6 +63,7 @@ def compute(context: Context) -> Result:
         {
             CatalogView.ids: ids,
             CatalogView.labels: labels,
+            CatalogView.parts: scan["parts"][:] if "parts" in scan else None,
             CatalogView.sample: sample,
             CatalogView.hashes: hashes,
             CatalogView.skipped_ids: np.array([each["id"] for each in skipped], TEXT),

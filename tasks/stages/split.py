@@ -1,5 +1,6 @@
 """Which samples each fold fits, and which it holds out."""
 
+from collections import Counter
 from enum import IntEnum
 
 import numpy as np
@@ -37,7 +38,7 @@ class Role(IntEnum):
 class SplitView(View):
     """A `Role` for each fold and row of `ingest`. `hashes` lists the samples that any fold fits.
 
-    A split by label deals out inputs, whose copies may get different roles: `input_role`.
+    A split by label or part deals out inputs, whose copies may get different roles: `input_role`.
     """
 
     role = Values("fold sample")
@@ -62,9 +63,10 @@ class SplitView(View):
 def compute(context: Context) -> Result:
     split, hashes = context.config.split, context.input(IngestView).hashes
     result = Result()
-    if split.by_label:
+    if split.deals_inputs:
         catalog = context.input(CatalogView)
-        input_role, sample = _by_label(catalog, split), catalog.sample[:]
+        input_role = _by_label(catalog, split) if split.by_label else _by_part(catalog, result)
+        sample = catalog.sample[:]
         result.values[SplitView.input_role] = input_role
         tested, fitted = np.zeros((2, split.n_folds, len(hashes)), dtype=bool)
         for mask, wanted in ((tested, Role.HELD_OUT), (fitted, Role.FITTED)):
@@ -92,6 +94,27 @@ def _lottery(hashes: Array, seed: int | None) -> Array:
     mixer = np.random.default_rng(seed or 0).integers(2**64, size=2, dtype=np.uint64) | np.uint64(1)
     numbers: Array = (hashes.view("<u8").reshape(-1, 2) @ mixer) / 2.0**64
     return numbers
+
+
+def _by_part(catalog: CatalogView, result: Result) -> Array:
+    """(1, n_inputs) roles: the training part is fitted, and everything else held out."""
+    parts = np.array([""]) if catalog.parts is None else catalog.parts[:]
+    sizes = Counter(filter(None, parts.tolist()))
+    if len(sizes) < 2:
+        raise InputError(
+            "split.kind = 'source' needs a training part and another, such as the folders train "
+            f"and test, but the source has {f'only {min(sizes)!r}' if sizes else 'none'}. "
+            "Use 'fraction'."
+        )
+    training = [name for name in sizes if "train" in name.casefold()]
+    if not training:
+        training = [sizes.most_common(1)[0][0]]
+        result.warnings.append(
+            f"No part is called train, so the largest, {training[0]}, was fitted. To choose "
+            "another, put 'train' in its name."
+        )
+    is_training = np.isin(parts, np.array(training, parts.dtype))
+    return np.where(is_training, Role.FITTED, Role.HELD_OUT).astype(np.int8)[None]
 
 
 def _by_label(catalog: CatalogView, split: Split) -> Array:

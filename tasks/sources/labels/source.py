@@ -37,7 +37,12 @@ def relabelled(scan: Scan, source: schema.Source) -> Scan:
         warnings = ["source.labels = 'folders' has no effect: the source has no folders."]
     elif source.labels is not None:
         labels, warnings = labels_from_table(source, scan.ids, ordered=True)
+        scan = replace(scan, read_as=replace(scan.read_as, labels=table_in_words(source)))
     return replace(scan, labels=labels, warnings=scan.warnings + warnings)
+
+
+def table_in_words(source: schema.Source) -> str:
+    return f"{source.label_table.name} (source.labels)" if source.label_table else ""
 
 
 def labels_from_table(

@@ -1,0 +1,36 @@
+"""How a source was read, in a line or two."""
+
+from collections import Counter
+
+from anlle.tasks.sources.base import Scan
+
+_MOST_NAMED = 4
+
+
+def described(scan: Scan, shape: tuple[int, ...]) -> str:
+    """For a scan whose samples have this `shape`."""
+    told, labels = scan.read_as, Counter(scan.labels.tolist())
+    size = f"samples of {shape[0]:,} features" if len(shape) == 1 else f"images of {_sides(shape)}"
+    clauses = [f"{len(scan.ids):,} {size}", f"ids from {told.ids}"]
+    unlabelled = labels.pop("", 0)
+    if labels:
+        rest = f", {unlabelled:,} unlabelled" if unlabelled else ""
+        classes = f"{len(labels):,} class(es) ({_some(sorted(labels))}){rest}"
+        clauses.append(f"labels from {told.labels or 'the source'}: {classes}")
+    else:
+        clauses.append("no labels (source.labels)")
+    parts = Counter([] if scan.parts is None else filter(None, scan.parts.tolist()))
+    if parts:
+        sizes = _some([f"{name} {count:,}" for name, count in parts.most_common()])
+        clauses.append(f"parts from {told.parts}: {sizes} (split.kind = 'source' tests on them)")
+    if scan.skipped:
+        clauses.append(f"{len(scan.skipped):,} input(s) skipped")
+    return "; ".join([*clauses, *told.notes])
+
+
+def _sides(shape: tuple[int, ...]) -> str:
+    return " x ".join(map(str, shape))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")

@@ -1,0 +1,63 @@
+"""What is done to the labels of every source, once it has been read."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from anlle.configs import schema
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.base import TEXT, Scan
+from anlle.tasks.sources.columns import as_label, as_text
+
+# How `np.savetxt` spells a number. Nobody types a label so, whereas `1.0` may be meant.
+_SAVETXT = re.compile(r"-?\d\.\d{6,}e[+-]\d\d")
+
+
+def with_tidy_labels(scan: Scan, source: schema.Source) -> Scan:
+    """`scan` under `source.label_pattern` and `source.unlabelled`, with one spelling a label."""
+    if source.label_pattern is not None:
+        scan = _by_pattern(scan, source.label_pattern)
+    spellings, which = np.unique(scan.labels, return_inverse=True)
+    names = [_spelt_plainly(each) for each in spellings.tolist()]
+    none = {_spelt_plainly(each) for each in source.unlabelled or ()}
+    none |= {each.removesuffix(".0") for each in none} | {
+        f"{each}.0" for each in none if each.lstrip("-").isdigit()
+    }
+    labels = np.array(["" if name in none else name for name in names], TEXT)[which]
+
+    warnings, notes = list(scan.warnings), scan.read_as.notes
+    if dropped := int(((scan.labels != "") & (labels == "")).sum()):
+        notes += (f"{dropped:,} label(s) taken as none (source.unlabelled)",)
+    elif source.unlabelled:
+        warnings.append(f"source.unlabelled has no effect: no label is {source.unlabelled[0]!r}.")
+    if source.unlabelled is None and (count := np.isin(labels, ["-1", "-1.0"]).sum()):
+        warnings.append(
+            f"{count:,} input(s) have the label -1, which is taken as a class. If it means no "
+            "label, set source.unlabelled = [-1]; if it is a class, source.unlabelled = []."
+        )
+    read_as = replace(scan.read_as, notes=notes)
+    return replace(scan, labels=labels, warnings=warnings, read_as=read_as)
+
+
+def _spelt_plainly(label: str) -> str:
+    return as_text(float(label)) if _SAVETXT.fullmatch(label) else as_label(label)
+
+
+def _by_pattern(scan: Scan, pattern: str) -> Scan:
+    ids, search = scan.ids.tolist(), re.compile(pattern).search
+    labels = [(match[1] or "") if (match := search(id_)) else "" for id_ in ids]
+    if ids and not any(labels):
+        raise InputError(
+            f"source.label_pattern ({pattern}) matches no id. Ids look like {ids[0]!r}: the "
+            "pattern is sought anywhere in them, and its first group is the label."
+        )
+    warnings = list(scan.warnings)
+    if missed := Counter(labels)[""]:
+        warnings.append(
+            f"{missed:,} id(s) do not match source.label_pattern and have no label, such as "
+            f"{ids[labels.index('')]}."
+        )
+    read_as = replace(scan.read_as, labels="the ids (source.label_pattern)")
+    return replace(scan, labels=np.array(labels, TEXT), warnings=warnings, read_as=read_as)
