@@ -11,6 +11,10 @@ IMAGE_ENDINGS = (
 # Where archivers, file servers and Windows keep thumbnails and deleted files.
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN"}
 _SPLIT_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_PART = re.compile(
+    r"(?<![a-z])(trainval|train(?:ing)?|val(?:id(?:ation)?)?|dev|test(?:ing)?|eval(?:uation)?)"
+    r"(?:set|data)?(?![a-z])"
+)
 
 
 def is_image(name: str) -> bool:
@@ -19,6 +23,12 @@ def is_image(name: str) -> bool:
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
+def part_in(name: str) -> str:
+    """The word for a part in a name, such as `train` in `train-00000-of-00002.parquet`, or ""."""
+    match = _PART.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return match[1] if match else ""
 
 
 def storable(name: str) -> str:

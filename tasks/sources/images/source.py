@@ -3,7 +3,8 @@
 import logging
 import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import compress, islice
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import Skipped
-from anlle.tasks.sources.base import TEXT, SampleSink, Scan
+from anlle.tasks.sources.base import TEXT, ReadAs, SampleSink, Scan
 from anlle.tasks.sources.images.file_cache import (
     NEEDS_HEIC,
     NO_FORM,
@@ -26,9 +27,10 @@ from anlle.tasks.sources.images.file_cache import (
     reads_heic,
 )
 from anlle.tasks.sources.images.files import Files
+from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.naming import IMAGE_ENDINGS, folder_labels, natural_order
 from anlle.tasks.sources.images.survey import Survey
-from anlle.tasks.sources.labels.source import labels_from_table, labels_stamp
+from anlle.tasks.sources.labels.source import labels_from_table, labels_stamp, table_in_words
 
 logger = logging.getLogger(__name__)
 
@@ -39,12 +41,16 @@ _MOST_BATCH_ROWS = 256
 
 @dataclass(frozen=True)
 class ImageSource:
-    """A source with an input for each image file. `packed` says that they are in an archive."""
+    """A source with an input for each image file. `packed` says that they are in an archive.
+
+    `labelling` is called after the walk, with the ids in order. Without it, the folders decide.
+    """
 
     path: Path
     files: Files
     config: Config
     packed: bool = False
+    labelling: Callable[[list[str]], Labelling] | None = None
 
     def fingerprint(self) -> object:
         return [self.files.fingerprint(), labels_stamp(self.config.source), reads_heic()]
@@ -72,25 +78,34 @@ class ImageSource:
             skipped += [Skipped(id=id_, reason=_SUPERSEDED) for id_ in repeated]
 
         usable = np.array([not content.problem for content in contents])
-        labels, warnings = self._labels(ids, usable)
+        labelling = self._labelled(ids)
+        warnings = list(labelling.warnings)
         if any(file.reason == NEEDS_HEIC for file in skipped):
             warnings.append(_HEIC_ADVICE)
         return Scan(
             np.array(ids, TEXT)[usable],
-            labels,
+            np.array(labelling.labels, TEXT)[usable],
             _hashes(contents)[usable],
             skipped,
             warnings,
             file_cache=cache_arrays(survey.stamps, survey.contents, form),
             provisional=any(content.may_pass for content in contents),
+            parts=np.array(labelling.parts, TEXT)[usable],
+            read_as=labelling.read_as,
         )
 
-    def _labels(self, ids: list[str], usable: Array) -> tuple[Array, list[str]]:
+    def _labelled(self, ids: list[str]) -> Labelling:
         """Unreadable images take part, so that they change neither labels nor warnings."""
-        if self.config.source.has_own_labels:
-            return np.array(folder_labels(ids, packed=self.packed), TEXT)[usable], []
-        found, warnings = labels_from_table(self.config.source, np.array(ids, TEXT))
-        return found.astype(TEXT)[usable], warnings
+        settings, own = self.config.source, (self.labelling or self._by_folders)(ids)
+        if settings.has_own_labels:
+            return own
+        labels, warnings = labels_from_table(settings, np.array(ids, TEXT))
+        read_as = replace(own.read_as, labels=table_in_words(settings))
+        return Labelling(labels.astype(TEXT).tolist(), own.parts, read_as, own.warnings + warnings)
+
+    def _by_folders(self, ids: list[str]) -> Labelling:
+        read_as = ReadAs("the files' paths", "folders (source.labels)")
+        return Labelling(folder_labels(ids, packed=self.packed), [""] * len(ids), read_as)
 
     def _require_readable(self, ids: list[str], contents: list[Content]) -> list[Skipped]:
         """The files to skip, unless they are too many."""
