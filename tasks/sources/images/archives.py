@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.base import stamp
-from anlle.tasks.sources.images.naming import is_hidden, is_image, storable
+from anlle.tasks.sources.images.naming import is_hidden, storable
 
 MOST_EXPANSION = 500
 # Any archive may unpack to this much: padding alone makes a tiny tar expand a hundredfold.
@@ -71,6 +71,7 @@ class Archive:
             )
 
     def _image_id(self, name: str) -> str | None:
+        """None for a folder or a hidden file. `Collection` picks out the images."""
         parts = storable(name).replace("\0", r"\x00").split("/")
         if ".." in parts:
             raise InputError(
@@ -78,4 +79,4 @@ class Archive:
                 "Pack it again from the folder that holds the images."
             )
         parts = [part for part in parts if part not in ("", ".")]
-        return "/".join(parts) if is_image(name) and not any(map(is_hidden, parts)) else None
+        return None if name.endswith("/") or any(map(is_hidden, parts)) else "/".join(parts)

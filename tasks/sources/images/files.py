@@ -37,12 +37,19 @@ class Refused:
         raise UnreadableError(self._reason)
 
 
+class Other(Refused):
+    """A file that is neither an image nor a table of labels."""
+
+    def __init__(self, id_: str) -> None:
+        super().__init__(id_, "it is no image")
+
+
 def oversized(id_: str, size: int) -> File:
     return Refused(id_, f"it has {size:,} bytes; the limit is {MOST_FILE_BYTES:,}")
 
 
 class Files(Protocol):
-    """The image files of a folder or an archive."""
+    """The files of a folder or an archive, less the hidden ones."""
 
     def fingerprint(self) -> object: ...
 

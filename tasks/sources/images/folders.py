@@ -16,12 +16,13 @@ from anlle.tasks.sources.base import Source
 from anlle.tasks.sources.images.files import (
     MOST_FILE_BYTES,
     File,
+    Other,
     Refused,
     Report,
     UnreadableError,
     oversized,
 )
-from anlle.tasks.sources.images.naming import is_hidden, is_image, storable
+from anlle.tasks.sources.images.naming import is_hidden, is_image, is_metadata, storable
 from anlle.tasks.sources.images.source import ImageSource
 
 _FILES_PER_REPORT = 256
@@ -38,7 +39,8 @@ class _OnDisk:
     path: Path
 
     def fingerprint(self) -> object:
-        return hashlib.sha256("\0".join([file.stamp for file in self._files]).encode()).hexdigest()
+        stamps = [file.stamp for file in self._files if not isinstance(file, Other)]
+        return hashlib.sha256("\0".join(stamps).encode()).hexdigest()
 
     def walk(self, report: Report) -> Iterator[File]:
         for start in range(0, len(self._files), _FILES_PER_REPORT):
@@ -77,10 +79,12 @@ def _files_below(root: Path) -> Iterator[File]:
                 if entry.is_dir():
                     enqueue = waiting.append if entry.is_symlink() else waiting.appendleft
                     enqueue((entry.path, id_ + "/"))
-                elif is_image(name):
+                elif is_image(name) or is_metadata(name):
                     yield _file(id_, entry.path, entry.stat())
-                elif "." not in name:
-                    entry.stat()  # Fails for a link to a folder on a disk that is not there.
+                else:
+                    if "." not in name:
+                        entry.stat()  # Fails for a link to a folder on a disk that is not there.
+                    yield Other(id_)
             except OSError as error:
                 yield Refused(id_, f"it cannot be opened: {error.strerror}")
 

@@ -1,6 +1,6 @@
 """What a source of images says of its own labels and parts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from anlle.tasks.sources.base import ReadAs
 
@@ -13,3 +13,6 @@ class Labelling:
     parts: list[str]
     read_as: ReadAs
     warnings: list[str] = field(default_factory=list)
+
+    def noting(self, note: str) -> "Labelling":
+        return replace(self, read_as=replace(self.read_as, notes=(*self.read_as.notes, note)))

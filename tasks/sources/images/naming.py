@@ -1,8 +1,7 @@
-"""What the names of files say: which are images, their order, and their labels."""
+"""What the names of files say: which are images, their order, and their parts."""
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 
 IMAGE_ENDINGS = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".gif", ".bmp", ".tif", ".tiff"),
@@ -10,7 +9,7 @@ IMAGE_ENDINGS = (
 )
 # Where archivers, file servers and Windows keep thumbnails and deleted files.
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN"}
-_SPLIT_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+_METADATA_NAMES = ("metadata.jsonl", "metadata.csv")
 _PART = re.compile(
     r"(?<![a-z])(trainval|train(?:ing)?|val(?:id(?:ation)?)?|dev|test(?:ing)?|eval(?:uation)?)"
     r"(?:set|data)?(?![a-z])"
@@ -21,6 +20,10 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_ENDINGS)
 
 
+def is_metadata(id_: str) -> bool:
+    return id_.rpartition("/")[2].lower() in _METADATA_NAMES
+
+
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
 
@@ -29,6 +32,16 @@ def part_in(name: str) -> str:
     """The word for a part in a name, such as `train` in `train-00000-of-00002.parquet`, or ""."""
     match = _PART.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
     return match[1] if match else ""
+
+
+def is_part_name(name: str) -> bool:
+    """Whether a name says no more than a part, as `train2017` does and `steam_train` does not."""
+    rest = r"(?:[-_. \d]|set|data|split|images?|imgs?)*"
+    return (
+        bool(re.fullmatch(f"{rest}{part}{rest}", name.lower()))
+        if (part := part_in(name))
+        else False
+    )
 
 
 def storable(name: str) -> str:
@@ -43,21 +56,3 @@ def natural_order(ids: Sequence[str]) -> list[int]:
     parts[1::2] = [number.zfill(20) for number in parts[1::2]]
     keys = "".join(parts).split("\0")
     return sorted(sorted(range(len(ids)), key=ids.__getitem__), key=keys.__getitem__)
-
-
-def folder_labels(ids: Sequence[str], *, packed: bool) -> list[str]:
-    """The first folder in each id that tells images apart, or "" for an image above it.
-
-    `packed` says that a single top folder is the one that an archive was made of, and no class.
-    """
-    folders = [id_.rpartition("/")[0] for id_ in ids]
-    paths = {folder: folder.split("/") if folder else [] for folder in set(folders)}
-    levels = map(set, zip(*paths.values(), strict=False))
-    depth = len(list(takewhile(lambda names: len(names) == 1, levels)))
-    if len(paths) == 1 and depth > packed:
-        depth -= 1  # A collection that has only one class so far.
-    below = {folder: path[depth:] for folder, path in paths.items()}
-    is_split = all(path[0].lower() in _SPLIT_FOLDERS for path in below.values() if path)
-    level = 1 if is_split and any(len(path) > 1 for path in below.values()) else 0
-    labels = {folder: path[level] if len(path) > level else "" for folder, path in below.items()}
-    return [labels[folder] for folder in folders]

@@ -15,7 +15,8 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import Skipped
-from anlle.tasks.sources.base import TEXT, ReadAs, SampleSink, Scan
+from anlle.tasks.sources.base import TEXT, SampleSink, Scan
+from anlle.tasks.sources.images.collection import Collection
 from anlle.tasks.sources.images.file_cache import (
     NEEDS_HEIC,
     NO_FORM,
@@ -28,7 +29,7 @@ from anlle.tasks.sources.images.file_cache import (
 )
 from anlle.tasks.sources.images.files import Files
 from anlle.tasks.sources.images.labelling import Labelling
-from anlle.tasks.sources.images.naming import IMAGE_ENDINGS, folder_labels, natural_order
+from anlle.tasks.sources.images.naming import natural_order
 from anlle.tasks.sources.images.survey import Survey
 from anlle.tasks.sources.labels.source import labels_from_table, labels_stamp, table_in_words
 
@@ -56,13 +57,17 @@ class ImageSource:
         return [self.files.fingerprint(), labels_stamp(self.config.source), reads_heic()]
 
     def scan(self, sink: SampleSink) -> Scan:
-        survey = Survey(self.files, Known.from_arrays(sink.file_cache), sink.budget)
+        collection = Collection(self.path, self.files, self.config.source, self.packed)
+        files = self.files if self.labelling else collection
+        survey = Survey(files, Known.from_arrays(sink.file_cache), sink.budget)
         survey.take_stock(lambda done, total: sink.progress(done, 2 * total))
         # Of two files with one name the later counts, as it would when unpacking.
         latest = dict(zip(survey.ids, survey.contents, strict=True))
         names = list(latest)
         ids = [names[row] for row in natural_order(names)]
         contents = [latest[id_] for id_ in ids]
+        if not ids:
+            raise collection.without_images()
         self._require_readable(ids, contents)
 
         form = common_form(contents, self.config)
@@ -78,7 +83,8 @@ class ImageSource:
             skipped += [Skipped(id=id_, reason=_SUPERSEDED) for id_ in repeated]
 
         usable = np.array([not content.problem for content in contents])
-        labelling = self._labelled(ids)
+        labelling = self._relabelled((self.labelling or collection.labelling)(ids), ids)
+        notes = (_in_words(form), *labelling.read_as.notes)
         warnings = list(labelling.warnings)
         if any(file.reason == NEEDS_HEIC for file in skipped):
             warnings.append(_HEIC_ADVICE)
@@ -91,29 +97,20 @@ class ImageSource:
             file_cache=cache_arrays(survey.stamps, survey.contents, form),
             provisional=any(content.may_pass for content in contents),
             parts=np.array(labelling.parts, TEXT)[usable],
-            read_as=labelling.read_as,
+            read_as=replace(labelling.read_as, notes=notes),
         )
 
-    def _labelled(self, ids: list[str]) -> Labelling:
+    def _relabelled(self, own: Labelling, ids: list[str]) -> Labelling:
         """Unreadable images take part, so that they change neither labels nor warnings."""
-        settings, own = self.config.source, (self.labelling or self._by_folders)(ids)
+        settings = self.config.source
         if settings.has_own_labels:
             return own
         labels, warnings = labels_from_table(settings, np.array(ids, TEXT))
         read_as = replace(own.read_as, labels=table_in_words(settings))
         return Labelling(labels.astype(TEXT).tolist(), own.parts, read_as, own.warnings + warnings)
 
-    def _by_folders(self, ids: list[str]) -> Labelling:
-        read_as = ReadAs("the files' paths", "folders (source.labels)")
-        return Labelling(folder_labels(ids, packed=self.packed), [""] * len(ids), read_as)
-
     def _require_readable(self, ids: list[str], contents: list[Content]) -> list[Skipped]:
         """The files to skip, unless they are too many."""
-        if not ids:
-            raise InputError(
-                f"{self.path} holds no images. Check the path, and that its disk is mounted. "
-                f"The names of images end in {', '.join(IMAGE_ENDINGS)}."
-            )
         pairs = zip(ids, contents, strict=True)
         bad = [Skipped(id=id_, reason=content.problem) for id_, content in pairs if content.problem]
         share = self.config.source.max_unreadable
@@ -144,6 +141,11 @@ def _add_missing(survey: Survey, contents: list[Content], form: Form, sink: Samp
             content.sample = sample
         done += len(batch)
         sink.progress(len(wanted) + done, 2 * len(wanted))
+
+
+def _in_words(form: Form) -> str:
+    colour = "grey" if form.channels == 1 else "RGB"
+    return f"read at {form.height} x {form.width} (source.size) in {colour} (source.color)"
 
 
 def _hashes(contents: list[Content]) -> Array:

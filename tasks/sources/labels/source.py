@@ -80,6 +80,14 @@ def labels_from_table(
     return _by_name(table, label, meant, names), _unused_rows(table, key, meant, names)
 
 
+def labels_by_name(
+    table: LabelTable, key: int, label: int, directory: Directory, ids: list[str]
+) -> tuple[Array, list[str]]:
+    """As `labels_from_table`, for a table whose columns of names and of labels are known."""
+    meant = directory.find(table.columns[key])
+    return _by_name(table, label, meant, ids), _unused_rows(table, key, meant, ids)
+
+
 def _id_column(
     table: LabelTable, label: int | None, source: schema.Source, directory: Directory, ordered: bool
 ) -> tuple[int | None, list[list[int]]]:

@@ -34,7 +34,7 @@ def test_ids_are_intact_and_in_natural_order(tmp_path):
         {"cats/1.png": "cats", "cats/2024/1.png": "cats", "007/1.png": "007", "new.png": ""},
         {"all/cats/1.png": "cats", "all/dogs/1.png": "dogs", "all/new.png": ""},
         {"train/cats/1.png": "cats", "Test/cats/1.png": "cats", "Test/2.png": ""},
-        {"train/1.png": "train", "test/1.png": "test"},
+        {"train/1.png": "", "test/1.png": ""},
         {"train/red/1.png": "train", "truck/red/1.png": "truck"},
         {"cats/1.png": "cats", "cats/2.png": "cats"},
         {"1.png": "", "2.png": ""},

@@ -1,0 +1,93 @@
+"""A folder or an archive of images, and what its other files and its names say about them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from anlle.configs import schema
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.images.files import File, Files, Other, Report, UnreadableError
+from anlle.tasks.sources.images.labelling import Labelling
+from anlle.tasks.sources.images.layout import by_folders
+from anlle.tasks.sources.images.metadata import with_metadata
+from anlle.tasks.sources.images.naming import IMAGE_ENDINGS, is_image, is_metadata
+from anlle.tasks.sources.images.patterns import hints_from_names
+from anlle.tasks.sources.opening import READERS
+
+_MOST_NAMED = 6
+
+
+@dataclass
+class Collection:
+    """The images among `files`. The rest are noted in passing, as a tar is read only forwards."""
+
+    path: Path
+    files: Files
+    settings: schema.Source
+    packed: bool
+    _tables: dict[str, bytes | UnreadableError] = field(default_factory=dict)
+    _others: set[str] = field(default_factory=set)
+
+    def fingerprint(self) -> object:
+        return self.files.fingerprint()
+
+    def walk(self, report: Report) -> Iterator[File]:
+        for file in self.files.walk(report):
+            if is_metadata(file.id) and self._may_guess:
+                try:
+                    self._tables[file.id] = file.read()
+                except UnreadableError as error:
+                    self._tables[file.id] = error
+            elif self._is_other(file):
+                self._others.add(file.id)
+            else:
+                yield file
+
+    def labelling(self, ids: list[str]) -> Labelling:
+        found = by_folders(ids, packed=self.packed)
+        if not self.settings.has_own_labels or self.settings.label_pattern:
+            found = replace(found, warnings=[])
+        if self._tables and (self.settings.label_column or not _has_classes(found)):
+            found = with_metadata(found, self._tables, ids, self.settings)
+        elif self._tables:
+            found = found.noting(f"{min(self._tables)} not used (source.label_column)")
+        if self._may_guess and not _has_classes(found):
+            found = replace(found, warnings=found.warnings + hints_from_names(ids))
+        if self._others:
+            found = found.noting(f"{len(self._others):,} file(s) left out as no images")
+        return found
+
+    def without_images(self) -> InputError:
+        """The error for a walk that met no image."""
+        names = sorted({*self._others, *self._tables})
+        endings = f"The names of images end in {', '.join(IMAGE_ENDINGS)}."
+        if not names:
+            return InputError(
+                f"{self.path} holds no images. Check the path, and that its disk is mounted. "
+                + endings
+            )
+        readable = tuple(ending for each in READERS.values() for ending in each)
+        data = [name for name in names if name.lower().endswith(readable) and not is_metadata(name)]
+        shown = list(dict.fromkeys(data + names))[:_MOST_NAMED]
+        more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+        held = f"{self.path} holds no images, but {', '.join(shown)}{more}."
+        if not data:
+            return InputError(f"{held} {endings}")
+        example = min(data, key=lambda name: "label" in name.lower())
+        if self.packed:
+            return InputError(f"{held} Unpack it, and give one file as the source: {example}")
+        return InputError(f"{held} Give one file as the source, such as {self.path / example}")
+
+    def _is_other(self, file: File) -> bool:
+        """On disk, a folder or a link that cannot be opened may have held images."""
+        if self.packed:
+            return not is_image(file.id)
+        return isinstance(file, Other) or is_metadata(file.id)
+
+    @property
+    def _may_guess(self) -> bool:
+        return self.settings.labels is None and self.settings.label_pattern is None
+
+
+def _has_classes(labelling: Labelling) -> bool:
+    return len(set(labelling.labels) - {""}) > 1
