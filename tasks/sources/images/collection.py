@@ -1,5 +1,6 @@
 """A folder or an archive of images, and what its other files and its names say about them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,9 +13,11 @@ from anlle.tasks.sources.images.layout import by_folders
 from anlle.tasks.sources.images.metadata import with_metadata
 from anlle.tasks.sources.images.naming import IMAGE_ENDINGS, is_image, is_metadata
 from anlle.tasks.sources.images.patterns import hints_from_names
-from anlle.tasks.sources.opening import READERS
 
 _MOST_NAMED = 6
+_HOLDS_NO_SAMPLES = re.compile(
+    r"readme|licen[cs]e|label|metadata|\.(md|txt|json|py)$", re.IGNORECASE
+)
 
 
 @dataclass
@@ -66,17 +69,17 @@ class Collection:
                 f"{self.path} holds no images. Check the path, and that its disk is mounted. "
                 + endings
             )
-        readable = tuple(ending for each in READERS.values() for ending in each)
-        data = [name for name in names if name.lower().endswith(readable) and not is_metadata(name)]
-        shown = list(dict.fromkeys(data + names))[:_MOST_NAMED]
-        more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
-        held = f"{self.path} holds no images, but {', '.join(shown)}{more}."
-        if not data:
-            return InputError(f"{held} {endings}")
-        example = min(data, key=lambda name: "label" in name.lower())
-        if self.packed:
-            return InputError(f"{held} Unpack it, and give one file as the source: {example}")
-        return InputError(f"{held} Give one file as the source, such as {self.path / example}")
+        names.sort(key=lambda name: bool(_HOLDS_NO_SAMPLES.search(name)))
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        advice = (
+            f"unpack it and give that file as the source, such as {names[0]}"
+            if self.packed
+            else f"give that file as the source, such as {self.path / names[0]}"
+        )
+        return InputError(
+            f"{self.path} holds no images, only {', '.join(names[:_MOST_NAMED])}{more}. "
+            f"{endings} If one file holds the samples, {advice}"
+        )
 
     def _is_other(self, file: File) -> bool:
         """On disk, a folder or a link that cannot be opened may have held images."""

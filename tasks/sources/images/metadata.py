@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from anlle.configs import schema
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import TEXT
@@ -51,7 +52,7 @@ def with_metadata(
         return replace(found, warnings=found.warnings + warnings)
 
     name, directory = names[chosen or 0], Directory(ids, settings.path)
-    labels = np.full(len(ids), "", TEXT)
+    labels: Array = np.full(len(ids), "", TEXT)
     for table in tables:
         if name in table.names:
             given, unused = labels_by_name(table, 0, table.names.index(name), directory, ids)

@@ -143,5 +143,5 @@ def test_broken_metadata_is_warned_of(write):
 
 def test_a_source_without_images_names_what_it_holds(write):
     path = write(dict.fromkeys(["README", "a-labels-idx1-ubyte", "b-images-idx3-ubyte"], b"data"))
-    with pytest.raises(InputError, match=r"labels-idx1.*README.*one file.*b-images-idx3-ubyte$"):
+    with pytest.raises(InputError, match=r"README, a-labels-idx1.*one file.*b-images-idx3-ubyte$"):
         scan_of(path)
