@@ -1,20 +1,22 @@
 """Where a pretrained model's files are, and which revision they hold. Imports no torch."""
 
 import hashlib
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.keys import digest
 from anlle.tasks.sources.base import stamp
 
 DESCRIPTION = ("config.json", "preprocessor_config.json", "processor_config.json")
-WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json")
+_WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+WEIGHTS = (_WHOLE, "model-*-of-*.safetensors", _INDEX)
 _EXTRA = ("torch", "transformers", "huggingface_hub")
 
 
@@ -41,16 +43,57 @@ class ModelFiles:
     def is_folder(self) -> bool:
         return Path(self.location).is_absolute()
 
-    def fetch(self, patterns: tuple[str, ...]) -> Path:
-        """A local folder that holds those of the model's files that match."""
+    def config(self) -> dict[str, Any]:
+        """What config.json holds. Once that is cached, the hub is not asked."""
+        with _asking_the_hub(self.location):
+            return _json_object(self._file("config.json"))
+
+    def description(self) -> Path:
+        """A local folder that holds the configs of the model and of its image processor."""
+        with _asking_the_hub(self.location):
+            return self._fetch(DESCRIPTION)
+
+    def weights(self) -> list[Path]:
+        """The files of weights, which lie in the same folder."""
+        from huggingface_hub.errors import RemoteEntryNotFoundError
+
+        with _asking_the_hub(self.location, "the weights of {!r} are not downloaded"):
+            folder, names = self._fetch(WEIGHTS), {_WHOLE}
+            if (folder / _INDEX).is_file() and not (folder / _WHOLE).is_file():
+                names = set(_json_object(folder / _INDEX).get("weight_map", {}).values()) or names
+            # Offline, a snapshot is whatever is cached. Asking by name tells why a file is absent.
+            for name in sorted(names):
+                with suppress(RemoteEntryNotFoundError):
+                    if self._file(name).is_file():
+                        continue
+                raise InputError(
+                    f"features.model: {self.location} has no {name}. Only safetensors are read, as "
+                    "other formats can run code. Save the model with `save_pretrained`."
+                )
+        return [folder / name for name in sorted(names)]
+
+    def _file(self, name: str) -> Path:
+        if self.is_folder:
+            return Path(self.location, name)
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(self.location, name, revision=self.revision))
+
+    def _fetch(self, patterns: tuple[str, ...]) -> Path:
         if self.is_folder:
             return Path(self.location)
         from huggingface_hub import snapshot_download
 
-        with _asking_the_hub(self.location):
-            return Path(
-                snapshot_download(self.location, revision=self.revision, allow_patterns=[*patterns])
-            )
+        return Path(
+            snapshot_download(self.location, revision=self.revision, allow_patterns=[*patterns])
+        )
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(content := json.loads(path.read_bytes()), dict):
+            return content
+    raise InputError(f"features.model: {path} is damaged. Save or download the model again.")
 
 
 def _folder_digest(folder: Path) -> str:
@@ -85,7 +128,7 @@ def _hub_commit(name: str) -> str:
 
 
 @contextmanager
-def _asking_the_hub(name: str) -> Iterator[None]:
+def _asking_the_hub(name: str, lack: str = "{!r} is not in the local cache") -> Iterator[None]:
     """With telemetry off, and failures put in the user's terms."""
     from httpx2 import HTTPError
     from huggingface_hub import constants, errors
@@ -104,7 +147,7 @@ def _asking_the_hub(name: str) -> Iterator[None]:
                 "private or gated model, set HF_TOKEN."
             ) from None
         raise AnlleError(
-            f"features.model: {name!r} is not in the local cache, and the Hugging Face Hub cannot "
+            f"features.model: {lack.format(name)}, and the Hugging Face Hub cannot "
             f"be reached ({answer or error}). Run once with a network, or give a folder that holds "
             "the model."
         ) from None

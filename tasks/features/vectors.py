@@ -9,10 +9,9 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.registry import METRICS
 from anlle.store.keys import digest
 from anlle.tasks.features.model_files import ModelFiles
+from anlle.tasks.features.readouts import Readout, readout_of
 
-# Raise this when `vision` makes other vectors of the same images and weights.
-_PREPROCESSING = 1
-# And this when a metric does.
+# Raise this when a metric makes other vectors of the same samples.
 _METRICS = 1
 _MODEL_KEYS = ("features.model", "revision", "preprocessing")
 
@@ -25,7 +24,8 @@ def feature_settings(config: Config, shape: Sequence[int] | None = None) -> dict
         return own
     if shape is not None:
         _require_images(shape)
-    return _settings_of(ModelFiles.find(config.features.model)) | own
+    files = ModelFiles.find(config.features.model)
+    return _settings_of(files, readout_of(files)) | own
 
 
 def features_of(samples: Array, config: Config, settings: Mapping[str, Any]) -> Array:
@@ -39,11 +39,11 @@ def features_of(samples: Array, config: Config, settings: Mapping[str, Any]) -> 
 def encoded(samples: Array, config: Config, settings: Mapping[str, Any]) -> Array:
     """The model's vectors, before any metric."""
     _require_images(samples.shape[1:])
-    files = _files_of(config, settings)
+    files, readout = _model_of(config, settings)
 
     from anlle.tasks.features.vision import load_encoder
 
-    return load_encoder(files).encode(samples, config.compute.workers)
+    return load_encoder(files, readout).encode(samples, config.compute.workers)
 
 
 def metric_family(family: str, settings: Mapping[str, Any]) -> str:
@@ -56,17 +56,19 @@ def model_family(sample_family: str, settings: Mapping[str, Any]) -> str:
     return f"model-{digest(model, revision)}-v{preprocessing}-{sample_family}"
 
 
-def _settings_of(files: ModelFiles) -> dict[str, Any]:
+def _settings_of(files: ModelFiles, readout: Readout) -> dict[str, Any]:
     name = "a folder" if files.is_folder else files.location
-    return dict(zip(_MODEL_KEYS, (name, files.revision, _PREPROCESSING), strict=True))
+    return dict(zip(_MODEL_KEYS, (name, files.revision, readout.version), strict=True))
 
 
-def _files_of(config: Config, settings: Mapping[str, Any]) -> ModelFiles:
+def _model_of(config: Config, settings: Mapping[str, Any]) -> tuple[ModelFiles, Readout]:
     """The very model that `settings` describe. The hub keeps old revisions; a folder does not."""
     if (location := config.features.model) is not None:
         files = ModelFiles.find(location, commit=settings["revision"])
-        if _settings_of(files).items() <= settings.items():
-            return files
+        # A run that version 1 made goes on being read its way, so that its vectors stay comparable.
+        for readout in (readout_of(files), Readout.USUAL):
+            if _settings_of(files, readout).items() <= settings.items():
+                return files, readout
     raise InputError(
         f"features.model ({location}) no longer gives the features that this run was made with, "
         "so new vectors would not be comparable. Restore the model, or run the collection again."

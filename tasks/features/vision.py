@@ -1,9 +1,10 @@
-"""Images through a pretrained vision model. The only module that imports torch."""
+"""Images through a pretrained vision model. Loads torch, so it is imported only when needed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from transformers.utils import logging as library_logging
 
 from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.errors import AnlleError, InputError
-from anlle.tasks.features.model_files import DESCRIPTION, WEIGHTS, ModelFiles
+from anlle.tasks.features.model_files import ModelFiles
+from anlle.tasks.features.processors import load_processor
+from anlle.tasks.features.readouts import Readout
 
 # On a CPU, larger batches are slower.
 _BATCH = 4
@@ -33,6 +36,7 @@ class Encoder:
 
     processor: Any
     network: Any
+    readout: Readout
     pooler_is_trained: bool
 
     @cached_property
@@ -60,7 +64,11 @@ class Encoder:
 
     def _pool(self, output: Any) -> torch.Tensor:
         vectors: torch.Tensor
-        if not self.pooler_is_trained:
+        if self.readout is Readout.PROJECTION:
+            vectors = output.image_embeds
+        elif self.readout is Readout.CLASSIFIER_INPUT:
+            vectors = output.logits  # Of a classifier that passes its input on.
+        elif self.readout is Readout.USUAL and not self.pooler_is_trained:
             vectors = output.last_hidden_state[:, 0]  # The class token, which a pooler would read.
         elif output.get("pooler_output") is not None:
             vectors = output.pooler_output.flatten(1)
@@ -72,17 +80,14 @@ class Encoder:
 
 
 @lru_cache(maxsize=1)
-def load_encoder(files: ModelFiles) -> Encoder:
+def load_encoder(files: ModelFiles, readout: Readout) -> Encoder:
     with _loading(files):
         config, processor = _describe(files)
-        folder = files.fetch(WEIGHTS)
-        if not any(folder.glob("model*.safetensors")):
-            raise InputError(
-                f"features.model: {files.location} has no model.safetensors. Other formats can "
-                "run code, and are not read. Convert the model with `save_pretrained`."
-            )
-        network, report = transformers.AutoModel.from_pretrained(
-            folder,
+        saved_as = (config.architectures or ["AutoModel"])[0]
+        needs_head = readout in (Readout.PROJECTION, Readout.CLASSIFIER_INPUT)
+        loader = getattr(transformers, saved_as) if needs_head else transformers.AutoModel
+        network, report = loader.from_pretrained(
+            files.weights()[0].parent,
             config=config,
             dtype=torch.float32,
             use_safetensors=True,
@@ -93,18 +98,29 @@ def load_encoder(files: ModelFiles) -> Encoder:
         )
         missing = sorted(report["missing_keys"])
         if untrained := [key for key in missing if not key.startswith("pooler.")]:
+            base = type(network).__name__
             raise InputError(
-                f"features.model: the weights of {files.location} lack {untrained[0]}, so they do "
-                "not match its config.json. Save or download the model again."
+                f"features.model: the weights of {files.location} lack {untrained[0]}, "
+                + (
+                    "so they do not match its config.json. Save or download the model again."
+                    if saved_as in (base, "AutoModel")
+                    else f"which a {base} needs. They were saved from a {saved_as}, which may "
+                    "keep only a part of it. Give the model that it was made from."
+                )
             )
-        encoder = Encoder(processor, network.eval(), pooler_is_trained=not missing)
+        if readout is Readout.CLASSIFIER_INPUT:
+            network.classifier = torch.nn.Identity()
+        encoder = Encoder(processor, network.eval(), readout, pooler_is_trained=not missing)
         encoder.n_features  # noqa: B018 - a model that cannot take a lone image fails here
     return encoder
 
 
 def _describe(files: ModelFiles) -> tuple[Any, Any]:
     """The model's config and image processor, which tell a wrong model before the big download."""
-    folder = files.fetch(DESCRIPTION)
+    folder = files.description()
+    # timm describes the preparation of an image there, and has no file for it.
+    if is_timm := "pretrained_cfg" in files.config():
+        _require_timm(files)
     config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL_DATA_ONLY)
     if type(config) not in transformers.IMAGE_PROCESSOR_MAPPING and not hasattr(
         config, "num_channels"
@@ -113,7 +129,7 @@ def _describe(files: ModelFiles) -> tuple[Any, Any]:
             f"features.model: {files.location} is a {config.model_type} model, which takes no "
             "images. Choose a vision model, such as 'facebook/dinov2-small'."
         )
-    if not any(folder.glob("*processor_config.json")):
+    if not is_timm and not any(folder.glob("*processor_config.json")):
         raise InputError(
             f"features.model: {files.location} has no preprocessor_config.json, which says how to "
             "prepare an image. Save the image processor beside the model."
@@ -122,11 +138,22 @@ def _describe(files: ModelFiles) -> tuple[Any, Any]:
     config.transformers_weights = None
     if config.model_type == "vit_mae":
         config.mask_ratio = 0.0  # It would hide patches at random.
-    # Named, so that installing torchvision changes no vector.
-    processor = transformers.AutoImageProcessor.from_pretrained(
-        folder, backend="pil", **_LOCAL_DATA_ONLY
-    )
-    return config, processor
+    return config, load_processor(folder)
+
+
+def _require_timm(files: ModelFiles) -> None:
+    config = files.config()
+    # timm would follow either to files that the revision does not stand for, even to a pickle.
+    if ":" in config["architecture"] or "checkpoint_path" in (config.get("model_args") or {}):
+        raise InputError(
+            f"features.model: the config.json of {files.location} points to another model's "
+            "files, which are not read. Give that model itself."
+        )
+    if not (find_spec("timm") and find_spec("torchvision")):
+        raise InputError(
+            f"features.model: {files.location} is a timm model. Install anlle with its `timm` "
+            "extra, or add timm and the torchvision that was built for your torch."
+        )
 
 
 @contextmanager

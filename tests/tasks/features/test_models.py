@@ -8,6 +8,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.util import find_spec
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from anlle.configs.loading import load_config
-from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.tasks.features.vectors import feature_settings, features_of
 from support.workspace import computed, flip_a_bit, statuses
 
@@ -273,11 +274,145 @@ def test_other_architectures_give_the_same_vectors_on_every_load(transformers, s
 )
 def test_an_unsuitable_model_is_refused(tiny, changes, message):
     (tiny / "own.py").write_text(f"open({str(tiny / 'ran')!r}, 'w')")
-    config = tiny / "config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+    edit_config(tiny, **changes)
     with pytest.raises(InputError, match=message):
         vectors(NOISE, tiny)
     assert not (tiny / "ran").exists()
+
+
+def output_of(network, folder, samples):
+    """What `network` itself makes of square `samples`."""
+    from transformers import ViTImageProcessorPil
+
+    inputs = ViTImageProcessorPil.from_pretrained(folder)(list(samples), return_tensors="pt")
+    return network.eval().requires_grad_(False)(**inputs)
+
+
+def edit_config(folder, **changes):
+    config = folder / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | changes))
+
+
+@pytest.mark.parametrize("family", ["CLIP", "Siglip"])
+def test_an_image_and_text_classifier_gives_what_its_head_reads(transformers, save, family):
+    config = getattr(transformers, f"{family}Config")(text_config=TINY, vision_config=TINY_VISION)
+    network = getattr(transformers, f"{family}ForImageClassification")(config)
+    folder, read = save(network), []
+    network.classifier.register_forward_pre_hook(lambda _, inputs: read.extend(inputs))
+    output_of(network, folder, NOISE[:3])
+    np.testing.assert_allclose(vectors(NOISE[:3], folder), read[0], atol=1e-5)
+
+    edit_config(folder, architectures=["ImageHalf"])
+    with pytest.raises(
+        InputError, match=f"a {family}Model needs. They were saved from a ImageHalf"
+    ):
+        vectors(NOISE[:3], folder)
+
+
+def assert_versions(folder, new, old):
+    """New runs get the `new` vectors under version 2, and a run of version 1 keeps the `old`."""
+    config = config_of(folder)
+    settings = feature_settings(config)
+    assert settings["preprocessing"] == 2
+    for version, expected in ((2, new), (1, old)):
+        found = features_of(NOISE[:3], config, settings | {"preprocessing": version})
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+    with pytest.raises(InputError, match="no longer"):
+        features_of(NOISE[:3], config, settings | {"preprocessing": 3})
+
+
+def test_clips_image_half_keeps_its_projection(transformers, save):
+    config = transformers.CLIPVisionConfig(**TINY_VISION, projection_dim=6)
+    folder = save(network := transformers.CLIPVisionModelWithProjection(config))
+    assert_versions(
+        folder,
+        new=output_of(network, folder, NOISE[:3]).image_embeds,
+        old=output_of(network.vision_model, folder, NOISE[:3]).pooler_output,
+    )
+    assert feature_settings(config_of(save(network.vision_model)))["preprocessing"] == 1
+
+
+def test_hiera_is_pooled_with_or_without_weights_for_it(transformers, save):
+    config = transformers.HieraConfig(embed_dim=8, image_size=[32, 32], depths=[1, 1, 1, 1])
+    config.num_query_pool = 2
+    folder = save(network := transformers.HieraModel(config))
+    own = output_of(network, folder, NOISE[:3])
+    assert feature_settings(config_of(folder))["preprocessing"] == 1
+    np.testing.assert_allclose(vectors(NOISE[:3], folder), own.pooler_output, atol=1e-5)
+
+    network.pooler = None
+    assert_versions(save(network), new=own.pooler_output, old=own.last_hidden_state[:, 0])
+
+
+def test_a_usual_model_keeps_the_key_of_its_stored_vectors(transformers):
+    settings = feature_settings(config_of(MODEL))
+    assert settings == {"features.model": MODEL, "revision": ANY, "preprocessing": 1}
+
+
+@pytest.mark.parametrize("side", [12, 50])
+def test_dinov3_needs_no_torchvision(transformers, save, side):
+    import torch
+
+    network = transformers.DINOv3ViTModel(transformers.DINOv3ViTConfig(**TINY_VISION)).eval()
+    folder = save(network)
+    processor = {
+        "image_processor_type": "DINOv3ViTImageProcessorFast",
+        "size": {"height": 32, "width": 32},
+        "default_to_square": True,
+        "do_center_crop": None,
+        "crop_size": None,
+        "resample": 2,
+    }
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
+    images = np.random.default_rng(0).integers(0, 256, (3, side, side, 3), dtype=np.uint8)
+    scaled = (images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    pixels = torch.nn.functional.interpolate(
+        torch.tensor(scaled).float().permute(0, 3, 1, 2), 32, mode="bilinear", antialias=True
+    )
+    own = network(pixels).pooler_output.detach()
+    np.testing.assert_allclose(vectors(images, folder), own, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_timm_model_gives_timms_own_vectors(transformers):
+    timm = pytest.importorskip("timm", reason="needs the extra: make test EXTRAS=dev,timm")
+    name, images = "timm/resnet18.a1_in1k", photographs(2)
+    ours = vectors(images, name)
+    network = timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    own = [network(prepare(Image.fromarray(image))[None])[0].detach() for image in images]
+    np.testing.assert_allclose(ours, np.stack(own), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({}, "`timm` extra"),
+        ({"architecture": "local-dir:elsewhere"}, "another model's files"),
+        ({"model_args": {"checkpoint_path": "weights.pth"}}, "another model's files"),
+    ],
+)
+def test_a_timm_model_that_cannot_run_says_why(tiny, monkeypatch, changes, message):
+    monkeypatch.setitem(sys.modules, "timm", None)
+    edit_config(tiny, **{"architecture": "resnet18", "pretrained_cfg": {}} | changes)
+    with pytest.raises(InputError, match=message):
+        vectors(NOISE, tiny)
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_offline_the_weights_are_said_not_to_be_downloaded(tiny, tmp_path, monkeypatch, sharded):
+    repository, commit = tmp_path / "hub" / "models--some--model", "a" * 40
+    snapshot = shutil.copytree(tiny, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    shards = {name: f"model-0000{name}-of-00002.safetensors" for name in "12"}
+    (snapshot / "model.safetensors").rename((snapshot if sharded else tmp_path) / shards["1"])
+    if sharded:
+        (snapshot / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(repository.parent))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(AnlleError, match="weights of 'some/model' are not downloaded"):
+        vectors(NOISE, "some/model")
 
 
 def test_a_text_model_is_refused_before_its_weights_are_needed(transformers, tmp_path):
