@@ -138,6 +138,8 @@ def _describe(files: ModelFiles) -> tuple[Any, Any]:
     config.transformers_weights = None
     if config.model_type == "vit_mae":
         config.mask_ratio = 0.0  # It would hide patches at random.
+    if is_timm and config.model_args:
+        config.model_args.pop("num_classes", None)  # timm saves it; transformers passes its own.
     return config, load_processor(folder)
 
 

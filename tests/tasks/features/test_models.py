@@ -17,6 +17,7 @@ from sklearn.datasets import load_sample_images
 
 from anlle.configs.loading import load_config
 from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.tasks.features.model_files import ModelFiles
 from anlle.tasks.features.vectors import feature_settings, features_of
 from support.workspace import computed, flip_a_bit, statuses
 
@@ -374,7 +375,7 @@ def test_dinov3_needs_no_torchvision(transformers, save, side):
 
 
 @pytest.mark.slow
-def test_a_timm_model_gives_timms_own_vectors(transformers):
+def test_a_timm_model_gives_timms_own_vectors(transformers, tmp_path):
     timm = pytest.importorskip("timm", reason="needs the extra: make test EXTRAS=dev,timm")
     name, images = "timm/resnet18.a1_in1k", photographs(2)
     ours = vectors(images, name)
@@ -382,6 +383,11 @@ def test_a_timm_model_gives_timms_own_vectors(transformers):
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     own = [network(prepare(Image.fromarray(image))[None])[0].detach() for image in images]
     np.testing.assert_allclose(ours, np.stack(own), atol=1e-4)
+
+    # As timm saves a fine-tuned model.
+    folder = shutil.copytree(ModelFiles.find(name).description(), tmp_path / "model")
+    edit_config(folder, model_args={"num_classes": 1000})
+    np.testing.assert_array_equal(vectors(images, folder), ours)
 
 
 @pytest.mark.parametrize(
