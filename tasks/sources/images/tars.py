@@ -2,9 +2,10 @@
 
 import tarfile
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
@@ -13,10 +14,6 @@ from anlle.tasks.sources.images.archives import DAMAGE, Archive, Member
 from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, Refused, Report, oversized
 from anlle.tasks.sources.images.source import ImageSource
 
-_LONG_HEADERS = (
-    *(tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE),
-    *(tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK),
-)
 _MOST_HEADER_BYTES = 1 << 24
 
 
@@ -24,16 +21,36 @@ def open_tar(path: Path, config: Config) -> Source:
     return ImageSource(path, _Tar(path, stamp(path)), config, packed=True)
 
 
-class _Header(tarfile.TarInfo):
-    """A tar header of limited size: tarfile would read a long name or a pax header whole."""
+@dataclass
+class _HeaderStream:
+    """A tar's content while a header is read: tarfile asks for a long name or pax header whole."""
 
-    def _proc_member(self, archive: tarfile.TarFile) -> Any:  # Its hook for subclasses.
-        if self.type in _LONG_HEADERS and self.size > _MOST_HEADER_BYTES:
+    name: object
+    stream: Any
+
+    def read(self, size: int) -> Any:
+        if size > _MOST_HEADER_BYTES:
             raise InputError(
-                f"{archive.name!s} has a header of {self.size:,} bytes; the limit is "
+                f"{self.name} has a header of {size:,} bytes; the limit is "
                 f"{_MOST_HEADER_BYTES:,}. Pack it again without extended attributes."
             )
-        return super()._proc_member(archive)  # type: ignore[misc]
+        return self.stream.read(size)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+class _Header(tarfile.TarInfo):
+    """A tar header of limited size."""
+
+    @classmethod
+    def fromtarfile(cls, archive: Any) -> Self:
+        stream = archive.fileobj
+        archive.fileobj = _HeaderStream(archive.name, stream)
+        try:
+            return super().fromtarfile(archive)
+        finally:
+            archive.fileobj = stream
 
 
 class _Tar(Archive):

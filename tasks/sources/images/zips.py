@@ -2,7 +2,7 @@
 
 import bz2
 import copy
-import lzma
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -23,6 +23,9 @@ from anlle.tasks.sources.images.files import (
 from anlle.tasks.sources.images.source import ImageSource
 
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800
+_UNICODE_PATH = 0x7075
+# LZMA expands at most about 7,000 times, so a step unpacks to under 30 MB.
+_LZMA_STEP_BYTES = 4096
 
 
 def open_zip(path: Path, config: Config) -> Source:
@@ -52,36 +55,44 @@ class _Zip(Archive):
 
 
 def _zip_name(member: zipfile.ZipInfo) -> str:
-    name = member.filename
-    if not member.flag_bits & _UTF8_FLAG:
-        # macOS writes UTF-8 without saying so, which zipfile then takes for code page 437.
-        name = name.encode("cp437").decode(errors="surrogateescape")
-    return name.replace("\\", "/")
+    """From the stored bytes, since `filename` follows the Unicode Path field only from 3.12."""
+    # macOS writes UTF-8 without saying so, which zipfile then takes for code page 437.
+    stored = member.orig_filename.encode("utf-8" if member.flag_bits & _UTF8_FLAG else "cp437")
+    name = (_unicode_path(member.extra, stored) or stored).decode(errors="surrogateescape")
+    return name.partition("\0")[0].replace("\\", "/")
+
+
+def _unicode_path(extra: bytes, stored: bytes) -> bytes:
+    """The name in UTF-8 that Windows archivers add. It is void once the member is renamed."""
+    version_and_checksum = struct.pack("<BL", 1, zlib.crc32(stored))
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        field, extra = extra[4 : 4 + size], extra[4 + size :]
+        if kind == _UNICODE_PATH and field.startswith(version_and_checksum):
+            return field.removeprefix(version_and_checksum)
+    return b""
 
 
 def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """Except with deflate, zipfile unpacks all that it reads, whatever size was declared."""
     try:
-        if member.compress_type in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
-            return _unzip_within_its_size(archive, member)
+        if member.compress_type == zipfile.ZIP_BZIP2:
+            return _bunzip(archive, member)
         with archive.open(member) as file:
+            if member.compress_type == zipfile.ZIP_LZMA:
+                return b"".join(iter(partial(file.read, _LZMA_STEP_BYTES), b""))
             return file.read(member.file_size)
     except (*DAMAGE, NotImplementedError) as error:
         # A sound copy of the archive would give this member the same stamp.
         raise UnreadableError(f"it cannot be unpacked: {error}", may_pass=True) from None
 
 
-def _unzip_within_its_size(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """Except with deflate, zipfile unpacks all that it reads, whatever size was declared."""
+def _bunzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    """No step is small enough for bzip2, which can pack gigabytes into four kilobytes."""
     raw = copy.copy(member)
     raw.compress_type, raw.file_size = zipfile.ZIP_STORED, member.compress_size
     del raw.CRC  # It is that of the unpacked bytes.
-    packed = archive.read(raw)
-    if member.compress_type == zipfile.ZIP_BZIP2:
-        content = bz2.BZ2Decompressor().decompress(packed, member.file_size)
-    else:
-        # Zip has a version before the five bytes of settings, and .lzma a size (unknown) after.
-        stream = packed[4:9] + b"\xff" * 8 + packed[9:]
-        content = lzma.LZMADecompressor(lzma.FORMAT_ALONE).decompress(stream, member.file_size)
+    content = bz2.BZ2Decompressor().decompress(archive.read(raw), member.file_size)
     if zlib.crc32(content) != member.CRC:
         raise zipfile.BadZipFile("its checksum is wrong")
     return content

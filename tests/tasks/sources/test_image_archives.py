@@ -1,8 +1,10 @@
 """Zip and tar archives are read in place, as the folder that they were made of."""
 
 import gzip
+import struct
 import tarfile
 import zipfile
+import zlib
 
 import numpy as np
 import pytest
@@ -49,6 +51,16 @@ def test_zip_names_are_utf8_even_without_the_flag(tmp_path):
     renamed = path.read_bytes().replace(b"AAAAAA.", "é 猫.".encode()).replace(b"BBBB.", b"caf\x82.")
     path.write_bytes(renamed)
     assert list(Reader().read(path)) == [r"caf\x82.png", "é 猫.png"]
+
+
+@pytest.mark.parametrize(("named", "id_"), [(b"_/1.png", "猫/1.png"), (b"old.png", "_/1.png")])
+def test_a_zip_name_is_that_of_its_unicode_path_field_unless_stale(tmp_path, named, id_):
+    field = struct.pack("<BL", 1, zlib.crc32(named)) + "猫/1.png".encode()
+    member = zipfile.ZipInfo("_/1.png")
+    member.extra = struct.pack("<HHBHH", 0xCAFE, 1, 0, 0x7075, len(field)) + field
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.writestr(member, encoded(noise(0)))
+    assert list(Reader().read(path)) == [id_]
 
 
 def test_a_compressed_tar_is_read_in_one_pass(tmp_path, monkeypatch):
