@@ -44,12 +44,9 @@ def suggestions(run: StoredRun) -> tuple[Array, Array]:
 
 def _paths(run: StoredRun) -> Array:
     """The file that holds each input. A named data set is not the user's file, and has none."""
-    from anlle.tasks.sources.opening import is_image_folder
+    from anlle.tasks.sources.opening import files_holding
 
     source = run.record.config["source"]
     if source["dataset"] is not None:
         return np.full(len(run.ids), "", TEXT)
-    path = Path(source["path"]).absolute()
-    if is_image_folder(path):
-        return np.array([str(path / id_) for id_ in run.ids.tolist()], TEXT)
-    return np.full(len(run.ids), str(path), TEXT)
+    return np.array(files_holding(Path(source["path"]).absolute(), run.ids.tolist()), TEXT)

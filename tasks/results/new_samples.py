@@ -26,7 +26,7 @@ from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource, Table
 from anlle.tasks.sources.base import Source
-from anlle.tasks.sources.opening import open_source
+from anlle.tasks.sources.opening import is_tiff, open_source
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
@@ -126,7 +126,9 @@ def _source(data: str | Path | ArrayLike, config: Config, shape: list[int]) -> S
     changes = {"path": Path(data).expanduser().resolve(), "dataset": None, "labels": None}
     form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}
     source = config.source.model_copy(update=changes | (form if len(shape) > 1 else {}))
-    return open_source(config.model_copy(update={"source": source}))
+    return open_source(
+        config.model_copy(update={"source": source}), pages=is_tiff(config.source.path)
+    )
 
 
 class _Embedding:

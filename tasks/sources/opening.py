@@ -10,24 +10,28 @@ from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Source
 from anlle.tasks.sources.datasets.named import DATASETS
 from anlle.tasks.sources.images.naming import IMAGE_ENDINGS
+from anlle.tasks.sources.images.shard_folders import TAR_ENDINGS, shard_of, shards_in
 
+_TIFF_ENDINGS = (".tif", ".tiff")
 # By the end of the name. Each takes the path and the config, and loads only when used.
 READERS = {
     "images.zips:open_zip": (".zip",),
-    "images.tars:open_tar": (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz"),
+    "images.webdataset:open_tar": TAR_ENDINGS,
     "arrays.source:open_npy": (".npy",),
     "arrays.source:open_npz": (".npz",),
     "arrays.source:open_mat": (".mat",),
     "arrays.source:open_zarr": (".zarr",),
     "arrays.source:open_idx": (".idx", ".idx.gz", "-ubyte", "-ubyte.gz"),
     "tables.source:open_csv": (".csv", ".tsv"),
-    "tables.source:open_parquet": (".parquet",),
+    "images.containers:open_parquet": (".parquet",),
+    "images.containers:open_tiff": _TIFF_ENDINGS,
     "images.folders:open_images": IMAGE_ENDINGS,
 }
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
-def open_source(config: Config) -> Source:
+def open_source(config: Config, *, pages: bool = True) -> Source:
+    """Without `pages`, a TIFF file is one image, as it is in a folder."""
     dataset, path = config.source.dataset, config.source.path
     if dataset is not None:
         if dataset not in DATASETS:
@@ -37,24 +41,41 @@ def open_source(config: Config) -> Source:
         )
     if path is None or not path.exists():
         raise InputError(f"The source {path} does not exist.")
-    source: Source = resolve_name(f"{__package__}.{_reader_of(path)}")(path, config)
+    reader = "images.folders:open_images" if is_tiff(path) and not pages else _reader_of(path)
+    source: Source = resolve_name(f"{__package__}.{reader}")(path, config)
     return source
 
 
-def is_image_folder(path: Path) -> bool:
-    """A source that has since moved is judged by its name."""
+def is_tiff(path: Path | None) -> bool:
+    return path is not None and path.name.lower().endswith(_TIFF_ENDINGS)
+
+
+def files_holding(path: Path, ids: list[str]) -> list[str]:
+    """The file that each id of a source is in. A source that has moved is judged by its name."""
     if path.is_dir():
-        return _reader_of(path) == "images.folders:open_images"
-    return not any(path.name.lower().endswith(endings) for endings in READERS.values())
+        is_one_file = _is_zarr(path)
+    else:
+        is_one_file = any(path.name.lower().endswith(endings) for endings in READERS.values())
+    if is_one_file:
+        return [str(path)] * len(ids)
+    if path.is_dir() and not shards_in(path):
+        return [str(path / id_) for id_ in ids]
+    return [str(path / shard_of(id_)) for id_ in ids]
+
+
+def _is_zarr(folder: Path) -> bool:
+    is_marked = any((folder / each).exists() for each in _ZARR_MARKERS)
+    return is_marked or folder.name.lower().endswith(".zarr")
 
 
 def _reader_of(path: Path) -> str:
     name = path.name.lower()
     if path.is_dir():
-        is_zarr = name.endswith(".zarr") or any((path / each).exists() for each in _ZARR_MARKERS)
-        return "arrays.source:open_zarr" if is_zarr else "images.folders:open_images"
+        if _is_zarr(path):
+            return "arrays.source:open_zarr"
+        return "images.shards:open_shards" if shards_in(path) else "images.folders:open_images"
     for reader, endings in READERS.items():
         if name.endswith(endings):
             return reader
-    known = ", ".join(ending for endings in READERS.values() for ending in endings)
+    known = ", ".join(dict.fromkeys(ending for endings in READERS.values() for ending in endings))
     raise InputError(f"Cannot read {path}: give a folder of images, or a file ending in {known}.")

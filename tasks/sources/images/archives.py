@@ -20,6 +20,10 @@ _HARMLESS_BYTES = 4_000_000
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 
 
+def expands_too_much(unpacked: int, packed: int) -> bool:
+    return unpacked > max(MOST_EXPANSION * packed, _HARMLESS_BYTES)
+
+
 @dataclass
 class Member:
     """An image file inside an archive."""
@@ -64,7 +68,7 @@ class Archive:
         )
 
     def _limit_expansion(self, unpacked: int, packed: int) -> None:
-        if unpacked > max(MOST_EXPANSION * packed, _HARMLESS_BYTES):
+        if expands_too_much(unpacked, packed):
             raise InputError(
                 f"{self.path} unpacks to more than {MOST_EXPANSION} times its size, which is the "
                 "limit. If you trust it, unpack it and use the folder."

@@ -4,21 +4,13 @@ import tarfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, Self
 
-from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.sources.base import Source, stamp
 from anlle.tasks.sources.images.archives import DAMAGE, Archive, Member
 from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, Refused, Report, oversized
-from anlle.tasks.sources.images.source import ImageSource
 
 _MOST_HEADER_BYTES = 1 << 24
-
-
-def open_tar(path: Path, config: Config) -> Source:
-    return ImageSource(path, _Tar(path, stamp(path)), config, packed=True)
 
 
 @dataclass
@@ -53,7 +45,7 @@ class _Header(tarfile.TarInfo):
             archive.fileobj = stream
 
 
-class _Tar(Archive):
+class Tar(Archive):
     """The image files of a tar archive."""
 
     def walk(self, report: Report) -> Iterator[File]:
