@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -114,8 +113,8 @@ class _ShardFolder:
 
 def _loaded(text: str) -> tuple[str, Listing]:
     key, fields = json.loads(text)
-    told: dict[str, Any] = fields.pop("read_as")
-    return key, Listing(**fields, read_as=ReadAs(**told | {"notes": tuple(told["notes"])}))
+    told = ReadAs(**fields.pop("read_as"))
+    return key, Listing(**fields, read_as=replace(told, notes=tuple(told.notes)))
 
 
 @dataclass(frozen=True)
