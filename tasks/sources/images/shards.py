@@ -71,11 +71,11 @@ class _ShardFolder:
                 listings[entry] = known.get(self._key(entry)) or entry.open(self.config).listing()
             except InputError as error:
                 skipped.append(Skipped(id=entry.name, reason=str(error).rstrip(".")))
-        listings = {entry: listing for entry, listing in listings.items() if listing.ids}
-        self._require_enough(len(listings), skipped)
-        if not listings:  # Then it is a folder like any other, and its error lists what it holds.
+        filled = {entry: listing for entry, listing in listings.items() if listing.ids}
+        self._require_enough(len(filled), skipped)
+        if not filled:  # Then it is a folder like any other, and its error lists what it holds.
             return open_images(self.path, self.config).scan(sink)
-        scan = self._images(_Listed(self._entries, listings, self.config)).scan(sink)
+        scan = self._images(_Listed(self._entries, filled, self.config)).scan(sink)
         cache = scan.file_cache | {_LISTINGS: self._dumped(listings, scan.file_cache)}
         return replace(scan, skipped=skipped + scan.skipped, file_cache=cache)
 
