@@ -93,6 +93,13 @@ def without_image_files(settings: schema.Source) -> list[str]:
     return [f"source.{key} has no effect: it applies to image files only." for key in given]
 
 
+def without_array_file(settings: schema.Source) -> list[str]:
+    """Warnings for a source that is no file of arrays."""
+    if settings.samples_axis is None:
+        return []
+    return ["source.samples_axis has no effect: it applies to files of arrays only."]
+
+
 def stamp(path: Path) -> str:
     """A file's size and times, which change on every write, even if its mtime is set back."""
     status = path.stat()

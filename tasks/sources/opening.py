@@ -20,6 +20,8 @@ READERS = {
     "arrays.source:open_npy": (".npy",),
     "arrays.source:open_npz": (".npz",),
     "arrays.source:open_mat": (".mat",),
+    "arrays.source:open_hdf5": (".h5", ".hdf5"),
+    "arrays.source:open_h5ad": (".h5ad",),
     "arrays.source:open_zarr": (".zarr",),
     "arrays.source:open_idx": (".idx", ".idx.gz", "-ubyte", "-ubyte.gz"),
     "tables.source:open_csv": (".csv", ".tsv"),

@@ -1,4 +1,4 @@
-"""MATLAB files up to version 7, and the ways in which they lay out samples."""
+"""The variables of a MATLAB file."""
 
 import math
 import zlib
@@ -10,16 +10,18 @@ from scipy import io, sparse
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.arrays.axes import Sliceable
 from anlle.tasks.sources.columns import as_text
 from anlle.tasks.sources.limits import require_room
 
-_BYTES = {"logical": 1, "char": 4, "cell": 8, "sparse": 8, "single": 4, "double": 8} | {
+NUMBER_BYTES = {"logical": 1, "single": 4, "double": 8} | {
     f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
+_BYTES = NUMBER_BYTES | {"char": 4, "cell": 8, "sparse": 8}
 _BROKEN = (io.matlab.MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error)
 
 
-def read_mat(path: Path, memory: int) -> dict[str, Array]:
+def read_mat(path: Path, memory: int) -> dict[str, Sliceable]:
     """The numeric and text variables. Structs and objects are passed over."""
     try:
         with path.open("rb") as file:
@@ -32,31 +34,14 @@ def read_mat(path: Path, memory: int) -> dict[str, Array]:
             loaded = io.loadmat(file, variable_names=list(sizes), spmatrix=False)
     except InputError:
         raise
-    except NotImplementedError:
-        raise InputError(
-            f"{path} is a MATLAB 7.3 (HDF5) file, which cannot be read. "
-            "Save it again in MATLAB with save(..., '-v7')."
-        ) from None
+    except NotImplementedError:  # SciPy's answer to version 7.3.
+        from anlle.tasks.sources.arrays.matlab_hdf5 import read_mat_hdf5
+
+        return read_mat_hdf5(path, memory)
     except _BROKEN as error:
         raise InputError(f"{path} is cut short, damaged or no MATLAB file: {error}") from None
     arrays = {name: _plain(loaded[name]) for name in sizes}
     return {name: array for name, array in arrays.items() if array is not None}
-
-
-def is_by_class(shape: tuple[int, ...]) -> bool:
-    """Whether this looks like Roweis's (features, samples, classes), and not like images."""
-    return len(shape) == 3 and 4 * shape[2] <= min(shape[:2])
-
-
-def samples_first(samples: Array, labels: Array | None) -> Array:
-    """MATLAB code often counts samples along the last axis. The labels' length tells."""
-    if samples.ndim < 2:
-        return samples
-    if labels is None:
-        last = samples.ndim > 2 and samples.shape[0] == samples.shape[1] != samples.shape[2]
-    else:
-        last = samples.shape[0] not in labels.shape and samples.shape[-1] in labels.shape
-    return np.moveaxis(samples, -1, 0) if last else samples
 
 
 def _plain(value: Any) -> Array | None:

@@ -14,27 +14,41 @@ from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import InputError
 from anlle.store.keys import digest
+from anlle.tasks.sources.arrays.axes import (
+    Sliceable,
+    axis_in_words,
+    checked_axis,
+    chunks_of,
+    samples_first,
+)
 from anlle.tasks.sources.arrays.idx import labels_beside, read_idx
-from anlle.tasks.sources.arrays.variables import Variables
-from anlle.tasks.sources.base import TEXT, SampleSink, Scan, Source, stamp, without_image_files
+from anlle.tasks.sources.arrays.matlab_layout import guess_axis, is_by_class
+from anlle.tasks.sources.arrays.variables import Variables, left_out
+from anlle.tasks.sources.base import (
+    TEXT,
+    ReadAs,
+    SampleSink,
+    Scan,
+    Source,
+    stamp,
+    without_array_file,
+    without_image_files,
+)
 from anlle.tasks.sources.columns import label_vector
-from anlle.tasks.sources.formats.npy import NpyRows, map_npy, read_npz
+from anlle.tasks.sources.formats.npy import NpyRows, is_saved_matrix, map_npy, read_npz
 from anlle.tasks.sources.labels.source import labels_stamp, relabelled
-from anlle.tasks.sources.limits import require_few_enough
+from anlle.tasks.sources.limits import require_few_enough, require_room
 
 
 @dataclass(frozen=True)
 class Table:
-    """An array of samples, with their labels and ids if the file has them.
-
-    `chunk_rows` rows are stored together, and so are best read together.
-    """
+    """An array of samples, with their labels and ids if the file has them."""
 
     samples: Rows
     labels: Array | None = None
     ids: Array | None = None
     warnings: list[str] = field(default_factory=list)
-    chunk_rows: int = 1
+    read_as: ReadAs = field(default_factory=ReadAs)
 
 
 @dataclass(frozen=True)
@@ -59,18 +73,23 @@ class ArraySource:
         n, *shape = samples.shape
         ids = np.arange(n) if table.ids is None else table.ids
         labels = np.full(n, "") if table.labels is None else table.labels
-        hashes, idle = (
-            np.empty(n, HASH),
-            without_image_files(self.settings) if self.settings else [],
+        hashes, warnings = np.empty(n, HASH), table.warnings + self._idle_settings()
+        scan = Scan(
+            ids.astype(TEXT), labels.astype(TEXT), hashes, warnings=warnings, read_as=table.read_as
         )
-        scan = Scan(ids.astype(TEXT), labels.astype(TEXT), hashes, warnings=table.warnings + idle)
         # A fault in the labels shows before the samples are read.
         scan = relabelled(scan, self.settings) if self.settings else scan
         sink.begin(tuple(shape), samples.dtype)
-        for span in slices(n, _batch_rows(table, sink.budget.memory)):
+        for span in slices(n, _batch_rows(samples, sink.budget.memory)):
             hashes[span] = sink.add(samples[span], partial(self._describe, span.start))
             sink.progress(span.stop, n)
         return scan
+
+    def _idle_settings(self) -> list[str]:
+        if self.settings is None:
+            return []
+        named = without_array_file(self.settings) if self.settings.dataset else []
+        return without_image_files(self.settings) + named
 
     def _check(self, samples: Rows) -> None:
         if not 2 <= len(samples.shape) <= 4 or 0 in samples.shape[1:]:
@@ -89,35 +108,59 @@ class ArraySource:
 def open_npy(path: Path, config: Config) -> Source:
     def load() -> Table:
         mapped = map_npy(path)
-        return Table(NpyRows(path, mapped.shape, mapped.dtype))
+        return _lone_table(NpyRows(path, mapped.shape, mapped.dtype), path, config.source)
 
     return ArraySource(str(path), stamp(path), load, config.source)
 
 
 def open_npz(path: Path, config: Config) -> Source:
     def load() -> Table:
-        variables = Variables(path, read_npz(path, config.compute.memory), config.source)
-        name = variables.samples()
-        return _table(variables, name, variables.arrays[name])
+        arrays, memory = read_npz(path, config.compute.memory), config.compute.memory
+        variables = Variables(path, arrays, config.source)
+        if is_saved_matrix(arrays):
+            from anlle.tasks.sources.arrays.sparse import read_saved_matrix
+
+            variables = replace(variables, arrays=read_saved_matrix(path, arrays, memory))
+        return _table(variables, variables.samples())
 
     return ArraySource(str(path), stamp(path), load, config.source)
 
 
 def open_mat(path: Path, config: Config) -> Source:
     def load() -> Table:
-        from anlle.tasks.sources.arrays import matlab
+        from anlle.tasks.sources.arrays.matlab import read_mat
 
-        arrays = matlab.read_mat(path, config.compute.memory)
+        variables = Variables(path, read_mat(path, config.compute.memory), config.source)
+        if config.source.samples_axis is not None:
+            return _table(variables, variables.samples())
+        return _matlab_table(variables, variables.samples(), config.compute.memory)
+
+    return ArraySource(str(path), stamp(path), load, config.source)
+
+
+def open_hdf5(path: Path, config: Config) -> Source:
+    def load() -> Table:
+        from anlle.tasks.sources.arrays.hdf5 import read_hdf5
+
+        arrays, elsewhere = read_hdf5(path, config.compute.memory)
         variables = Variables(path, arrays, config.source)
-        name = variables.samples()
-        # Labels tell which way the samples lie, even when others are to replace them.
-        own = replace(variables, settings=config.source.model_copy(update={"labels": None}))
-        labels = variables.named_labels(name)
-        if labels is None and config.source.label_column is None:
-            labels = own.named_labels(name)
-        if labels is None and matlab.is_by_class(arrays[name].shape):
-            return _by_class(arrays[name], f"{name!r} in {path.name}")
-        return _table(variables, name, matlab.samples_first(arrays[name], arrays.get(labels or "")))
+        unread = f"{path.name} points into other files, which are never opened: "
+        warnings = [f"{unread}{words}." for words in left_out(elsewhere)]
+        try:
+            name = variables.samples()
+        except InputError as error:
+            raise InputError(" ".join([str(error), *warnings])) from None
+        table = _table(variables.around(name), name.rpartition("/")[2], full_name=name)
+        return replace(table, warnings=table.warnings + warnings)
+
+    return ArraySource(str(path), stamp(path), load, config.source)
+
+
+def open_h5ad(path: Path, config: Config) -> Source:
+    def load() -> Table:
+        from anlle.tasks.sources.arrays.h5ad import read_h5ad
+
+        return read_h5ad(path, config.source, config.compute.memory)
 
     return ArraySource(str(path), stamp(path), load, config.source)
 
@@ -128,9 +171,7 @@ def open_zarr(path: Path, config: Config) -> Source:
 
         arrays = read_zarr(path, config.compute.memory)
         variables = Variables(path, arrays, config.source)
-        name = next(iter(arrays)) if len(arrays) == 1 else variables.samples()
-        chunks = arrays[name].array.chunks
-        return replace(_table(variables, name, arrays[name]), chunk_rows=chunks[0] if chunks else 1)
+        return _table(variables, next(iter(arrays)) if len(arrays) == 1 else variables.samples())
 
     files = sorted(file for file in path.rglob("*") if file.is_file())
     version = digest([f"{file.relative_to(path)!a}:{stamp(file)}" for file in files])
@@ -144,32 +185,99 @@ def open_idx(path: Path, config: Config) -> Source:
         samples = read_idx(path, config.compute.memory)
         if samples.ndim == 1:
             raise InputError(f"{path} holds labels. Name the file of images beside it instead.")
+        table = _lone_table(samples, path, config.source)
         if beside is None:
-            return Table(samples)
-        labels = read_idx(beside, config.compute.memory)
-        return Table(samples, label_vector(labels, len(samples), str(beside)))
+            return table
+        values = read_idx(beside, config.compute.memory)
+        labels = label_vector(values, table.samples.shape[0], str(beside))
+        read_as = replace(table.read_as, labels=f"{beside.name} (source.labels)")
+        return replace(table, labels=labels, read_as=read_as)
 
     return ArraySource(str(path), [stamp(path), beside and stamp(beside)], load, config.source)
 
 
-def _table(variables: Variables, name: str, samples: Rows) -> Table:
-    n = samples.shape[0] if samples.shape else 0
-    labels, warnings = variables.labels(name, n)
-    return Table(samples, labels, variables.ids(n), warnings)
+def _lone_table(array: Sliceable, path: Path, settings: schema.Source) -> Table:
+    axis = checked_axis(settings.samples_axis, array.shape, path)
+    read_as = ReadAs(notes=(axis_in_words(axis, array.shape),))
+    return Table(samples_first(array, axis), read_as=read_as)
 
 
-def _by_class(values: Array, where: str) -> Table:
-    features, each, classes = values.shape
+def _table(variables: Variables, name: str, axis: int | None = None, full_name: str = "") -> Table:
+    """The array `name` with its labels and ids. `axis` is a guess at `source.samples_axis`."""
+    array, where = variables.arrays[name], f"{name!r} in {variables.path}"
+    if axis is None:
+        axis = checked_axis(variables.settings.samples_axis, array.shape, where)
+    samples = samples_first(array, axis)
+    require_few_enough(where, n := samples.shape[0] if samples.shape else 0)
+    if n:
+        samples[:0]  # An array that cannot be read says so before room is made for its ids.
+    (labels, warnings), ids = variables.find_labels(name, n), variables.named_ids(n)
+    read_as = ReadAs(
+        ids=ReadAs().ids if ids is None else f"the array {ids!r} (source.id_column)",
+        labels="" if labels is None else f"the array {labels!r} (source.label_column)",
+        notes=(
+            f"the array {full_name or name!r} (source.variable)",
+            axis_in_words(axis, array.shape),
+            *left_out([other for other in variables.arrays if other not in (name, labels, ids)]),
+        ),
+    )
+    return Table(
+        samples,
+        None if labels is None else variables.labels(labels, n),
+        None if ids is None else variables.ids(ids, n),
+        warnings,
+        read_as,
+    )
+
+
+def _matlab_table(variables: Variables, name: str, memory: int) -> Table:
+    array, settings = variables.arrays[name], variables.settings
+    # Labels tell which way the samples lie, even when others are to replace them.
+    own = replace(variables, settings=settings.model_copy(update={"labels": None}))
+    labels = variables.named_labels(name)
+    if labels is None and settings.label_column is None:
+        labels = own.named_labels(name)
+    if labels is None and is_by_class(array):
+        return _by_class(variables, name, memory)
+    axis, doubtful = guess_axis(array.shape, variables.arrays.get(labels or ""))
+    if doubtful:
+        ends = [
+            end for end in (0, len(array.shape) - 1) if own.class_vectors(name, array.shape[end])
+        ]
+        axis, doubtful = (ends[0], False) if ends else (axis, True)
+    table = _table(variables, name, axis)
+    if not doubtful or table.ids is not None:
+        return table
+    other = 0 if axis else -1
     warning = (
-        f"{where} was read as {classes} classes of {each:,} samples with {features:,} features. "
-        "If that is wrong, save it with a row for each sample."
+        f"{name!r} in {variables.path.name} has shape {array.shape}, and was read as "
+        f"{array.shape[axis]:,} samples. If it holds {array.shape[other]:,}, set "
+        f"source.samples_axis = {other}; if not, set it to {axis}."
+    )
+    return replace(table, warnings=[*table.warnings, warning])
+
+
+def _by_class(variables: Variables, name: str, memory: int) -> Table:
+    array = variables.arrays[name]
+    features, each, classes = array.shape
+    require_room(variables.path, math.prod(array.shape) * array.dtype.itemsize, memory)
+    warning = (
+        f"{name!r} in {variables.path.name} was read as {classes} classes of {each:,} samples with "
+        f"{features:,} features. If that is wrong, save it with a row for each sample."
+    )
+    notes = (
+        f"the array {name!r} (source.variable)",
+        "its axes as features, samples and classes (source.samples_axis = -1 for images)",
+        *left_out([other for other in variables.arrays if other != name]),
     )
     labels = np.repeat(np.arange(1, classes + 1), each)
-    return Table(values.T.reshape(-1, features), labels, warnings=[warning])
+    read_as = ReadAs(labels="the last axis (source.samples_axis)", notes=notes)
+    return Table(array[:].T.reshape(-1, features), labels, warnings=[warning], read_as=read_as)
 
 
-def _batch_rows(table: Table, memory: int) -> int:
-    row_bytes = math.prod(table.samples.shape[1:]) * table.samples.dtype.itemsize
-    rows = min(memory // 32, 1 << 24) // row_bytes
-    whole_chunks = max(rows // table.chunk_rows, 1) * table.chunk_rows
+def _batch_rows(samples: Rows, memory: int) -> int:
+    """Rows that are stored together are read together, as far as memory allows."""
+    row_bytes = math.prod(samples.shape[1:]) * samples.dtype.itemsize
+    rows, chunk_rows = min(memory // 32, 1 << 24) // row_bytes, chunks_of(samples)[0]
+    whole_chunks = max(rows // chunk_rows, 1) * chunk_rows
     return min(whole_chunks, memory // (4 * row_bytes))

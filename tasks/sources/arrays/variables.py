@@ -1,8 +1,8 @@
 """Which of a file's named arrays hold the samples, the labels and the ids."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,11 @@ from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
+from anlle.tasks.sources.arrays.axes import Sliceable
 from anlle.tasks.sources.base import TEXT
 
 _SAMPLE_NAMES = ("samples", "x", "data", "fea", "features", "images", "embedding", "embeddings")
+_MOST_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Variables:
     """A file's named arrays, among which the samples, labels and ids are to be found."""
 
     path: Path
-    arrays: Mapping[str, Rows]
+    arrays: Mapping[str, Sliceable]
     settings: schema.Source
 
     def samples(self) -> str:
@@ -50,6 +52,26 @@ class Variables:
             f"only: {held or 'nothing'}."
         )
 
+    def around(self, samples: str) -> "Variables":
+        """The arrays as seen from the samples' group, whose members go by their last names.
+
+        Other groups with such samples, as `test/` beside `train/`, keep their labels to themselves.
+        """
+        group, _, last = samples.rpartition("/")
+        rivals = tuple(name.removesuffix(last) for name in self.arrays if name.endswith(f"/{last}"))
+        asked = (self.settings.label_column, self.settings.id_column)
+        far = {
+            name: array
+            for name, array in self.arrays.items()
+            if name in asked or not name.startswith(rivals)
+        }
+        near = {
+            name.removeprefix(f"{group}/"): array
+            for name, array in self.arrays.items()
+            if name not in asked and name.startswith(f"{group}/")
+        }
+        return replace(self, arrays=far | near)
+
     def named_labels(self, samples: str) -> str | None:
         """The labels' variable, if its name tells: `labels`, or `y_test` beside `x_test`."""
         if not self.settings.has_own_labels:
@@ -68,26 +90,29 @@ class Variables:
         index = columns.label_column(names, self.settings.label_column, self.path)
         return None if index is None else names[index]
 
-    def labels(self, samples: str, n: int) -> tuple[Array | None, list[str]]:
+    def class_vectors(self, samples: str, n: int) -> list[str]:
+        """The arrays that could be the classes of `n` samples, whatever they are called."""
+        vectors = [each for each in self._vectors(samples, n) if each != self.named_ids(n)]
+        return [each for each in vectors if _are_classes(self.arrays[each][:])]
+
+    def find_labels(self, samples: str, n: int) -> tuple[str | None, list[str]]:
+        """The labels' variable, by its name or else by its values, and warnings."""
         name = self.named_labels(samples)
-        if name is None and self.settings.has_own_labels:
-            vectors = [each for each in self._vectors(samples, n) if each != self._named_ids(n)]
-            likely = [each for each in vectors if _are_classes(self.arrays[each][:])]
-            if len(likely) > 1:
-                return None, [
-                    f"{self.path.name} was read without labels: they could be "
-                    f"{' or '.join(map(repr, likely))}. Choose with source.label_column."
-                ]
-            name = likely[0] if likely else None
-        if name is None:
-            return None, []
+        if name is not None or not self.settings.has_own_labels:
+            return name, []
+        if len(likely := self.class_vectors(samples, n)) > 1:
+            return None, [
+                f"{self.path.name} was read without labels: they could be "
+                f"{' or '.join(map(repr, likely))}. Choose with source.label_column."
+            ]
+        return (likely[0] if likely else None), []
+
+    def labels(self, name: str, n: int) -> Array:
         if not self.arrays[name].shape:
             raise InputError(f"{name!r} in {self.path} is one value, not a label for each sample.")
-        return columns.label_vector(self.arrays[name][:], n, f"{name!r} in {self.path}"), []
+        return columns.label_vector(self.arrays[name][:], n, f"{name!r} in {self.path}")
 
-    def ids(self, n: int) -> Array | None:
-        if (name := self._named_ids(n)) is None:
-            return None
+    def ids(self, name: str, n: int) -> Array:
         array = self.arrays[name]
         if not _is_vector(array) or math.prod(array.shape) != n:
             raise InputError(
@@ -99,7 +124,7 @@ class Variables:
             raise InputError(f"In {name!r} of {self.path}, {problem}. Give each sample its own.")
         return np.array(ids, TEXT)
 
-    def _named_ids(self, n: int) -> str | None:
+    def named_ids(self, n: int) -> str | None:
         names, wanted = list(self.arrays), self.settings.id_column
         # With a label table, the setting may be meant for that.
         if wanted is not None and (wanted in names or self.settings.label_table is None):
@@ -114,6 +139,13 @@ class Variables:
             for name, array in self.arrays.items()
             if name != samples and _is_vector(array) and math.prod(array.shape) == n
         ]
+
+
+def left_out(names: Sequence[str]) -> tuple[str, ...]:
+    """The note for `ReadAs` on the arrays that were not used, if there are any."""
+    listed = ", ".join(map(repr, names[:_MOST_LISTED]))
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return (f"left out {listed}{more}",) if names else ()
 
 
 def _is_vector(array: Rows) -> bool:

@@ -10,6 +10,7 @@ import zarr
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.arrays.axes import Index
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,11 @@ class ZarrRows:
     def dtype(self) -> np.dtype[Any]:
         return self.array.dtype
 
-    def __getitem__(self, rows: slice | Array, /) -> Array:
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        return self.array.chunks
+
+    def __getitem__(self, index: Index, /) -> Array:
         if "pickle" in repr((self.array.filters, self.array.compressors)).lower():
             raise InputError(
                 f"{self.path} holds pickled objects, which are never loaded because they can run "
@@ -40,7 +45,7 @@ class ZarrRows:
                 f"compute.memory ({self.memory / 1e6:,.0f} MB). Raise that, or use smaller chunks."
             )
         try:
-            return np.asarray(self.array[rows])
+            return np.asarray(self.array[index])
         except Exception as error:  # Each codec fails in a way of its own.
             raise InputError(f"{self.path} has a damaged chunk: {error}") from None
 

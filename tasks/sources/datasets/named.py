@@ -12,7 +12,10 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.surfaces import SURFACES, Surface, sample_surface
 from anlle.tasks.sources.arrays.idx import read_idx
 from anlle.tasks.sources.arrays.source import Table
+from anlle.tasks.sources.base import ReadAs
 from anlle.tasks.sources.datasets.downloads import Download
+
+_OWN_LABELS = ReadAs(labels="the data set (source.labels)")
 
 USPS = Download(
     "usps_all.mat",
@@ -26,10 +29,7 @@ USPS = Download(
 ORL = Download(
     "att_faces.zip",
     "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec",
-    (
-        "https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip",
-        "http://www.idiap.ch/software/bob/data/bob/att_faces.zip",
-    ),
+    ("https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip",),
 )
 FASHION_MNIST = tuple(
     Download(
@@ -62,7 +62,7 @@ def usps(source: schema.Source) -> Table:
 
     by_class = loadmat(USPS.fetch(source.path))["data"].T
     images = by_class.reshape(-1, 16, 16).transpose(0, 2, 1)
-    return Table(images, np.repeat(np.arange(1, 11) % 10, by_class.shape[1]))
+    return Table(images, np.repeat(np.arange(1, 11) % 10, by_class.shape[1]), read_as=_OWN_LABELS)
 
 
 def orl(source: schema.Source) -> Table:
@@ -72,7 +72,9 @@ def orl(source: schema.Source) -> Table:
     ids = [f"s{subject}/{image}.pgm" for subject in range(1, 41) for image in range(1, 11)]
     with ZipFile(ORL.fetch(source.path)) as archive:
         images = np.stack([np.asarray(Image.open(BytesIO(archive.read(name)))) for name in ids])
-    return Table(images, np.array([name.partition("/")[0] for name in ids]), np.array(ids))
+    subjects = np.array([name.partition("/")[0] for name in ids])
+    read_as = ReadAs(ids="the files' paths", labels="the subjects' folders (source.labels)")
+    return Table(images, subjects, np.array(ids), read_as=read_as)
 
 
 def fashion_mnist(source: schema.Source) -> Table:
@@ -82,7 +84,7 @@ def fashion_mnist(source: schema.Source) -> Table:
             f"source.path must be the folder of the four IDX files, not {source.path}."
         )
     arrays = [read_idx(file.fetch(source.path)) for file in FASHION_MNIST]
-    return Table(np.concatenate(arrays[:2]), np.concatenate(arrays[2:]))
+    return Table(np.concatenate(arrays[:2]), np.concatenate(arrays[2:]), read_as=_OWN_LABELS)
 
 
 def digits(source: schema.Source) -> Table:
@@ -90,7 +92,7 @@ def digits(source: schema.Source) -> Table:
 
     _require_no_path(source)
     loaded = load_digits()
-    return Table(loaded.images.astype(np.uint8), loaded.target)
+    return Table(loaded.images.astype(np.uint8), loaded.target, read_as=_OWN_LABELS)
 
 
 def surface_of(source: schema.Source) -> Surface:

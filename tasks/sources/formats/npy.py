@@ -28,8 +28,8 @@ class NpyRows:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
-    def __getitem__(self, rows: slice | Array, /) -> Array:
-        return np.array(map_npy(self.path)[rows])
+    def __getitem__(self, index: slice | Array | tuple[slice | Array, ...], /) -> Array:
+        return np.array(map_npy(self.path)[index])
 
 
 def map_npy(path: Path) -> Array:
@@ -55,6 +55,12 @@ def read_npz(path: Path, memory: int) -> dict[str, Array]:
     except _BROKEN_ARCHIVE as error:
         raise _unreadable(path, error) from None
     return {name: array for name, array in loaded.items() if isinstance(array, np.ndarray)}
+
+
+def is_saved_matrix(arrays: dict[str, Array]) -> bool:
+    """Whether these are the members that `scipy.sparse.save_npz` writes."""
+    positions = {"indptr", "row", "coords", "offsets"}
+    return {"format", "shape", "data"} <= arrays.keys() and not positions.isdisjoint(arrays)
 
 
 def _unreadable(path: Path, error: Exception) -> InputError:

@@ -205,10 +205,89 @@ def test_classes_that_repeat_each_other_are_reported(workspace, mat):
     assert "20 identical sample(s) appear under different labels" in warnings
 
 
-def test_matlab_7_3_says_how_to_save_instead(tmp_path):
-    (path := tmp_path / "new.mat").write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM" + bytes(512))
-    with pytest.raises(InputError, match=r"7\.3.*'-v7'"):
-        read(path)
+@pytest.mark.parametrize(
+    ("shape", "axis", "warns"),
+    [
+        ((14, 16, 60), -1, False),
+        ((14, 16, 3, 60), -1, False),
+        ((14, 16, 1, 9), -1, False),
+        ((28, 23, 20), -1, True),
+        ((60, 14, 16), 0, False),
+        ((9, 16, 16), 0, False),
+        ((9, 14, 16, 3), 0, False),
+        ((60, 32), 0, False),
+        ((32, 60), 0, True),
+    ],
+)
+def test_the_shape_of_a_mat_array_tells_its_samples(mat, shape, axis, warns):
+    values = np.random.default_rng(0).normal(size=shape)
+    found = read(path := mat(v=values))
+    assert_array_equal(found.samples, np.moveaxis(values, axis, 0))
+    assert ["source.samples_axis" in warning for warning in found.warnings] == [True] * warns
+    assert read(path, samples_axis=axis).warnings == []
+
+
+def test_a_few_large_pictures_are_not_classes(mat):
+    pictures = np.random.default_rng(0).normal(size=(48, 64, 5)).cumsum(axis=1)
+    assert_array_equal(read(mat(v=pictures)).samples, np.moveaxis(pictures, -1, 0))
+
+
+def test_classes_of_any_name_tell_that_samples_are_columns(mat):
+    found = read(mat(v=X.T, species=Y))
+    assert_array_equal(found.samples, X)
+    assert (found.labels, found.warnings) == (LABELS, [])
+
+
+@pytest.mark.parametrize("axis", [1, -1])
+@pytest.mark.parametrize("kind", ["npy", "npz", "mat", "zarr", "idx"])
+def test_any_axis_may_count_the_samples(tmp_path, npz, mat, kind, axis):
+    stored = np.moveaxis(IMAGES, 0, axis)
+    np.save(tmp_path / "data.npy", stored)
+    npz(X=stored), mat(X=stored)
+    zarr.create_array(tmp_path / "data.zarr", data=stored)
+    (tmp_path / "data.idx").write_bytes(idx(stored))
+    assert_array_equal(read(path := tmp_path / f"data.{kind}", samples_axis=axis).samples, IMAGES)
+    with pytest.raises(InputError, match=r"source\.samples_axis is 3.*from 0 to 2"):
+        read(path, samples_axis=3)
+
+
+def test_the_reading_names_each_array_and_its_setting(npz):
+    path = npz(X=X, y=Y, ids=list("abcdef"), weight=X[:, 0])
+    told = source_of(path).load().read_as
+    assert told.ids == "the array 'ids' (source.id_column)"
+    assert told.labels == "the array 'y' (source.label_column)"
+    assert told.notes == (
+        "the array 'X' (source.variable)",
+        "samples along axis 0 of 6 x 4 (source.samples_axis)",
+        "left out 'weight'",
+    )
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "dia"])
+def test_a_saved_sparse_matrix_is_made_dense(tmp_path, form):
+    sparse.save_npz(path := tmp_path / "s.npz", sparse.csr_array(X * (X > 0)).asformat(form))
+    assert_array_equal(read(path).samples, X * (X > 0))
+    assert_array_equal(read(path, samples_axis=1).samples, (X * (X > 0)).T)
+
+
+def test_a_sparse_matrix_may_be_larger_than_memory_when_dense(tmp_path):
+    sparse.save_npz(path := tmp_path / "s.npz", sparse.eye_array(1500, format="csc"))
+    found = read(path, memory=16_000_000)
+    assert max(batch.nbytes for batch in found.batches) <= 500_000
+    assert_array_equal(found.samples, np.eye(1500))
+
+
+@pytest.mark.parametrize("fault", [{"indices": [0, 9]}, {"indptr": [0, 9, 2]}, {"format": "x"}])
+def test_a_damaged_sparse_matrix_is_refused(npz, fault):
+    sound = {
+        "format": "csr",
+        "shape": [2, 2],
+        "data": [1, 2],
+        "indices": [0, 1],
+        "indptr": [0, 1, 2],
+    }
+    with pytest.raises(InputError, match="damaged sparse matrix"):
+        read(npz(**sound | fault))
 
 
 def test_idx_labels_are_found_beside_the_images(tmp_path):
