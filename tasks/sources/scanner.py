@@ -18,7 +18,8 @@ from anlle.store.groups import DamagedError, Group, as_bytes
 from anlle.store.keys import digest
 from anlle.store.segments import SEGMENT_BYTES
 from anlle.store.store import Store
-from anlle.tasks.sources.base import Scan, Source
+from anlle.tasks.sources.arrays.source import ArraySource
+from anlle.tasks.sources.base import Scan, Source, without_array_file
 from anlle.tasks.sources.description import described
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
@@ -117,6 +118,8 @@ class Scanner:
 
     def _scan(self, sink: "_StoringSink") -> Scan:
         scan = with_tidy_labels(self.source.scan(sink), self.config.source)
+        if self.config.source.dataset or not isinstance(self.source, ArraySource):
+            scan = replace(scan, warnings=scan.warnings + without_array_file(self.config.source))
         has_parts = scan.parts is not None and (scan.parts != "").any()
         return scan if has_parts else replace(scan, parts=None)
 

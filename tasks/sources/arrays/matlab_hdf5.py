@@ -28,9 +28,9 @@ def _variable(node: Any, path: Path, memory: int) -> Sliceable | None:
         return _sparse(node, path, memory)
     if node.attrs.get("MATLAB_empty"):
         return None
-    if kind == "cell":
+    if kind == "cell" and hasattr(node, "shape"):
         return _cells(node.file, Hdf5Array.of(node, memory)[:].T)
-    if kind == "char":
+    if kind == "char" and is_array(node):
         return np.array([_text(row) for row in Hdf5Array.of(node, memory)[:].T], str)
     if kind in NUMBER_BYTES and is_array(node):
         return Transposed(Hdf5Array.of(node, memory), tuple(reversed(range(node.ndim))))

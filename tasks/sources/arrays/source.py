@@ -31,7 +31,6 @@ from anlle.tasks.sources.base import (
     Scan,
     Source,
     stamp,
-    without_array_file,
     without_image_files,
 )
 from anlle.tasks.sources.columns import label_vector
@@ -73,7 +72,8 @@ class ArraySource:
         n, *shape = samples.shape
         ids = np.arange(n) if table.ids is None else table.ids
         labels = np.full(n, "") if table.labels is None else table.labels
-        hashes, warnings = np.empty(n, HASH), table.warnings + self._idle_settings()
+        idle = without_image_files(self.settings) if self.settings else []
+        hashes, warnings = np.empty(n, HASH), table.warnings + idle
         scan = Scan(
             ids.astype(TEXT), labels.astype(TEXT), hashes, warnings=warnings, read_as=table.read_as
         )
@@ -84,12 +84,6 @@ class ArraySource:
             hashes[span] = sink.add(samples[span], partial(self._describe, span.start))
             sink.progress(span.stop, n)
         return scan
-
-    def _idle_settings(self) -> list[str]:
-        if self.settings is None:
-            return []
-        named = without_array_file(self.settings) if self.settings.dataset else []
-        return without_image_files(self.settings) + named
 
     def _check(self, samples: Rows) -> None:
         if not 2 <= len(samples.shape) <= 4 or 0 in samples.shape[1:]:
@@ -150,7 +144,7 @@ def open_hdf5(path: Path, config: Config) -> Source:
             name = variables.samples()
         except InputError as error:
             raise InputError(" ".join([str(error), *warnings])) from None
-        table = _table(variables.around(name), name.rpartition("/")[2], full_name=name)
+        table = _table(variables, name, near=variables.around(name))
         return replace(table, warnings=table.warnings + warnings)
 
     return ArraySource(str(path), stamp(path), load, config.source)
@@ -202,8 +196,13 @@ def _lone_table(array: Sliceable, path: Path, settings: schema.Source) -> Table:
     return Table(samples_first(array, axis), read_as=read_as)
 
 
-def _table(variables: Variables, name: str, axis: int | None = None, full_name: str = "") -> Table:
-    """The array `name` with its labels and ids. `axis` is a guess at `source.samples_axis`."""
+def _table(
+    variables: Variables, name: str, axis: int | None = None, near: Variables | None = None
+) -> Table:
+    """The array `name` with its labels and ids, which are sought in `near` if that is given.
+
+    `axis` is a guess at `source.samples_axis`.
+    """
     array, where = variables.arrays[name], f"{name!r} in {variables.path}"
     if axis is None:
         axis = checked_axis(variables.settings.samples_axis, array.shape, where)
@@ -211,23 +210,24 @@ def _table(variables: Variables, name: str, axis: int | None = None, full_name: 
     require_few_enough(where, n := samples.shape[0] if samples.shape else 0)
     if n:
         samples[:0]  # An array that cannot be read says so before room is made for its ids.
-    (labels, warnings), ids = variables.find_labels(name, n), variables.named_ids(n)
+    near = near or variables
+    label_key, warnings = near.find_labels(near.name_of(array), n)
+    labels_name, ids_name = (
+        key and variables.name_of(near.arrays[key]) for key in (label_key, near.named_ids(n))
+    )
+    used = name, labels_name, ids_name
     read_as = ReadAs(
-        ids=ReadAs().ids if ids is None else f"the array {ids!r} (source.id_column)",
-        labels="" if labels is None else f"the array {labels!r} (source.label_column)",
+        ids=f"the array {ids_name!r} (source.id_column)" if ids_name else ReadAs().ids,
+        labels=f"the array {labels_name!r} (source.label_column)" if labels_name else "",
         notes=(
-            f"the array {full_name or name!r} (source.variable)",
+            f"the array {name!r} (source.variable)",
             axis_in_words(axis, array.shape),
-            *left_out([other for other in variables.arrays if other not in (name, labels, ids)]),
+            *left_out([other for other in variables.arrays if other not in used]),
         ),
     )
-    return Table(
-        samples,
-        None if labels is None else variables.labels(labels, n),
-        None if ids is None else variables.ids(ids, n),
-        warnings,
-        read_as,
-    )
+    labels = variables.labels(labels_name, n) if labels_name else None
+    ids = variables.ids(ids_name, n) if ids_name else None
+    return Table(samples, labels, ids, warnings, read_as)
 
 
 def _matlab_table(variables: Variables, name: str, memory: int) -> Table:

@@ -43,7 +43,8 @@ class SparseMatrix:
         # Only one axis is ever cut. If neither is, the compressed one is the quicker to read.
         cut = (axis for axis, span in enumerate(cuts) if span != slice(None))
         axis = next(cut, self.compressed_axis)
-        assert isinstance(span := (*cuts, slice(None))[axis], slice)
+        span = (*cuts, slice(None))[axis]
+        assert isinstance(span, slice)
         if axis == self.compressed_axis:
             start, stop, _ = span.indices(self.shape[axis])
             dense: Array = self._lines(start, stop).toarray()

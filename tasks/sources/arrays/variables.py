@@ -72,6 +72,9 @@ class Variables:
         }
         return replace(self, arrays=far | near)
 
+    def name_of(self, array: Rows) -> str:
+        return next(name for name, each in self.arrays.items() if each is array)
+
     def named_labels(self, samples: str) -> str | None:
         """The labels' variable, if its name tells: `labels`, or `y_test` beside `x_test`."""
         if not self.settings.has_own_labels:

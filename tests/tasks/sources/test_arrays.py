@@ -352,3 +352,12 @@ print(sorted({"pandas", "pyarrow", "scipy", "zarr"} & set(sys.modules)))
 """
     command = [sys.executable, "-P", "-c", script, paths[3], *paths, tmp_path / "data.zarr"]
     assert subprocess.check_output(command, text=True).strip() == "[]"
+
+
+@pytest.mark.slow
+def test_an_axis_that_has_no_effect_is_reported(workspace, tmp_path):
+    values = np.random.default_rng(0).normal(size=(40, 4))
+    np.savetxt(table := tmp_path / "data.csv", values, delimiter=",")
+    for source, is_idle in ((table, True), (values, False)):
+        warnings = " ".join(workspace.run(source, source__samples_axis=0).warnings)
+        assert ("source.samples_axis has no effect" in warnings) == is_idle
