@@ -179,7 +179,7 @@ class StoredArray:
         from anlle.store.zarr_read import read_array
 
         group, name = self.group, self.name
-        read = partial(read_array, group.path, group.read, name, group.layouts[name])
+        read = partial(read_array, group.read, name, group.layouts[name])
         rows, *rest = selection if isinstance(selection, tuple) else (selection,)
         if isinstance(rows, slice | int) and (getattr(rows, "step", None) or 1) > 0:
             values = read(rows)
