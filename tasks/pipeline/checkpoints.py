@@ -35,10 +35,13 @@ class CheckpointRunner:
         attempt = self.folder / digest(astuple(self.budget), self.basis)
         paths = [attempt / f"{self._issued + number:06d}" for number in range(len(jobs))]
         self._issued += len(jobs)
+        # Listed, not looked up: NFS would remember "no such block" after a worker has written it.
+        attempt.mkdir(parents=True, exist_ok=True)
+        stored = {path.name for path in attempt.iterdir()}
         todo = [
             partial(_run_and_store, job, path)
             for job, path in zip(jobs, paths, strict=True)
-            if Group(path).damage()
+            if path.name not in stored or Group(path).damage()
         ]
         self.resumed |= len(todo) < len(jobs)
         self._advance(len(jobs) - len(todo))
