@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from anlle.lle_ops.blocks.process_setting import ProcessSetting
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
 
 Job = Callable[[], dict[str, Array]]
@@ -95,10 +96,9 @@ def joined(blocks: Sequence[Block], name: str) -> Array:
     return whole
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
+def single_threaded_blas() -> AbstractContextManager[None]:
     """Jobs already fill the cores; BLAS threads on top of them would only fight."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
+    return _ONE_BLAS_THREAD
 
 
 @cache
@@ -106,3 +106,6 @@ def _thread_pools() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401 - loads SciPy's own BLAS, so that the controller finds it
 
     return ThreadpoolController()
+
+
+_ONE_BLAS_THREAD = ProcessSetting(lambda: _thread_pools().limit(limits=1, user_api="blas"))

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array
 
 LANES = 16
@@ -57,14 +58,14 @@ def _weighted_sum(
     return types.void(data, indices, start, stop, rows, out), generate
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def multiply(indptr: Array, indices: Array, data: Array, source: Array, out: Array) -> None:
     """out = matrix @ source, for panels."""
     for i in range(len(out)):
         _weighted_sum(data, indices, indptr[i], indptr[i + 1], source, out[i])  # type: ignore[call-arg]
 
 
-@njit(nogil=True, cache=True, fastmath={"contract"})
+@compiled(fastmath={"contract"})
 def relax(
     current: Array, previous: Array, target: Array, product: Array, momentum: float, step: float
 ) -> None:

@@ -11,8 +11,8 @@ and leaf l of L is node L + l, which holds the points `order[l n // L : (l + 1) 
 """
 
 import numpy as np
-from numba import njit
 
+from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array
 
 LEAF_SIZE = 32
@@ -21,7 +21,7 @@ _FAR = np.float32(1.4)
 _MASS, _X, _Y, _LEFT, _RIGHT, _BOTTOM, _TOP = range(7)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def sort_into_leaves(points: Array, order: Array, n_leaves: int) -> None:
     """Rearrange `order` by halving each node along its longer side."""
     n, n_nodes = len(order), 1
@@ -34,7 +34,7 @@ def sort_into_leaves(points: Array, order: Array, n_leaves: int) -> None:
         n_nodes *= 2
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _select(keys: Array, values: Array, count: int) -> None:
     """Move the `count` smallest keys to the front, with their values (Hoare's quickselect)."""
     low, high = 0, len(keys) - 1
@@ -51,7 +51,7 @@ def _select(keys: Array, values: Array, count: int) -> None:
         low, high = (i if j < count else low), (j if count < i else high)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def measure_cells(points: Array, order: Array, n_leaves: int) -> tuple[Array, Array]:
     """Each node's mass, centre and box, and the (2, n) coordinates in `order`."""
     n = len(order)
@@ -74,7 +74,7 @@ def measure_cells(points: Array, order: Array, n_leaves: int) -> tuple[Array, Ar
     return cells, ordered
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled(fastmath={"reassoc", "contract"}, error_model="numpy")
 def repel(cells: Array, ordered: Array, order: Array, leaves: Array, out: Array) -> None:
     """For the points of some `leaves`: out[i] = (repulsion_i, Σ_j q_ij)."""
     n, n_leaves, one = len(order), len(cells) // 2, np.float32(1)
@@ -95,7 +95,7 @@ def repel(cells: Array, ordered: Array, order: Array, leaves: Array, out: Array)
             out[order[at], 0], out[order[at], 1], out[order[at], 2] = push_x, push_y, total - one
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _list_sources(
     cells: Array, ordered: Array, target: int, xs: Array, ys: Array, masses: Array
 ) -> int:
@@ -126,7 +126,7 @@ def _list_sources(
     return count
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled(fastmath={"reassoc", "contract"}, error_model="numpy")
 def attract(
     indptr: Array, indices: Array, p: Array, points: Array, rows: Array, out: Array
 ) -> None:

@@ -12,8 +12,8 @@ these weights.
 from functools import partial
 
 import numpy as np
-from numba import njit
 
+from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array, Rows, computable, gather, gather_size, slices, subset
 from anlle.lle_ops.blocks.runner import Runner, joined
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
@@ -91,7 +91,7 @@ def _solve_span(
     return {"weights": weights}
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _local_grams(queries: Array, points: Array, columns: Array, grams: Array) -> None:
     """Each query's G, scaled so that its largest entry is 1."""
     k, n_features = columns.shape[1], queries.shape[1]
@@ -113,7 +113,7 @@ def _local_grams(queries: Array, points: Array, columns: Array, grams: Array) ->
         gram /= max(gram.max(), 1e-300)
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def _descend(grams: Array) -> Array:
     """Minimise wᵀHw - 2 Σ w for w ≥ 0, a coordinate at a time, and scale w to sum 1.
 

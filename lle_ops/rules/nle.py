@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numba import njit
 
+from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array, Rows, computable, gather, gather_size, slices
 from anlle.lle_ops.rules.adaptive import Adaptive
 from anlle.lle_ops.rules.base import TIE, Choice, Rule
@@ -41,7 +41,7 @@ class Nle(Rule):
         return Choice(keep, np.max(distances, axis=1, where=keep, initial=0))
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _accept(points: Array, candidates: Array, squared: Array, keep: Array) -> None:
     for i in range(candidates.shape[0]):
         for m in range(candidates.shape[1]):

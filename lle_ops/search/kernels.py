@@ -1,12 +1,12 @@
 """The compiled inner loops of the search. All release the GIL."""
 
 import numpy as np
-from numba import njit
 
+from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def centre_rows(block: Array, centre: Array, scale: float, out: Array, norms: Array) -> None:
     """Write `(block - centre) * scale` to `out` and its rows' squared norms to `norms`."""
     for i in range(block.shape[0]):
@@ -18,7 +18,7 @@ def centre_rows(block: Array, centre: Array, scale: float, out: Array, norms: Ar
         norms[i] = total
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def squared_distances(queries: Array, points: Array, indices: Array) -> Array:
     """‖queries[i] - points[indices[i, j]]‖² from float64 differences, so nothing cancels."""
     out = np.empty(indices.shape)
@@ -36,7 +36,7 @@ def squared_distances(queries: Array, points: Array, indices: Array) -> Array:
     return out
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def sort_rows(values: Array, indices: Array) -> None:
     """Sort each row by value, then by index. Rows arrive nearly sorted, hence insertion."""
     for i in range(values.shape[0]):
@@ -49,7 +49,7 @@ def sort_rows(values: Array, indices: Array) -> None:
             values[i, at], indices[i, at] = value, index
 
 
-@njit(nogil=True, cache=True, inline="always")
+@compiled(inline="always")
 def _replace_largest(values: Array, indices: Array, row: int, value: float, index: int) -> None:
     """Put a value in place of the root of the max-heap `values[row]`."""
     size = values.shape[1]
@@ -65,7 +65,7 @@ def _replace_largest(values: Array, indices: Array, row: int, value: float, inde
     values[row, at], indices[row, at] = value, index
 
 
-@njit(nogil=True, cache=True)
+@compiled()
 def merge_tile(
     products: Array,
     rows: tuple[Array, Array, Array, int],
