@@ -1,43 +1,46 @@
 """From the bytes of an image file to upright 8-bit pixels. All use of Pillow on users' images."""
 
+import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from io import BytesIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
+from anlle.lle_ops.blocks.process_setting import ProcessSetting
 from anlle.lle_ops.blocks.rows import Array
+from anlle.tasks.sources.images.depth import NO_SPAN, Range, Span, to_levels
 from anlle.tasks.sources.images.file_cache import NEEDS_HEIC, SMALL_PIXELS, Form, reads_heic
 from anlle.tasks.sources.images.files import UnreadableError
 
 MOST_PIXELS = 250_000_000
-# Pillow's own limit would refuse the photographs of a 200-megapixel phone.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+_MOST_PNG_BLOCK_BYTES = 32 * 2**20
 
 # Not all that Pillow knows: it would hand PostScript named .jpg to Ghostscript.
 _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000")
 _HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
 _TOO_MANY_PIXELS = f"it has more than {MOST_PIXELS:,} pixels, which is the limit"
-_BITS_PER_SAMPLE = 258
+_DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
+_WHITE_IS_ZERO = 0
+_BIG_TIFF = 43
+_SAMPLE_FORMATS = {1: "unsigned integers", 2: "signed integers", 3: "floats"}
 
 
 class Picture:
-    """An image file whose header has been read. Raises `UnreadableError` and nothing else."""
+    """An image file whose header has been read. Raises `UnreadableError` and nothing else.
 
-    def __init__(self, content: bytes) -> None:
+    `range_` is the values of black and white if it is deep, and `pixels` then sets its `span`.
+    """
+
+    def __init__(self, content: bytes, range_: Range | None = None) -> None:
         if not content:
             raise UnreadableError("the file is empty")
-        formats = _formats()
-        try:
-            self._image = Image.open(BytesIO(content), formats=formats)
-        except Exception as error:
-            if content.startswith(_HEIC_BRANDS, 4) and "HEIF" not in formats:
-                raise UnreadableError(NEEDS_HEIC) from None
-            raise _explained(error) from None
-        self._n_bytes = len(content)
+        with _decoding():
+            self._image = _open(content)
+        self._content, self._range, self.span = content, range_, NO_SPAN
+        self._is_deep_colour = any(map(_is_deep_colour, self._image.tile))
         self._n_pixels = self._image.width * self._image.height
         if self._n_pixels > MOST_PIXELS:
             raise UnreadableError(_TOO_MANY_PIXELS)
@@ -49,19 +52,48 @@ class Picture:
         if not self.is_small:
             # A square, because the image may yet be turned; twice the size, against aliasing.
             side = 2 * max(form.height, form.width)
-            with _explaining():
+            with _decoding():
                 self._image.draft(None, (side, side))
         coefficients = 6 * self._n_pixels if self._image.info.get("progressive") else 0
-        return self._n_bytes + coefficients + 16 * self._image.width * self._image.height
+        pixel_bytes = 48 if self._is_deep_colour else 16
+        return (
+            len(self._content) + coefficients + pixel_bytes * self._image.width * self._image.height
+        )
 
     def pixels(self, form: Form | None = None) -> Array:
         """(h, w) or (h, w, 3) uint8: in this form, or else in the image's own."""
-        with _explaining(), self._image as image:
-            image.load()
-            with suppress(Exception):  # Garbled EXIF data is no reason to lose the picture.
-                ImageOps.exif_transpose(image, in_place=True)
-            plain = _on_white(_eight_bit(image), "L" if self.is_grey else "RGB")
+        with _decoding(), self._image as image:
+            plain = _on_white(self._eight_bit(_upright(image)), "L" if self.is_grey else "RGB")
             return np.asarray(plain if form is None else _resized(plain, form))
+
+    def _eight_bit(self, image: Image.Image) -> Image.Image:
+        if self._is_deep_colour:
+            return self._eight_bit_colour(image)
+        return self._eight_bit_grey(image) if image.mode.startswith(("I", "F")) else image
+
+    def _eight_bit_grey(self, image: Image.Image) -> Image.Image:
+        """Pillow would clip deep grey, and does not turn it round where zero is white."""
+        tags = getattr(image, "tag_v2", {})
+        has_12_bits = tags.get(TiffImagePlugin.BITSPERSAMPLE) == (12,)
+        full = 1 if image.mode == "F" else 4095 if has_12_bits else 65535
+        values = np.asarray(image)
+        self.span = Span(float(values.min()), float(values.max()), full)
+        levels = to_levels(values, self.span, self._range)
+        if tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == _WHITE_IS_ZERO:
+            levels = 255 - levels
+        if "transparency" in image.info:
+            levels[values == image.info["transparency"]] = 255
+        return Image.fromarray(levels)
+
+    def _eight_bit_colour(self, image: Image.Image) -> Image.Image:
+        """Pillow keeps the high bytes of deep colour, so scales it by its depth."""
+        high = np.asarray(image)
+        values = high[..., :3].astype(np.uint16) << 8 | _low_bytes(self._content)[..., :3]
+        self.span = Span(float(values.min()), float(values.max()), 65535)
+        if self._range is None:
+            return image
+        levels = to_levels(values, self.span, self._range)
+        return Image.fromarray(np.dstack([levels, high[..., 3:]]))
 
 
 def reshaped(pixels: Array, form: Form) -> Array:
@@ -71,20 +103,102 @@ def reshaped(pixels: Array, form: Form) -> Array:
     return np.asarray(_resized(Image.fromarray(pixels), form))
 
 
-@cache
-def _formats() -> tuple[str, ...]:
-    if not reads_heic():
-        return _FORMATS
-    from pillow_heif import register_heif_opener
+def _open(content: bytes) -> ImageFile.ImageFile:
+    try:
+        return Image.open(BytesIO(content), formats=_FORMATS)
+    except Exception:
+        if content.startswith(_HEIC_BRANDS, 4):
+            return _open_heic(content)
+        if content.startswith(tuple(TiffImagePlugin.PREFIXES)):
+            _require_known_pixels(content)
+        raise
 
-    register_heif_opener()
-    return (*_FORMATS, "HEIF")
+
+def _open_heic(content: bytes) -> ImageFile.ImageFile:
+    """Not by registering the plug-in, which would change what Pillow does for the host program."""
+    if not reads_heic():
+        raise UnreadableError(NEEDS_HEIC)
+    from pillow_heif import HeifImageFile
+
+    return HeifImageFile(BytesIO(content))
+
+
+def _require_known_pixels(tiff: bytes) -> None:
+    """`Image.open` does not tell a sound TIFF whose pixels it has no mode for from damage."""
+    try:
+        TiffImagePlugin.TiffImageFile(BytesIO(tiff))
+    except SyntaxError as error:
+        if "unknown pixel mode" not in str(error):
+            return
+        file = BytesIO(tiff)
+        tags = TiffImagePlugin.ImageFileDirectory_v2(file.read(16 if tiff[2] == _BIG_TIFF else 8))
+        file.seek(tags.next)
+        tags.load(file)
+        bits, format_, channels = (
+            np.ravel(tags.get(tag, 1))[0]
+            for tag in (
+                TiffImagePlugin.BITSPERSAMPLE,
+                TiffImagePlugin.SAMPLEFORMAT,
+                TiffImagePlugin.SAMPLESPERPIXEL,
+            )
+        )
+        raise UnreadableError(
+            f"it is a kind of TIFF that is not supported ({bits}-bit "
+            f"{_SAMPLE_FORMATS.get(format_, 'values')}, {channels} to a pixel); "
+            "save it as grey or RGB of 8 or 16 bits, or as grey of 32-bit floats"
+        ) from None
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()
+    with suppress(Exception):  # Garbled EXIF data is no reason to lose the picture.
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def _is_deep_colour(tile: ImageFile._Tile) -> bool:
+    raw_mode = tile.args[0] if isinstance(tile.args, tuple) and tile.args else tile.args
+    return bool(_DEEP_COLOUR.fullmatch(str(raw_mode)))
+
+
+def _low_bytes(content: bytes) -> Array:
+    """Told the opposite byte order, Pillow keeps the other byte of each 16-bit colour value."""
+
+    def opposite(raw_mode: str) -> str:
+        order = raw_mode[-1].replace("N", sys.byteorder[0].upper())
+        return raw_mode[:-1] + ("L" if order == "B" else "B")
+
+    with _open(content) as image:
+        for index, tile in enumerate(image.tile):
+            match tile.args:
+                case str(raw_mode):
+                    image.tile[index] = tile._replace(args=opposite(raw_mode))
+                case (str(raw_mode), *rest):
+                    image.tile[index] = tile._replace(args=(opposite(raw_mode), *rest))
+        return np.asarray(_upright(image))
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def _raised_limits() -> Iterator[None]:
+    """Pillow's own would refuse a 200-megapixel photograph, and a PNG with 1 MB of metadata."""
+    pixels, block = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+    Image.MAX_IMAGE_PIXELS = pixels and max(pixels, MOST_PIXELS)
+    PngImagePlugin.MAX_TEXT_CHUNK = max(block, _MOST_PNG_BLOCK_BYTES)
     try:
         yield
+    finally:
+        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = pixels, block
+
+
+_OUR_LIMITS = ProcessSetting(_raised_limits)
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    """Use Pillow within our limits, and explain its errors."""
+    try:
+        with _OUR_LIMITS:
+            yield
     except UnreadableError:
         raise
     except Exception as error:  # Decoders answer damage with errors of every kind.
@@ -96,25 +210,11 @@ def _explained(error: Exception) -> UnreadableError:
         return UnreadableError("it is not an image of a known format, or its header is damaged")
     if isinstance(error, Image.DecompressionBombError):
         return UnreadableError(_TOO_MANY_PIXELS)
+    if isinstance(error, ValueError) and "MAX_TEXT" in str(error):
+        return UnreadableError("its colour profile or text is larger than the limit")
     if isinstance(error, MemoryError):
         return UnreadableError("there was not enough memory to decode it", may_pass=True)
     return UnreadableError(f"it is damaged or incomplete: {str(error).strip()}")
-
-
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey by its depth, where Pillow would clip it. Deep colour it scales itself."""
-    if not image.mode.startswith(("I", "F")):
-        return image
-    has_12_bits = getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE) == (12,)
-    white = 1 if image.mode == "F" else 4095 if has_12_bits else 65535
-    values = np.asarray(image)
-    levels = np.multiply(values, 255 / white, dtype=np.float32)
-    np.rint(levels, out=levels)
-    if not 0 <= levels.min() <= levels.max() <= 255:
-        raise UnreadableError(f"it has values outside 0 to {white}; save it with 8 or 16 bits")
-    if "transparency" in image.info:
-        levels[values == image.info["transparency"]] = 255
-    return Image.fromarray(levels.astype(np.uint8))
 
 
 def _on_white(image: Image.Image, mode: str) -> Image.Image:

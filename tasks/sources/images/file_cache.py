@@ -11,9 +11,11 @@ import numpy as np
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.samples import HASH
+from anlle.lle_ops.blocks.samples import HASH, require_enough
+from anlle.lle_ops.errors import InputError
 from anlle.store.groups import as_bytes, as_hashes
 from anlle.tasks.sources.base import TEXT
+from anlle.tasks.sources.images.depth import NO_SPAN, Range, Span, lost_levels
 from anlle.tasks.sources.images.files import UnreadableError
 
 SMALL_PIXELS = 128 * 128
@@ -46,13 +48,14 @@ class Content:
     """What is known of an image file's bytes, shared by all files that have them.
 
     `digest` is the hash of the bytes, and `sample` that of the pixels they decode to. If they give
-    no sample, `problem` says why.
+    no sample, `problem` says why. `span` is known once an image of more than 8 bits is decoded.
     """
 
     digest: bytes = b""
     form: Form = NO_FORM
     sample: bytes = b""
     problem: str = ""
+    span: Span = NO_SPAN
     may_pass: bool = False
 
     def fail(self, error: UnreadableError) -> None:
@@ -69,13 +72,14 @@ class Known:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        if not len(arrays.get("stamps", ())):
+        if not len(arrays.get("spans", ())):
             return cls()
         columns = (
             as_hashes(arrays["digests"]).tolist(),
             map(cache(Form), *arrays["forms"][:, :3].T.tolist()),
             as_hashes(arrays["samples"]).tolist(),
             arrays["problems"].tolist(),
+            map(cache(Span), *arrays["spans"].T.tolist()),
         )
         known = cls(Form(*arrays["forms"][0, 3:].tolist()))
         retried = NEEDS_HEIC if reads_heic() else None
@@ -103,6 +107,7 @@ def cache_arrays(
         "forms": np.array([own + form for own in codes], np.int32)[code],
         "samples": as_bytes(np.array([content.sample for content in contents], HASH)),
         "problems": np.array([content.problem for content in contents], TEXT),
+        "spans": np.fromiter((content.span for content in contents), (np.float64, 3)),
     }
     return arrays if settled.all() else {name: values[settled] for name, values in arrays.items()}
 
@@ -122,6 +127,21 @@ def common_form(contents: Sequence[Content], config: Config) -> Form:
     if config.source.color is not None:
         is_grey = config.source.color == "grey"
     return Form(*(config.source.size or size), channels=1 if is_grey else 3)
+
+
+def range_warnings(contents: Sequence[Content], range_: Range | None) -> list[str]:
+    """A warning if deep images lose most levels; an error if too few then differ to go on."""
+    usable = [content for content in contents if not content.problem]
+    advice = lost_levels((content.span for content in usable), range_)
+    if not advice:
+        return []
+    n_distinct = len({content.sample for content in usable})
+    if n_distinct < len({content.digest for content in usable}):
+        try:
+            require_enough(len(usable), n_distinct)
+        except InputError:
+            raise InputError(f"At 8 bits, too few of the images differ. {advice}") from None
+    return [advice]
 
 
 def reads_heic() -> bool:

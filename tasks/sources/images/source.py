@@ -25,6 +25,7 @@ from anlle.tasks.sources.images.file_cache import (
     Known,
     cache_arrays,
     common_form,
+    range_warnings,
     reads_heic,
 )
 from anlle.tasks.sources.images.files import Files
@@ -59,7 +60,8 @@ class ImageSource:
     def scan(self, sink: SampleSink) -> Scan:
         collection = Collection(self.path, self.files, self.config.source, self.packed)
         files = self.files if self.labelling else collection
-        survey = Survey(files, Known.from_arrays(sink.file_cache), sink.budget)
+        known = Known.from_arrays(sink.file_cache)
+        survey = Survey(files, known, sink.budget, self.config.source.range)
         survey.take_stock(lambda done, total: sink.progress(done, 2 * total))
         # Of two files with one name the later counts, as it would when unpacking.
         latest = dict(zip(survey.ids, survey.contents, strict=True))
@@ -86,6 +88,7 @@ class ImageSource:
         labelling = self._relabelled((self.labelling or collection.labelling)(ids), ids)
         notes = (_in_words(form), *labelling.read_as.notes)
         warnings = list(labelling.warnings)
+        warnings += range_warnings(contents, self.config.source.range)
         if any(file.reason == NEEDS_HEIC for file in skipped):
             warnings.append(_HEIC_ADVICE)
         return Scan(

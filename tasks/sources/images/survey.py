@@ -15,6 +15,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.blocks.samples import HASH
+from anlle.tasks.sources.images.depth import Range
 from anlle.tasks.sources.images.file_cache import Content, Form, Known
 from anlle.tasks.sources.images.files import File, Files, Report, UnreadableError
 
@@ -32,6 +33,7 @@ class Survey:
     files: Files
     known: Known
     budget: Budget
+    range: Range | None = None
     ids: list[str] = field(default_factory=list)
     stamps: list[str] = field(default_factory=list)
     contents: list[Content] = field(default_factory=list)
@@ -51,6 +53,11 @@ class Survey:
 
         running: deque[tuple[Content, Future[Array], int]] = deque()
 
+        def pixels(content: Content, picture: Picture) -> Array:
+            sample = picture.pixels(form)
+            content.span = picture.span
+            return sample
+
         def finish_oldest() -> Iterator[tuple[Content, Array]]:
             content, future, _ = running.popleft()
             try:
@@ -69,9 +76,9 @@ class Survey:
                     yield content, reshaped(data, form)
                     continue
                 try:
-                    picture = Picture(data)
+                    picture = Picture(data, self.range)
                     if picture.is_small:  # Nearly all Python: threads would only fight.
-                        yield content, picture.pixels(form)
+                        yield content, pixels(content, picture)
                         continue
                     memory = picture.draft(form)
                 except UnreadableError as error:
@@ -79,7 +86,7 @@ class Survey:
                     continue
                 while running and not has_room(memory):
                     yield from finish_oldest()
-                running.append((content, pool.submit(picture.pixels, form), memory))
+                running.append((content, pool.submit(pixels, content, picture), memory))
             while running:
                 yield from finish_oldest()
 
@@ -99,9 +106,10 @@ class Survey:
     def _look_into(self, data: bytes, content: Content) -> None:
         from anlle.tasks.sources.images.decoding import Picture
 
-        picture = Picture(data)
+        picture = Picture(data, self.range)
         # A small image is decoded at once: that costs less than opening it a second time.
         kept = picture.pixels() if picture.is_small else data
+        content.span = picture.span
         height, width = (0, 0) if isinstance(kept, bytes) else kept.shape[:2]
         content.form = Form(height, width, channels=1 if picture.is_grey else 3)
         self._kept_bytes += _OVERHEAD_BYTES + (

@@ -126,7 +126,6 @@ def test_without_the_extra_one_message_names_it_and_installing_it_is_enough(
     reader = Reader()
     with monkeypatch.context() as without:
         without.setitem(sys.modules, "pillow_heif", None)
-        without.setattr(decoding, "_formats", decoding._formats.__wrapped__)
         with pytest.raises(InputError, match="'heic' extra"):
             Reader().read(phone)
         reader.read(mixed)
