@@ -74,7 +74,7 @@ class Archive:
                 "limit. If you trust it, unpack it and use the folder."
             )
 
-    def _image_id(self, name: str) -> str | None:
+    def _member_id(self, name: str) -> str | None:
         """None for a folder or a hidden file. `Collection` picks out the images."""
         parts = storable(name).replace("\0", r"\x00").split("/")
         if ".." in parts:

@@ -62,7 +62,7 @@ class Tar(Archive):
                 self._limit_expansion(headers, file.tell())
                 if done % 64 == 0:
                     report(file.tell(), packed)
-                if member.isdir() or (id_ := self._image_id(member.name)) is None:
+                if member.isdir() or (id_ := self._member_id(member.name)) is None:
                     continue
                 if not member.isfile():
                     yield Refused(id_, "it is a link; pack the file itself")

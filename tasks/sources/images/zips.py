@@ -39,7 +39,7 @@ class _Zip(Archive):
         with self._opened() as file, zipfile.ZipFile(file) as archive:
             members = archive.infolist()
             self._limit_expansion(sum(each.file_size for each in members), self.path.stat().st_size)
-            ids = [self._image_id(_zip_name(member)) for member in members]
+            ids = [self._member_id(_zip_name(member)) for member in members]
             for done, (id_, member) in enumerate(zip(ids, members, strict=True)):
                 if done % 64 == 0:
                     report(done, len(members))
