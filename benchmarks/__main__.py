@@ -6,7 +6,7 @@ Measurements that fall short of their targets are then listed on standard error.
 import argparse
 import sys
 
-from benchmarks import features, growth, labels, limits, maps, scale, speed, usps
+from benchmarks import features, growth, labels, limits, maps, reading, scale, speed, usps
 from benchmarks.harness import apart, run_case
 
 CASES = {
@@ -25,6 +25,7 @@ CASES = {
     "approximate": scale.approximate,
     "growth": growth.growth,
     "features": features.features,
+    "reading": reading.reading,
     "limits": limits.limits,
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,9 @@ from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource, Table
 from anlle.tasks.sources.base import Source
+from anlle.tasks.sources.columns import are_named, matched
 from anlle.tasks.sources.opening import is_tiff, open_source
+from anlle.tasks.sources.tables.source import TableSource
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
@@ -80,8 +83,10 @@ def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
     config, shape = config_of(run.record.config), IngestView.of(run).shape
     placer = _Placer(with_answers(run), config, dims, Budget(int(config.compute.memory)))
     sink = _PlacingSink(tuple(shape), placer, placer.runner.budget)
-    scan = _source(data, config, shape).scan(sink)
-    _require_same_columns(scan.columns, CatalogView.of(run).columns)
+    # A column of vectors has one name for all its values.
+    columns = CatalogView.of(run).columns
+    known = tuple(columns) if [len(columns)] == list(shape) else ()
+    scan = _source(data, config, shape, known).scan(sink)
     sink.flush()
     if not len(scan.ids):
         reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
@@ -105,30 +110,30 @@ def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
     )
 
 
-def _require_same_columns(given: list[str], known: list[str]) -> None:
-    """A table without a header has only its order to go by."""
-    if any(all(name.isdigit() for name in names) for names in (given, known)):
-        return
-    for number, (one, other) in enumerate(zip(given, known, strict=False), start=1):
-        if one.casefold() != other.casefold():
-            raise InputError(
-                f"Feature {number} of the new table is {one!r}, but the run's is {other!r}. Give "
-                "the table the run's feature columns, in the same order."
-            )
+def _samples(data: Any, known: tuple[str, ...]) -> Array:
+    """An array as it is, and of a data frame the `known` columns, where both have names."""
+    given = list(data.columns) if hasattr(data, "columns") else []
+    names = list(map(str, given))
+    if not (are_named(names) and are_named(known)) or tuple(names) == known:
+        return np.asarray(data)
+    return np.asarray(data[[given[at] for at in matched(names, known)]])
 
 
-def _source(data: str | Path | ArrayLike, config: Config, shape: list[int]) -> Source:
+def _source(
+    data: str | Path | ArrayLike, config: Config, shape: list[int], known: tuple[str, ...]
+) -> Source:
     if not isinstance(data, str | Path):
-        samples = np.asarray(data)
+        samples = _samples(data, known)
         is_one = samples.shape in (tuple(shape), (prod(shape),))
         return ArraySource("`data`", None, lambda: Table(samples[None] if is_one else samples))
     # Images are read as the run's were, whatever most of the new ones look like.
     changes = {"path": Path(data).expanduser().resolve(), "dataset": None, "labels": None}
     form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}
     source = config.source.model_copy(update=changes | (form if len(shape) > 1 else {}))
-    return open_source(
+    opened = open_source(
         config.model_copy(update={"source": source}), pages=is_tiff(config.source.path)
     )
+    return replace(opened, known=known) if isinstance(opened, TableSource) else opened
 
 
 class _Embedding:

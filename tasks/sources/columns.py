@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -19,6 +20,16 @@ ID_NAMES = (
     *("image", "imagename", "name", "sample"),
 )
 INDEX_NAMES = ("index", "idx", "row", "indexlevel0", "unnamed:0", "unnamed:0.1")
+# Words of a name, such as `cell_type`, that hint at classes but are too vague to act on.
+CLASS_WORDS = {
+    *("label", "class", "target", "category", "kind", "type", "group", "cluster", "species"),
+    *("digit", "outcome", "diagnosis"),
+}
+
+
+def words(name: str) -> list[str]:
+    """`patient` and `id` for `patient_id`, `Patient ID`, `patient.id` and `PatientId`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def fold(name: str) -> str:
@@ -51,6 +62,42 @@ def label_column(names: Sequence[str], wanted: str | None, where: object) -> int
             "Rename one, or choose with source.label_column."
         )
     return indices[0] if indices else None
+
+
+def are_named(names: Sequence[str]) -> bool:
+    """Columns that are only numbered have nothing but their order to go by."""
+    return not all(name.isdigit() for name in names)
+
+
+def matched(given: Sequence[str], known: Sequence[str]) -> list[int]:
+    """The index in `given` of each of a run's `known` features."""
+    # Case counts only where it tells the run's columns apart.
+    key = str.casefold if len(set(map(str.casefold, known))) == len(set(known)) else str
+    free: dict[str, list[int]] = {}
+    # Last in the list, and so taken first, is a name spelt exactly as in the run.
+    exact = set(known)
+    for index in sorted(range(len(given)), key=lambda at: (given[at] in exact, -at)):
+        free.setdefault(key(given[index]), []).append(index)
+    found = [free[key(name)].pop() if free.get(key(name)) else -1 for name in known]
+    if missing := [name for name, index in zip(known, found, strict=True) if index < 0]:
+        raise InputError(
+            f"The new table lacks {len(missing)} of the run's feature columns: {listed(missing)}. "
+            "Add or rename them; their order does not matter."
+        )
+    return found
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
+
+
+def if_all_empty(labels: Sequence[str], name: str, path: Path) -> list[str]:
+    """A warning, if the label column `name` holds nothing."""
+    warning = (
+        f"The label column {name!r} of {path.name} is empty, so no sample has a label. Fill it, "
+        "or choose another with source.label_column."
+    )
+    return [] if any(labels) else [warning]
 
 
 def header_words(settings: schema.Source) -> set[str]:

@@ -9,6 +9,7 @@ from anlle.lle_ops.errors import InputError, unknown
 from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Source
 from anlle.tasks.sources.datasets.named import DATASETS
+from anlle.tasks.sources.formats.delimited import TEXT_ENDINGS
 from anlle.tasks.sources.images.naming import IMAGE_ENDINGS
 from anlle.tasks.sources.images.shard_folders import TAR_ENDINGS, shard_of, shards_in
 
@@ -24,7 +25,7 @@ READERS = {
     "arrays.source:open_h5ad": (".h5ad",),
     "arrays.source:open_zarr": (".zarr",),
     "arrays.source:open_idx": (".idx", ".idx.gz", "-ubyte", "-ubyte.gz"),
-    "tables.source:open_csv": (".csv", ".tsv"),
+    "tables.source:open_csv": TEXT_ENDINGS,
     "images.containers:open_parquet": (".parquet",),
     "images.containers:open_tiff": _TIFF_ENDINGS,
     "images.folders:open_images": IMAGE_ENDINGS,

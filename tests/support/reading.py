@@ -41,6 +41,6 @@ def read(path, memory=2_000_000_000, **settings):
     reading = Reading(Budget(memory))
     scan = source_of(path, memory, **settings).scan(reading)
     reading.ids, reading.labels = scan.ids.tolist(), scan.labels.tolist()
-    reading.warnings = scan.warnings
+    reading.warnings, reading.scan = scan.warnings, scan
     assert len(scan.hashes) == len(scan.ids) == len(scan.labels) == len(reading.samples)
     return reading

@@ -64,8 +64,9 @@ def labels_from_table(
     key, meant = _id_column(table, label, source, Directory(names, source.path), ordered)
     if label is None:
         label = _only_other_column(table, key)
+    warnings = columns.if_all_empty(table.columns[label], table.names[label], path)
     if key is None:
-        return _by_position(table, label, len(ids), ordered), []
+        return _by_position(table, label, len(ids), ordered), warnings
     if numbered and str(len(ids)) in table.columns[key] and "0" not in table.columns[key]:
         raise InputError(
             f"{path} numbers the samples up to {len(ids)}, but rows count from 0 to "
@@ -77,7 +78,7 @@ def labels_from_table(
             f"{table.columns[key][-1]!r}, and ids look like {names[0] if names else ''!r}. "
             "Correct the names, or choose their column with source.id_column."
         )
-    return _by_name(table, label, meant, names), _unused_rows(table, key, meant, names)
+    return _by_name(table, label, meant, names), warnings + _unused_rows(table, key, meant, names)
 
 
 def labels_by_name(

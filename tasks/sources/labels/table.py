@@ -8,7 +8,13 @@ from pathlib import Path
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.columns import as_text, fold, header_words
-from anlle.tasks.sources.formats.delimited import Line, find_separator, read_lines, uneven
+from anlle.tasks.sources.formats.delimited import (
+    TEXT_ENDINGS,
+    Line,
+    find_separator,
+    read_lines,
+    uneven,
+)
 
 _FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,3}")
 _MOST_TITLE_LINES = 20
@@ -35,7 +41,7 @@ class LabelTable:
 def read_label_table(path: Path, settings: schema.Source) -> LabelTable:
     if path.suffix.lower() in (".parquet", ".pq"):
         table = _from_parquet(path)
-    elif path.suffix.lower() in (".csv", ".tsv", ".txt"):
+    elif path.name.lower().endswith(TEXT_ENDINGS):
         table = _from_text(path, header_words(settings))
     else:
         raise InputError(f"Cannot read labels from {path}. Save them as .csv, .tsv or .parquet.")
@@ -63,7 +69,7 @@ def _from_text(path: Path, words: set[str]) -> LabelTable:
         names = [str(number + 1) for number in range(width)]
         lines = list(dropwhile(lambda line: len(line.cells) < min(width, 2), lines))
     else:
-        names = [name.strip() for name in lines[header].cells[: lines[header].extent]]
+        names = lines[header].cells[: lines[header].extent]
         lines = lines[header + 1 :]
     for line in lines:
         if line.extent > len(names):
@@ -76,7 +82,7 @@ def _from_text(path: Path, words: set[str]) -> LabelTable:
 def _header(lines: list[Line], width: int, words: set[str]) -> int | None:
     """The first line with a known column name, unless the data has begun by then."""
     for at, line in enumerate(lines[:_MOST_TITLE_LINES]):
-        cells = [cell.strip() for cell in line.cells]
+        cells = line.cells
         if line.extent == 1 and width > 1:
             continue
         if any(map(_FILE_NAME.fullmatch, cells)):
@@ -91,4 +97,4 @@ def _header(lines: list[Line], width: int, words: set[str]) -> int | None:
 
 
 def _cell(line: Line, index: int) -> str:
-    return line.cells[index].strip() if index < len(line.cells) else ""
+    return line.cells[index] if index < len(line.cells) else ""

@@ -1,7 +1,8 @@
 """A Parquet table of features, read a batch of rows at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ from pyarrow import compute, types
 from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.sources.columns import LABEL_NAMES, as_label, as_text, column, fold
+from anlle.tasks.sources.columns import as_label, as_text
 from anlle.tasks.sources.formats.parquet import opened
 from anlle.tasks.sources.limits import require_few_enough
-from anlle.tasks.sources.tables.column_roles import Batch, assign_roles
+from anlle.tasks.sources.tables.column_roles import Batch, Head, assign_roles, gap_error
 
 _HEAD_ROWS = 1000
 
@@ -25,8 +26,8 @@ class ParquetReader:
 
     unit = "row"
 
-    def __init__(self, path: Path, settings: schema.Source) -> None:
-        self._path = path
+    def __init__(self, path: Path, settings: schema.Source, known: Sequence[str]) -> None:
+        self._path, self._skips = path, settings.missing == "skip"
         with opened(path) as file:
             fields, self._n_rows = file.schema_arrow, file.metadata.num_rows
             self._names: list[str] = fields.names
@@ -34,22 +35,15 @@ class ParquetReader:
                 raise InputError(f"{path} has no rows of data.")
             require_few_enough(path, self._n_rows)
             text_columns = [at for at, kind in enumerate(fields.types) if _is_text(kind)]
-            head = next(
-                file.iter_batches(_HEAD_ROWS, columns=[self._names[at] for at in text_columns])
-            )
-        texts = {at: list(map(as_text, head[self._names[at]].to_pylist())) for at in text_columns}
+            first = self._first_rows(file, text_columns)
+        texts = {at: list(map(as_text, first[self._names[at]].to_pylist())) for at in text_columns}
         # A range index is described there, but has no column.
         index = (fields.pandas_metadata or {}).get("index_columns", [])
         index = [self._names.index(name) for name in index if name in self._names]
         numbers = [at for at, kind in enumerate(fields.types) if _is_number(kind)]
-        vector = self._vector_column(fields.types, settings.variable)
-        if vector is None:
-            self.roles = assign_roles(path, self._names, numbers, texts, settings, index)
-        else:
-            # Its name, be it `image` or `sample`, must not make it the ids.
-            names = ["vector" if at == vector else name for at, name in enumerate(self._names)]
-            texts |= {at: [] for at in numbers}
-            self.roles = assign_roles(path, names, [vector], texts, settings, index)
+        vectors = [at for at, kind in enumerate(fields.types) if _is_vector(kind)]
+        head = Head(self._names, numbers, vectors, texts, self._first_cells, index)
+        self.roles = assign_roles(path, head, settings, known)
         self._shape: tuple[int, ...] | None = None
 
     def batches(self, most_values: int) -> Iterator[Batch]:
@@ -58,68 +52,81 @@ class ParquetReader:
         id_, label = (None if at is None else self._names[at] for at in (roles.id, roles.label))
         wanted = [name for name in (*features, id_, label) if name is not None]
         with opened(self._path) as file:
-            first = self._samples(next(file.iter_batches(1, columns=features)), features, 0)
-            size = max(most_values // max(math.prod(first.shape), 8), 1)
-            for rows in file.iter_batches(size, columns=wanted):
+            firsts = enumerate(islice(file.iter_batches(1, columns=features), _HEAD_ROWS))
+            samples = (self._samples(rows, features, row)[0] for row, rows in firsts)
+            n_values = next((each.size for each in samples if len(each)), _HEAD_ROWS)
+            for rows in file.iter_batches(max(most_values // max(n_values, 8), 1), columns=wanted):
+                values, gaps = self._samples(rows, features, start)
                 yield Batch(
-                    self._samples(rows, features, start),
+                    values,
                     [] if id_ is None else list(map(as_text, rows[id_].to_pylist())),
                     [] if label is None else list(map(as_label, rows[label].to_pylist())),
                     range(start, start + len(rows)),
                     (start + len(rows)) / self._n_rows,
+                    gaps,
                 )
                 start += len(rows)
 
-    def _vector_column(self, kinds: list[Any], wanted: str | None) -> int | None:
-        vectors = [at for at, kind in enumerate(kinds) if _is_vector(kind)]
-        names = [self._names[at] for at in vectors]
-        for name in names:
-            if fold(name) in LABEL_NAMES:
-                raise InputError(
-                    f"The column {name!r} of {self._path} holds lists. Give each row one label."
-                )
-        if wanted is not None:
-            return vectors[column(names, wanted, "source.variable")]
-        if len(vectors) > 1:
-            raise InputError(
-                f"{self._path} has several columns of vectors: {', '.join(map(repr, names))}. "
-                "Choose one with source.variable."
-            )
-        return vectors[0] if vectors else None
+    def _first_rows(self, file: Any, columns: list[int]) -> Any:
+        return next(file.iter_batches(_HEAD_ROWS, columns=[self._names[at] for at in columns]))
 
-    def _samples(self, rows: Any, features: list[str], start: int) -> Array:
-        values = [self._values(rows[name], name, start) for name in features]
-        return values[0] if values[0].ndim > 1 else np.stack(values, axis=1)
+    def _first_cells(self, column: int) -> list[str]:
+        with opened(self._path) as file:
+            return list(map(as_text, self._first_rows(file, [column])[0].to_pylist()))
 
-    def _values(self, cells: Any, name: str, start: int) -> Array:
+    def _samples(self, rows: Any, features: list[str], start: int) -> tuple[Array, dict[int, str]]:
+        """The rows without a gap, and why each of the others is skipped."""
+        gaps: dict[int, str] = {}
+        for name in features:
+            for row in np.flatnonzero(_has_gap(rows[name])).tolist():
+                if not self._skips:
+                    raise gap_error(self._where(start + row, name), "lacks a value or holds NaN")
+                gaps.setdefault(row, f"row {start + row} has no value in column {name!r}")
+        kept = np.delete(np.arange(len(rows)), list(gaps))
+        if not len(kept):
+            return np.empty(0), gaps
+        rows = rows.take(kept) if gaps else rows
+        values = [self._values(rows[name], name, start + kept) for name in features]
+        return values[0] if values[0].ndim > 1 else np.stack(values, axis=1), gaps
+
+    def _where(self, row: int, name: str) -> str:
+        return f"Row {row}, column {name!r} of {self._path}"
+
+    def _values(self, cells: Any, name: str, numbers: Array) -> Array:
         """The column as an array, with an axis for each level of lists."""
         n_rows, shape = len(cells), list[int]()
 
         def require(good: Array, problem: str) -> None:
             if not good.all():
-                row = start + int(good.argmin()) // math.prod(shape)
-                raise InputError(
-                    f"Row {row}, column {name!r} of {self._path} {problem}. Correct it, or remove "
-                    "the row."
-                )
+                where = self._where(numbers[good.argmin() // math.prod(shape)], name)
+                raise InputError(f"{where} {problem}. Correct it, or remove the row.")
 
-        cells = cells.storage if isinstance(cells, pa.ExtensionArray) else cells
-        while True:
-            if cells.null_count:
-                require(cells.is_valid().to_numpy(zero_copy_only=False), "lacks a value")
-            if not _is_vector(cells.type):
-                break
+        cells = getattr(cells, "storage", cells)
+        while _is_vector(cells.type):
             lengths = compute.list_value_length(cells).to_numpy()
             length = self._shape[len(shape)] if self._shape else int(lengths[0])
-            require(lengths > 0, "is an empty list")
             require(lengths == length, f"does not have the {length} values of the first row")
             shape.append(length)
             cells = cells.flatten()
         self._shape = tuple(shape)
         cells = cells.cast(pa.float64()) if types.is_decimal(cells.type) else cells
         values: Array = cells.to_numpy(zero_copy_only=False)
-        require(np.isfinite(values), "holds NaN or infinity")
+        require(np.isfinite(values), "holds infinity")
         return values.reshape(n_rows, *shape)
+
+
+def _has_gap(cells: Any) -> Array:
+    """Which cells are null, NaN or an empty list, or hold such a value."""
+    cells = getattr(cells, "storage", cells)
+    if types.is_floating(cells.type):
+        return np.asarray(np.isnan(cells.to_numpy(zero_copy_only=False)))
+    if not _is_vector(cells.type):
+        return np.asarray(cells.is_null())
+    lengths = compute.list_value_length(cells).fill_null(0).to_numpy()
+    inside = np.flatnonzero(_has_gap(cells.flatten()))
+    gaps: Array = lengths == 0
+    gaps[np.searchsorted(lengths.cumsum(), inside, side="right")] = True
+    return gaps
 
 
 def _is_number(kind: Any) -> bool:

@@ -66,16 +66,22 @@ def test_samples_of_another_shape_are_refused(run):
         run.embed(np.ones((2, 9)))
 
 
-def test_a_table_must_have_the_runs_columns_in_their_order(workspace):
+def test_a_table_is_matched_to_the_runs_columns_by_name(workspace):
     table = pd.DataFrame(np.random.default_rng(0).random((40, 3)), columns=["a", "b", "c"])
     table.to_csv(path := workspace.folder / "known.csv", index=False)
     run, new = workspace.open(workspace.run(path)), workspace.folder / "new.csv"
     for header in (["A", "B", "C"], False):
         table[:5].to_csv(new, index=False, header=header)
         assert not run.embed(new).novelty.any()
-    table[["a", "c", "b"]].to_csv(new, index=False)
-    with pytest.raises(InputError, match="Feature 2 of the new table is 'c', but the run's is 'b'"):
-        run.embed(new)
+    shuffled = table[["c", "a", "b"]].assign(note="new", age=7)
+    shuffled.to_csv(new, index=False)
+    for given in (new, shuffled):
+        assert run.embed(given).nearest[:, 0].tolist() == list(map(str, range(40)))
+        assert not run.embed(given).novelty.any()
+    table[["b"]].to_csv(new, index=False)
+    for given in (new, table[["b"]]):
+        with pytest.raises(InputError, match="lacks 2 of the run's feature columns: 'a', 'c'"):
+            run.embed(given)
 
 
 @pytest.mark.slow

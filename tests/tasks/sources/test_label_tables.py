@@ -186,3 +186,9 @@ def test_the_table_is_part_of_the_fingerprint(tmp_path, table, name):
     assert source_of(path, labels=table("a\nb\n")).fingerprint() != before
     with pytest.raises(InputError, match="no label table at"):
         source_of(path, labels=str(tmp_path / "absent.csv")).fingerprint()
+
+
+def test_an_empty_label_column_is_announced(match):
+    labels, [warning] = match("file,label\ncats/1.jpg,\ndogs/1.jpg,\n")
+    assert labels == [""] * 4
+    assert "label column 'label' of labels.csv is empty" in warning

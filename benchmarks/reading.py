@@ -1,0 +1,67 @@
+"""Scanning a large CSV table, beside the earlier release in the folder `ANLLE_EARLIER`."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import Line, apart, isolated
+
+_WIDTH = 784
+
+
+def reading(scratch: Path, n_rows: int = 60_000) -> Iterator[Line]:
+    earlier = os.environ.get("ANLLE_EARLIER")
+    for kind in ("pixels", "decimals"):
+        apart(_write, path := scratch / "table.csv", kind, n_rows)
+        work, now = f"A CSV file of {n_rows:,} x {_WIDTH} {kind}", isolated(_scan, path, None)
+        if earlier is None:
+            yield Line(work, str(now))
+            continue
+        before = isolated(_scan, path, earlier)
+        ratio, same = before.seconds / now.seconds, now.result == before.result
+        yield Line(
+            work,
+            f"{now}; the earlier release {before}: {ratio:.1f} times as fast, "
+            f"with {'the same' if same else 'other'} values",
+            "4 times as fast, in no more memory, with the same values",
+            ratio >= 4 and now.peak_bytes <= before.peak_bytes and same,
+        )
+
+
+def _write(path: Path, kind: str, n_rows: int) -> None:
+    random = np.random.default_rng(0)
+    values = random.random((n_rows, _WIDTH))
+    if kind == "pixels":
+        values = (values * 256).astype(int) * (random.random(values.shape) < 0.5)
+    header = ",".join(["label", *(f"f{at}" for at in range(_WIDTH))])
+    table = np.column_stack([np.arange(n_rows) % 10, values])
+    np.savetxt(path, table, "%d" if kind == "pixels" else "%.8g", ",", header=header, comments="")
+
+
+def _scan(path: Path, release: str | None) -> Callable[[], str]:
+    if release is not None:
+        sys.path.insert(0, release)
+        for name in [name for name in sys.modules if name.partition(".")[0] == "anlle"]:
+            del sys.modules[name]
+    from anlle.configs.loading import load_config
+    from anlle.lle_ops.blocks.runner import Budget
+    from anlle.lle_ops.blocks.samples import content_hashes
+    from anlle.tasks.sources import opening
+
+    if release is not None and not Path(opening.__file__).is_relative_to(release):
+        raise RuntimeError(f"ANLLE_EARLIER ({release}) holds no importable anlle.")
+
+    class Sink:
+        """Hashes the samples, as a run does, but stores nothing."""
+
+        budget, add = Budget(2 * 10**9), staticmethod(content_hashes)
+        begin = progress = staticmethod(lambda *_: None)
+
+    sink: Any = Sink()
+    source = opening.open_source(load_config(str(path), {}))
+    return lambda: hashlib.sha256(source.scan(sink).hashes.tobytes()).hexdigest()
