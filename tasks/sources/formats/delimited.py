@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.images.archives import MOST_EXPANSION, expands_too_much
 from anlle.tasks.sources.limits import MOST_FEATURES, require_short_enough
 
 
@@ -131,7 +132,13 @@ def _opened(path: Path) -> Iterator[tuple[Iterator[str], BinaryIO]]:
     """The lines of text, and the file on disk that they come from."""
 
     def lines(text: TextIOWrapper) -> Iterator[str]:
+        unpacked, packed = 0, path.stat().st_size
         while line := text.readline(_LONGEST_LINE):
+            if expands_too_much(unpacked := unpacked + len(line), packed):
+                raise InputError(
+                    f"{path} unpacks to more than {MOST_EXPANSION} times its size, which is the "
+                    "limit. If you trust it, unpack it first."
+                )
             if len(line) == _LONGEST_LINE:
                 raise InputError(
                     f"{path} has a line of {_LONGEST_LINE:,} characters or more, which is the "
@@ -139,9 +146,12 @@ def _opened(path: Path) -> Iterator[tuple[Iterator[str], BinaryIO]]:
                 )
             yield line
 
-    unpack = _UNPACKERS.get(path.suffix.lower(), lambda file: file)
+    unpack = _UNPACKERS.get(path.suffix.lower())
     try:
-        with path.open("rb") as file, TextIOWrapper(unpack(file), "utf-8-sig", newline="") as text:
+        with (
+            path.open("rb") as file,
+            TextIOWrapper(unpack(file) if unpack else file, "utf-8-sig", newline="") as text,
+        ):
             yield lines(text), file
     except UnicodeDecodeError as error:
         raise InputError(

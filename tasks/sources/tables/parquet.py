@@ -44,6 +44,11 @@ class ParquetReader:
         vectors = [at for at, kind in enumerate(fields.types) if _is_vector(kind)]
         head = Head(self._names, numbers, vectors, texts, self._first_cells, index)
         self.roles = assign_roles(path, head, settings, known)
+        if others := set(self.roles.features) - {*numbers, *vectors}:
+            raise InputError(
+                f"The column {self._names[min(others)]!r} of {path} is a feature of the run, but "
+                "holds no numbers. Convert it."
+            )
         self._shape: tuple[int, ...] | None = None
 
     def batches(self, most_values: int) -> Iterator[Batch]:

@@ -293,6 +293,12 @@ def test_compressed_tables(tmp_path, ending, pack):
         read(path)
 
 
+def test_a_table_that_unpacks_to_too_much_is_refused(tmp_path):
+    (path := tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"1," * 3_000_000))
+    with pytest.raises(InputError, match="500 times its size"):
+        read(path)
+
+
 @pytest.mark.parametrize(("separator", "quoting"), [(" ", 0), (" ", 2), ("\t", 0), (",", 2)])
 def test_a_header_one_cell_short_is_above_row_names(tmp_path, frame, separator, quoting):
     frame.index = [f"s{row}" for row in frame.index] if quoting else frame.index + 1
