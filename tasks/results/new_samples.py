@@ -29,7 +29,7 @@ from anlle.tasks.sources.arrays.source import ArraySource, Table
 from anlle.tasks.sources.base import Source
 from anlle.tasks.sources.columns import are_named, matched
 from anlle.tasks.sources.opening import is_tiff, open_source
-from anlle.tasks.sources.tables.source import TableSource
+from anlle.tasks.sources.tables.source import TableSource, open_parquet
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
@@ -127,12 +127,16 @@ def _source(
         is_one = samples.shape in (tuple(shape), (prod(shape),))
         return ArraySource("`data`", None, lambda: Table(samples[None] if is_one else samples))
     # Images are read as the run's were, whatever most of the new ones look like.
-    changes = {"path": Path(data).expanduser().resolve(), "dataset": None, "labels": None}
+    path = Path(data).expanduser().resolve()
+    changes = {"path": path, "dataset": None, "labels": None}
     form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}
     source = config.source.model_copy(update=changes | (form if len(shape) > 1 else {}))
-    opened = open_source(
-        config.model_copy(update={"source": source}), pages=is_tiff(config.source.path)
-    )
+    new = config.model_copy(update={"source": source})
+    # For a run on named columns, a Parquet file is a table even if it also holds images.
+    if known and path.suffix.lower() == ".parquet" and path.is_file():
+        opened = open_parquet(path, new)
+    else:
+        opened = open_source(new, pages=is_tiff(config.source.path))
     return replace(opened, known=known) if isinstance(opened, TableSource) else opened
 
 

@@ -75,7 +75,8 @@ def test_a_table_is_matched_to_the_runs_columns_by_name(workspace):
         assert not run.embed(new).novelty.any()
     shuffled = table[["c", "a", "b"]].assign(note="new", age=7)
     shuffled.to_csv(new, index=False)
-    for given in (new, shuffled):
+    shuffled.to_parquet(new.with_suffix(".parquet"))
+    for given in (new, new.with_suffix(".parquet"), shuffled):
         assert run.embed(given).nearest[:, 0].tolist() == list(map(str, range(40)))
         assert not run.embed(given).novelty.any()
     table[["b"]].to_csv(new, index=False)
