@@ -6,6 +6,13 @@ from anlle.lle_ops.blocks.samples import MOST_SAMPLES
 from anlle.lle_ops.errors import InputError
 
 MOST_FEATURES = 1 << 22
+MOST_EXPANSION = 500
+# Any archive may unpack to this much: padding alone makes a tiny tar expand a hundredfold.
+_HARMLESS_BYTES = 4_000_000
+
+
+def expands_too_much(unpacked: int, packed: int) -> bool:
+    return unpacked > max(MOST_EXPANSION * packed, _HARMLESS_BYTES)
 
 
 def require_room(path: Path, declared: int, memory: int) -> None:

@@ -16,8 +16,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.sources.images.archives import MOST_EXPANSION, expands_too_much
-from anlle.tasks.sources.limits import MOST_FEATURES, require_short_enough
+from anlle.tasks.sources.limits import (
+    MOST_EXPANSION,
+    MOST_FEATURES,
+    expands_too_much,
+    require_short_enough,
+)
 
 
 def _open_zstd(file: BinaryIO) -> Any:

@@ -13,15 +13,9 @@ from typing import BinaryIO
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.base import stamp
 from anlle.tasks.sources.images.naming import is_hidden, storable
+from anlle.tasks.sources.limits import MOST_EXPANSION, expands_too_much
 
-MOST_EXPANSION = 500
-# Any archive may unpack to this much: padding alone makes a tiny tar expand a hundredfold.
-_HARMLESS_BYTES = 4_000_000
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
-
-
-def expands_too_much(unpacked: int, packed: int) -> bool:
-    return unpacked > max(MOST_EXPANSION * packed, _HARMLESS_BYTES)
 
 
 @dataclass

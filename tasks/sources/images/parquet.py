@@ -15,7 +15,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import ReadAs, stamp
 from anlle.tasks.sources.formats.parquet import opened
-from anlle.tasks.sources.images.archives import Member, expands_too_much
+from anlle.tasks.sources.images.archives import Member
 from anlle.tasks.sources.images.cursor import Cursor
 from anlle.tasks.sources.images.files import (
     MOST_FILE_BYTES,
@@ -26,7 +26,7 @@ from anlle.tasks.sources.images.files import (
 )
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.listing import Listing
-from anlle.tasks.sources.limits import require_few_enough
+from anlle.tasks.sources.limits import expands_too_much, require_few_enough
 
 _SNIFFED_ROWS = 16
 _MOST_BATCH_ROWS, _BATCH_BYTES = 64, 4_000_000
