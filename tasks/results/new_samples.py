@@ -25,7 +25,8 @@ from anlle.tasks.features.vectors import features_of
 from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
-from anlle.tasks.sources.arrays.source import ArraySource, Table
+from anlle.tasks.sources.arrays.source import ArraySource
+from anlle.tasks.sources.arrays.table import Table
 from anlle.tasks.sources.base import Source
 from anlle.tasks.sources.columns import are_named, matched
 from anlle.tasks.sources.opening import is_tiff, open_source

@@ -12,8 +12,8 @@ from anlle.lle_ops.errors import InputError, unknown
 from anlle.tasks.sources import columns
 from anlle.tasks.sources.arrays.axes import axis_in_words, checked_axis, samples_first
 from anlle.tasks.sources.arrays.hdf5 import Hdf5Array, is_array, member, opened
-from anlle.tasks.sources.arrays.source import Table
 from anlle.tasks.sources.arrays.sparse import SparseMatrix
+from anlle.tasks.sources.arrays.table import Table
 from anlle.tasks.sources.arrays.variables import left_out
 from anlle.tasks.sources.base import TEXT, ReadAs
 from anlle.tasks.sources.limits import require_few_enough

@@ -14,10 +14,10 @@ from anlle.tasks.sources.arrays.axes import Sliceable
 from anlle.tasks.sources.columns import as_text
 from anlle.tasks.sources.limits import require_room
 
-NUMBER_BYTES = {"logical": 1, "single": 4, "double": 8} | {
+_NUMBER_BYTES = {"logical": 1, "single": 4, "double": 8} | {
     f"{sign}int{bits}": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
-_BYTES = NUMBER_BYTES | {"char": 4, "cell": 8, "sparse": 8}
+_BYTES = _NUMBER_BYTES | {"char": 4, "cell": 8, "sparse": 8}
 _BROKEN = (io.matlab.MatReadError, ValueError, TypeError, IndexError, OSError, zlib.error)
 
 

@@ -1,5 +1,6 @@
 """MATLAB 7.3 files: HDF5, with every array's axes reversed and its class in an attribute."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,11 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.tasks.sources.arrays.axes import Sliceable, Transposed
 from anlle.tasks.sources.arrays.hdf5 import Hdf5Array, is_array, is_elsewhere, member, opened
-from anlle.tasks.sources.arrays.matlab import NUMBER_BYTES
 from anlle.tasks.sources.arrays.sparse import SparseMatrix
 from anlle.tasks.sources.columns import as_text
 
 _LONGEST_LABEL = 1 << 16
+_NUMBER_CLASS = re.compile(r"logical|single|double|u?int(8|16|32|64)")
 
 
 def read_mat_hdf5(path: Path, memory: int) -> dict[str, Sliceable]:
@@ -32,7 +33,7 @@ def _variable(node: Any, path: Path, memory: int) -> Sliceable | None:
         return _cells(node.file, Hdf5Array.of(node, memory)[:].T)
     if kind == "char" and is_array(node):
         return np.array([_text(row) for row in Hdf5Array.of(node, memory)[:].T], str)
-    if kind in NUMBER_BYTES and is_array(node):
+    if _NUMBER_CLASS.fullmatch(kind) and is_array(node):
         return Transposed(Hdf5Array.of(node, memory), tuple(reversed(range(node.ndim))))
     return None
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from anlle.configs import schema
 from anlle.configs.schema import Config
-from anlle.lle_ops.blocks.rows import Array, Rows, slices
+from anlle.lle_ops.blocks.rows import Rows, slices
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import InputError
 from anlle.store.keys import digest
@@ -23,6 +23,7 @@ from anlle.tasks.sources.arrays.axes import (
 )
 from anlle.tasks.sources.arrays.idx import labels_beside, read_idx
 from anlle.tasks.sources.arrays.matlab_layout import guess_axis, is_by_class
+from anlle.tasks.sources.arrays.table import Table
 from anlle.tasks.sources.arrays.variables import Variables, left_out
 from anlle.tasks.sources.base import (
     TEXT,
@@ -37,17 +38,6 @@ from anlle.tasks.sources.columns import label_vector
 from anlle.tasks.sources.formats.npy import NpyRows, is_saved_matrix, map_npy, read_npz
 from anlle.tasks.sources.labels.source import labels_stamp, relabelled
 from anlle.tasks.sources.limits import require_few_enough, require_room
-
-
-@dataclass(frozen=True)
-class Table:
-    """An array of samples, with their labels and ids if the file has them."""
-
-    samples: Rows
-    labels: Array | None = None
-    ids: Array | None = None
-    warnings: list[str] = field(default_factory=list)
-    read_as: ReadAs = field(default_factory=ReadAs)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.surfaces import SURFACES, Surface, sample_surface
 from anlle.tasks.sources.arrays.idx import read_idx
-from anlle.tasks.sources.arrays.source import Table
+from anlle.tasks.sources.arrays.table import Table
 from anlle.tasks.sources.base import ReadAs
 from anlle.tasks.sources.datasets.downloads import Download
 
