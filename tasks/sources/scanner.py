@@ -13,6 +13,7 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.blocks.samples import HASH, content_hashes, distinct, lookup, require_enough
+from anlle.lle_ops.errors import InputError
 from anlle.store.files import folders_in, remove
 from anlle.store.groups import DamagedError, Group, as_bytes
 from anlle.store.keys import digest
@@ -129,7 +130,10 @@ class Scanner:
 
 def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
     samples = scan.hashes[distinct(scan.hashes)[0]]
-    require_enough(len(scan.hashes), len(samples))
+    try:
+        require_enough(len(scan.hashes), len(samples))
+    except InputError as error:  # What was left out may be the cause.
+        raise InputError(" ".join([str(error), *scan.warnings])) from None
     skipped = [entry.model_dump() for entry in scan.skipped]
     return {
         "family": sink.family,

@@ -215,6 +215,12 @@ def _table(
             *left_out([other for other in variables.arrays if other not in used]),
         ),
     )
+    sizes = variables.arrays[labels_name].shape if labels_name else (n,)
+    if n not in sizes and (n_labels := max(sizes, default=-1)) in array.shape:
+        raise InputError(
+            f"{labels_name!r} in {variables.path} has {n_labels:,} labels for {n:,} samples. To "
+            f"read as many samples, set source.samples_axis = {array.shape.index(n_labels)}."
+        )
     labels = variables.labels(labels_name, n) if labels_name else None
     ids = variables.ids(ids_name, n) if ids_name else None
     return Table(samples, labels, ids, warnings, read_as)

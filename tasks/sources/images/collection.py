@@ -13,6 +13,7 @@ from anlle.tasks.sources.images.layout import by_folders
 from anlle.tasks.sources.images.metadata import with_metadata
 from anlle.tasks.sources.images.naming import IMAGE_ENDINGS, is_image, is_metadata
 from anlle.tasks.sources.images.patterns import hints_from_names
+from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS
 
 _MOST_NAMED = 6
 _HOLDS_NO_SAMPLES = re.compile(
@@ -58,7 +59,22 @@ class Collection:
             found = replace(found, warnings=found.warnings + hints_from_names(ids))
         if self._others:
             found = found.noting(f"{len(self._others):,} file(s) left out as no images")
-        return found
+        return replace(found, warnings=found.warnings + self._unread_shards(len(ids)))
+
+    def _unread_shards(self, n_images: int) -> list[str]:
+        """A data set's folder may hold a few pictures of its own, beside the shards."""
+        others = (
+            name for name in self._others if Path(self.path, name) != self.settings.label_table
+        )
+        shards = sorted(name for name in others if name.lower().endswith(SHARD_ENDINGS))
+        if self.packed or not shards:
+            return []
+        warning = (
+            f"{self.path.name} holds {n_images:,} image file(s), so its {len(shards):,} tar or "
+            f"Parquet file(s), such as {shards[0]}, were not read. To read those instead, give a "
+            "folder that holds them and no image as the source."
+        )
+        return [warning]
 
     def without_images(self) -> InputError:
         """The error for a walk that met no image."""

@@ -117,6 +117,9 @@ def _named_parts(folders: list[_Folder]) -> _Layout | None:
     if len({part_in(folder.name) for folder in named}) > 1:
         # Among many classes, two may well be called bullet_train and test_tube.
         are_parts = len(named) >= len(others) or 2 * _size(named) > _size(folders)
+        # With no classes inside, it takes names that say nothing else, or nothing else beside them.
+        are_plain = all(is_part_name(folder.name) for folder in named)
+        are_parts &= bool(classes) or are_plain or _strays(others, folders) == others
     else:
         are_plain = bool(named) and all(is_part_name(folder.name) for folder in named)
         stand_out = len(classes) > 1 and not any(folder.inside for folder in others)

@@ -1,7 +1,7 @@
 """WebDataset's labels: `0001.cls` or `0001.json` describes the image `0001.png`."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -51,6 +51,18 @@ class Sidecars:
                 yield file
 
     def listing(self, ids: list[str]) -> Listing:
+        listing = self._labelled(ids)
+        keys = Counter(_key(id_) for id_, label in zip(ids, listing.labels, strict=True) if label)
+        known = self._plain.keys() | {key for each in self._by_field.values() for key in each}
+        if shared := [key for key, count in keys.items() if count > 1 and key in known]:
+            listing.warnings.append(
+                f"{len(shared):,} key(s) in {self._path.name} have several images, such as "
+                f"{shared[0]}. Each image is a sample with the key's label. If some are masks, "
+                "pack the shard without them."
+            )
+        return listing
+
+    def _labelled(self, ids: list[str]) -> Listing:
         told = "the files' paths"
         if any(labels := _labels(ids, self._plain)):
             return Listing(
@@ -91,12 +103,15 @@ def _content(file: File) -> bytes:
     return content if len(content) <= _MOST_BYTES else b""
 
 
-def _labels(ids: list[str], by_key: dict[str, str]) -> list[str]:
+def _key(id_: str) -> str:
     """A key ends at a name's first dot, so that `7.left.png` and `7.right.png` share `7.cls`."""
+    folder, slash, name = id_.rpartition("/")
+    return folder + slash + name.partition(".")[0]
 
+
+def _labels(ids: list[str], by_key: dict[str, str]) -> list[str]:
     def label(id_: str) -> str:
-        folder, slash, name = id_.rpartition("/")
-        keys = (id_.rpartition(".")[0], folder + slash + name.partition(".")[0], id_)
+        keys = (id_.rpartition(".")[0], _key(id_), id_)
         return next((by_key[key] for key in keys if key in by_key), "")
 
     return list(map(label, ids)) if by_key else [""] * len(ids)

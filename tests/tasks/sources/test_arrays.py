@@ -361,3 +361,9 @@ def test_an_axis_that_has_no_effect_is_reported(workspace, tmp_path):
     for source, is_idle in ((table, True), (values, False)):
         warnings = " ".join(workspace.run(source, source__samples_axis=0).warnings)
         assert ("source.samples_axis has no effect" in warnings) == is_idle
+
+
+def test_labels_that_fit_another_axis_name_the_setting(tmp_path):
+    np.savez(tmp_path / "last.npz", x=np.ones((4, 4, 9)), y=np.arange(9) % 2)
+    with pytest.raises(InputError, match=r"source\.samples_axis = 2"):
+        read(tmp_path / "last.npz")

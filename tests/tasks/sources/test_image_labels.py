@@ -63,6 +63,7 @@ def test_classes_and_parts_are_told_apart_whatever_strays_in(shape, parts, stray
         (TREES, ["images/", "masks/"]),
         (["steam_train", "freight_train"], [""]),
         (["train", "test_tube", *TREES], [""]),
+        (["eval_board", "test_tube", "beaker", "flask"], [""]),
     ],
 )
 def test_classes_stay_classes(classes, inside):

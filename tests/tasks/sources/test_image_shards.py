@@ -175,3 +175,17 @@ def test_a_truncated_tiff_keeps_its_whole_pages(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4 + 4])
     assert len(reader.read(path)) == 15
     assert list(reader.skipped) == ["15"]
+
+
+def test_shards_that_an_image_beside_them_hides_are_named(tmp_path, workspace):
+    write_shard(tmp_path / "set" / "train.parquet", 0)
+    (tmp_path / "set" / "preview.png").write_bytes(pngs([9])[0])
+    with pytest.raises(InputError, match=r"such as train\.parquet, were not read"):
+        workspace.run(tmp_path / "set")
+
+
+def test_several_images_under_one_key_are_warned_of(tmp_path):
+    image, mask = pngs([0, 1])
+    members = {"0.cls": b"ash", "0.mask.png": mask, "0.png": image}
+    (reader := Reader()).read(write_archive(tmp_path / "a.tar", members))
+    assert "several images" in reader.scan.warnings[0]
