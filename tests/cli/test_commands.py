@@ -153,7 +153,7 @@ def test_embedding_one_image_prints_its_prediction(workspace, album):
     workspace.run(album.path)
     label, name = (id_ := album.names[0]).split("/")
     printed = workspace.anlle("embed", album.path / id_, "-o", "one.csv").out
-    assert printed.splitlines()[1].split() == [name, label, "0.00", id_]
+    assert printed.splitlines()[1].split() == [name, label, "0.00", id_, label, "1.00"]
 
 
 @pytest.mark.slow

@@ -41,11 +41,11 @@ def test_a_swiss_roll_gets_the_map_of_a_first_run(workspace):
     assert ANLLEMap("neighbors").fit(points).method_ == "neighbors"
 
 
-def test_a_sheet_is_seen_through_bursts_of_near_duplicates():
+def test_a_sheet_is_seen_through_copies_of_near_duplicates():
     rng = np.random.default_rng(0)
     sheet = np.pad(rng.random((300, 2)), [(0, 0), (0, 30)])
-    bursts = sheet[:20].repeat(20, axis=0) + 1e-5 * rng.normal(size=(400, 32))
-    assert ANLLEMap().fit(np.concatenate([sheet, bursts])).method_ == "embedding"
+    copies = sheet[:20].repeat(20, axis=0) + 1e-5 * rng.normal(size=(400, 32))
+    assert ANLLEMap().fit(np.concatenate([sheet, copies])).method_ == "embedding"
 
 
 def test_data_of_a_high_dimension_needs_no_wider_pool(monkeypatch):

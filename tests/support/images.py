@@ -94,19 +94,19 @@ class Reader:
         ids = self.scan.ids.tolist()
         self.labels = dict(zip(ids, self.scan.labels.tolist(), strict=True))
         self.skipped = {entry.id: entry.reason for entry in self.scan.skipped}
-        return {id_: self._shelf[hash_] for id_, hash_ in zip(ids, self.scan.hashes, strict=True)}
+        return {id_: self._samples[hash_] for id_, hash_ in zip(ids, self.scan.hashes, strict=True)}
 
     def begin(self, shape, dtype):
         assert dtype == np.uint8
-        self.shape, self._shelf = shape, self.held.setdefault(shape, {})
+        self.shape, self._samples = shape, self.held.setdefault(shape, {})
 
     def holds(self, hashes):
-        return np.array([each in self._shelf for each in hashes], dtype=bool)
+        return np.array([each in self._samples for each in hashes], dtype=bool)
 
     def add(self, samples, describe):
         assert (samples.shape[1:], samples.dtype) == (self.shape, np.uint8)
         hashes = content_hashes(samples, describe)
-        self._shelf.update(zip(hashes, samples, strict=True))
+        self._samples.update(zip(hashes, samples, strict=True))
         return hashes
 
     def progress(self, done, total):

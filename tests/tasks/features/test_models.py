@@ -53,6 +53,7 @@ def save(transformers, tmp_path):
 
 @pytest.fixture
 def tiny(transformers, save):
+    transformers.set_seed(0)  # Or its weights would depend on which tests ran before.
     return save(transformers.ViTModel(transformers.ViTConfig(**TINY_VISION)))
 
 

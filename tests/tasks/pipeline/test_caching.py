@@ -41,8 +41,9 @@ def test_a_setting_recomputes_only_from_the_stage_that_reads_it(
 ):
     workspace.run(source)
     names = list(statuses(record := workspace.run(source, **change)))
-    # The answers read none of these settings.
-    assert computed(record) == set(names[names.index(first_computed) :]) - set(ANSWERS)
+    # Of these stages, the answers read only `distances`.
+    kept = set() if first_computed == "distances" else set(ANSWERS)
+    assert computed(record) == set(names[names.index(first_computed) :]) - kept
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from support.workspace import computed
 pytestmark = pytest.mark.slow
 
 CLEAN = data.digits(200)[0]
-BURST = data.with_near_duplicates(CLEAN, 20)
+WITH_COPIES = data.with_near_duplicates(CLEAN, 20)
 
 
 @pytest.fixture
@@ -24,7 +24,11 @@ def run_version_1(workspace, monkeypatch):
 
 @pytest.mark.parametrize(
     ("points", "rule", "status"),
-    [(CLEAN, "adaptive", "cached"), (BURST, "knn", "cached"), (BURST, "adaptive", "would run")],
+    [
+        (CLEAN, "adaptive", "cached"),
+        (WITH_COPIES, "knn", "cached"),
+        (WITH_COPIES, "adaptive", "would run"),
+    ],
     ids=["nothing set aside", "no repairs", "set aside"],
 )
 def test_version_1_of_neighbors_is_reused_unless_it_set_samples_aside(
@@ -46,7 +50,7 @@ def test_a_damaged_result_of_version_1_gives_way_to_the_current_version(workspac
     assert workspace.open(workspace.run(source)).stage("neighbors").attrs["version"] == 2
 
 
-@pytest.mark.parametrize(("points", "action"), [(CLEAN, "place"), (BURST, "refit")])
+@pytest.mark.parametrize(("points", "action"), [(CLEAN, "place"), (WITH_COPIES, "refit")])
 def test_the_place_policy_keeps_a_fit_of_version_1_unless_it_set_samples_aside(
     workspace, run_version_1, points, action
 ):
