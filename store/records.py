@@ -61,6 +61,19 @@ class Skipped(BaseModel):
     reason: str
 
 
+AlertKind = Literal[
+    "new_class", "unfamiliar_arrivals", "accuracy_drop", "mass_removal", "reading_changed"
+]
+
+
+class Alert(BaseModel):
+    """A change since the last run that a person should look at, and the inputs concerned."""
+
+    kind: AlertKind
+    message: str
+    ids: list[str] = []
+
+
 class RunRecord(BaseModel):
     """What one run did: its config, steps, metrics and warnings. Stored as `runs/<run>.json`."""
 
@@ -78,6 +91,8 @@ class RunRecord(BaseModel):
     changes: dict[str, int] | None = None
     update: Update | None = None
     metrics: dict[str, Any] = {}
+    findings: dict[str, int | None] | None = None
+    alerts: list[Alert] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
     keeps: list[str] = []

@@ -73,6 +73,8 @@ class OutputFolder:
             "changes",
             "update",
             "metrics",
+            "findings",
+            "alerts",
             "skipped",
             "warnings",
         }
