@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from anlle.store.groups import Group
-from anlle.store.records import RunRecord, Skipped
+from anlle.store.records import Skipped
 from anlle.tasks.results.answers import answer_metrics
 from anlle.tasks.results.changes import changes_between
 from anlle.tasks.results.run import Run
@@ -37,16 +37,3 @@ def fill_record(run: Run, earlier_catalog: Group | None) -> None:
     stages = (View(run.store, Group(Path(stage.path))) for stage in record.stages)
     notes = dict.fromkeys(note for stage in stages for note in stage.warnings)
     record.warnings += catalog.with_ids(list(notes))
-
-
-def note_corrected_reading(record: RunRecord, previous: RunRecord | None) -> None:
-    """The first release misread some sources. Its last run is kept if this one reads otherwise."""
-    record.keeps = list(previous.keeps) if previous else []
-    if previous is None or previous.read_as is not None or not any((record.changes or {}).values()):
-        return
-    record.keeps.append(previous.run)
-    record.warnings.append(
-        f"The inputs differ from those of run {previous.run}, which an earlier anlle read. If the "
-        "source has not changed, that is a corrected reading: `anlle diff "
-        f"{previous.run} {record.run}` shows it. That run is kept until `anlle gc` removes it."
-    )

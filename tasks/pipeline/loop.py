@@ -21,9 +21,10 @@ from anlle.tasks.graph import Facts, Recipe, Step, needs, steps_of
 from anlle.tasks.maintenance.gc import collect
 from anlle.tasks.output.folder import OutputFolder
 from anlle.tasks.pipeline.checkpoints import CheckpointRunner
-from anlle.tasks.pipeline.fill_record import fill_record, note_corrected_reading
+from anlle.tasks.pipeline.fill_record import fill_record
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.journal import Journal
+from anlle.tasks.pipeline.losses import note_corrected_reading
 from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.results.run import Run
 from anlle.tasks.sources.scanner import Scanner
