@@ -138,12 +138,13 @@ STAGES = {
         Stage("quality", 1, ("project",)),
         Stage("evaluate", 1, ("ingest", "catalog", "split", "distances", "project")),
         Stage("convex", 1, ("ingest", "split", "features", "distances")),
+        Stage("arrivals", 1, ("ingest", "neighbors", "convex")),
         Stage("map", 1, ("convex", "align"), lambda facts: facts.read("map.method")),
         Stage("suggest", 1, ("catalog", "split", "convex", "map")),
     )
 }
 # What is built on the convex weights. A study needs none of it, and the first release had none.
-ANSWERS = ("convex", "map", "suggest")
+ANSWERS = ("convex", "arrivals", "map", "suggest")
 # The stages that the `place` policy keeps from an earlier run.
 FIT = ("distances", "neighbors", "weights", "matrix", "eigen")
 

@@ -18,6 +18,7 @@ from anlle.tasks.inspection.stage import having
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.arrivals import ArrivalsView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.distances import DistancesView
@@ -207,6 +208,13 @@ def _convex(figure: Figure, run: Run, stage: ConvexView) -> None:
     right.set(xlabel="candidate's rank", ylabel="mean weight")
 
 
+def _arrivals(figure: Figure, run: Run, stage: ArrivalsView) -> None:
+    axes, novelty = figure.subplots(), stage.novelty[:]
+    axes.set(title=f"{len(novelty):,} arrivals")
+    if len(novelty):
+        _histogram(axes, novelty, "novelty")
+
+
 def _map(figure: Figure, run: Run, stage: MapView) -> None:
     points, (left, right) = stage.coordinates[:], figure.subplots(1, 2)
     draw_samples(left, run, points[run.rows], "map")
@@ -263,6 +271,7 @@ _PLOTS: dict[str, Callable[[Figure, Run, Any], None]] = {
     "quality": _quality,
     "evaluate": _evaluate,
     "convex": _convex,
+    "arrivals": _arrivals,
     "map": _map,
     "suggest": _suggest,
 }

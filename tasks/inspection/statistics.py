@@ -16,6 +16,7 @@ from anlle.tasks.inspection.measures import largest, spread
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.arrivals import ArrivalsView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.distances import DistancesView
@@ -243,6 +244,18 @@ def _convex(run: Run, stage: ConvexView) -> Statistics:
     }
 
 
+def _arrivals(run: Run, stage: ArrivalsView) -> Statistics:
+    rows, novelty = stage.rows[:], stage.novelty[:]
+    if not len(rows):
+        return {"arrivals": 0}
+    top, names = largest(novelty, _EXAMPLES), Names(CatalogView.of(run))
+    return {
+        "arrivals": len(rows),
+        "novelty": spread(novelty),
+        "most_novel": names.rows(ConvexView.of(run).hashes[rows[top]], novelty=novelty[top]),
+    }
+
+
 def _map(run: Run, stage: MapView) -> Statistics:
     convex = ConvexView.of(run)
     spans = measures.spans_on_map(convex, stage)
@@ -313,6 +326,7 @@ STATISTICS: dict[str, Callable[[Run, Any], Statistics]] = {
     "quality": _quality,
     "evaluate": _evaluate,
     "convex": _convex,
+    "arrivals": _arrivals,
     "map": _map,
     "suggest": _suggest,
 }

@@ -39,10 +39,24 @@ class Recipes:
             recipe = with_method(recipe, is_sheet=self._is_sheet())
             if recipe.settings["map.method"] == "neighbors":
                 anchor = self.history.map_anchor(step, self.keys)
+        elif step.name == "arrivals":
+            anchor = self._collection_before(recipe)
         if anchor:
-            recipe = replace(recipe, settings=recipe.settings | {"aligned_to": anchor})
+            recipe = _anchored(recipe, anchor)
         self.keys[step] = recipe.key
         return recipe
+
+    def _collection_before(self, recipe: Recipe) -> str | None:
+        """The key of the last `arrivals` result of other samples, whatever else changed since."""
+        last, store = self.history.last, self.history.store
+        own = next((s for s in last.stages if s.name == recipe.stage), None) if last else None
+        if last is None or own is None:
+            return None
+        is_same = last.stage_keys["ingest", None] == self.keys[Step("ingest")]
+        if (anchor := own.aligned_to if is_same else own.key) is None:
+            return None
+        either = anchor, _anchored(recipe, anchor).key
+        return None if all(store.stage(recipe.stage, key).damage() for key in either) else anchor
 
     def _is_sheet(self) -> bool:
         """By the first fold. A plan cannot know before `eigen` is stored, and assumes not."""
@@ -51,3 +65,8 @@ class Recipes:
             return EigenView.at(self.history.store, key).sheet
         except DamagedError:
             return False
+
+
+def _anchored(recipe: Recipe, anchor: str) -> Recipe:
+    """`gc` keeps the result of the same stage that this setting names."""
+    return replace(recipe, settings=recipe.settings | {"aligned_to": anchor})

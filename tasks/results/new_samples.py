@@ -20,6 +20,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.neighbors.convex import convex_graph_for
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.scores.classes import labels_of
+from anlle.lle_ops.scores.novelty import novelty, usual_distance
 from anlle.store.records import Skipped
 from anlle.tasks.features.vectors import features_of
 from anlle.tasks.results.answers import with_answers
@@ -103,7 +104,9 @@ def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
         predicted=placer.predict(values["embedding"]),
         nearest=placer.ids[values["nearest"]],
         distances=values["distances"],
-        novelty=values["distances"][:, 0] / np.median(NeighborsView.of(run).nearest[:]),
+        novelty=novelty(
+            values["distances"][:, 0], usual_distance(NeighborsView.of(run).nearest[:])
+        ),
         skipped=scan.skipped,
         map=values["map"],
         suggested=labels_of(values["suggested"], placer.classes),

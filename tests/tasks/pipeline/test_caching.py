@@ -41,8 +41,9 @@ def test_a_setting_recomputes_only_from_the_stage_that_reads_it(
 ):
     workspace.run(source)
     names = list(statuses(record := workspace.run(source, **change)))
-    # Of these stages, the answers read only `distances`.
+    # Of these stages, the answers read only `distances`, and `arrivals` also `neighbors`.
     kept = set() if first_computed == "distances" else set(ANSWERS)
+    kept -= {"arrivals"} if first_computed == "neighbors" else set()
     assert computed(record) == set(names[names.index(first_computed) :]) - kept
 
 

@@ -1,0 +1,18 @@
+"""What arrived in a run, for each of its inputs."""
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.stages.arrivals import ArrivalsView
+
+
+def novelty(run: StoredRun) -> Array:
+    """A value for each of `run.ids`: NaN unless it arrived when the samples last changed."""
+    values = np.full(len(run.entries), np.nan)
+    if run.key(ArrivalsView.stage):
+        arrivals = ArrivalsView.of(run)
+        arrival = lookup(arrivals.rows[:], run.rows)
+        values[arrival >= 0] = arrivals.novelty[:][arrival[arrival >= 0]]
+    return values
