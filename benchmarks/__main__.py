@@ -6,7 +6,7 @@ Measurements that fall short of their targets are then listed on standard error.
 import argparse
 import sys
 
-from benchmarks import features, growth, labels, limits, maps, reading, scale, speed, usps
+from benchmarks import features, formats, growth, labels, limits, maps, reading, scale, speed, usps
 from benchmarks.harness import apart, run_case
 
 CASES = {
@@ -26,6 +26,7 @@ CASES = {
     "growth": growth.growth,
     "features": features.features,
     "reading": reading.reading,
+    "formats": formats.formats,
     "limits": limits.limits,
 }
 
