@@ -21,7 +21,7 @@ _MEMORY = 100_000_000
 _HANDFUL = 20
 # Ten times the input may take this many times as long: a quadratic reader takes a hundred.
 _MOST_GROWTH = 15
-_WIDTH, _SIDE, _PAGE_SIDE = 784, 32, 128
+_WIDTH, _SIDE, _PAGE_SIDE = 784, 64, 128
 
 
 def formats(scratch: Path) -> Iterator[Line]:
@@ -165,13 +165,13 @@ def _csv(path: Path, n: int) -> None:
 
 
 _FORMATS = {
-    "WebDataset tar": ("shard.tar", _webdataset, 4_000),
-    "Hugging Face Parquet": ("train.parquet", _parquet, 4_000),
-    "Folder with `metadata.jsonl`": ("photos", _folder, 4_000),
+    "WebDataset tar": ("shard.tar", _webdataset, 1_000),
+    "Hugging Face Parquet": ("train.parquet", _parquet, 1_000),
+    "Folder with `metadata.jsonl`": ("photos", _folder, 1_000),
     "Multi-page TIFF": ("stack.tif", _tiff, 1_000),
-    "HDF5": ("data.h5", _hdf5, 6_000),
-    "MAT 7.3": ("data.mat", _matlab, 6_000),
-    "`.h5ad`": ("cells.h5ad", _h5ad, 6_000),
-    "Sparse `.npz`": ("matrix.npz", _sparse, 6_000),
-    "`.csv.gz`": ("table.csv.gz", _csv, 6_000),
+    "HDF5": ("data.h5", _hdf5, 4_000),
+    "MAT 7.3": ("data.mat", _matlab, 4_000),
+    "`.h5ad`": ("cells.h5ad", _h5ad, 4_000),
+    "Sparse `.npz`": ("matrix.npz", _sparse, 4_000),
+    "`.csv.gz`": ("table.csv.gz", _csv, 4_000),
 }

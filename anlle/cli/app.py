@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from anlle.cli import findings, inspect, options, study
+from anlle.cli import findings, inspect, options, similar, study
 from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import FORMAT, Store, store_path
@@ -105,6 +105,7 @@ def serve(
 
 inspect.add_commands(app)
 app.command()(findings.findings)
+app.command()(similar.similar)
 
 
 @app.command()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.inspection.suggestion import explain_suggestion
 from anlle.tasks.results.answers import with_answers
@@ -15,6 +15,7 @@ from anlle.tasks.results.matrices import neighbors_of
 from anlle.tasks.results.names import Names, unknown_id
 from anlle.tasks.results.predictions import votes_of
 from anlle.tasks.results.run import Run
+from anlle.tasks.results.similar import distances_to
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.evaluate import EvaluateView, leaves_one_out
@@ -25,7 +26,6 @@ from anlle.tasks.stages.split import Role, SplitView
 from anlle.tasks.stages.suggest import SuggestView
 
 _PASSED_OVER = 3
-_BATCH_VALUES = 1 << 22
 _ROLES = {
     Role.FITTED: "It is part of the graph that was fitted.",
     Role.HELD_OUT: "The split holds it out, so it was placed among the fitted samples.",
@@ -117,9 +117,7 @@ class Explanation:
         """Distances are measured again: those of placed samples are not stored, and an approximate
         search may have missed a neighbour."""
         neighbors = NeighborsView.of(self.run)
-        points = neighbors.points
-        batches = slices(points.shape[0], _BATCH_VALUES // points.shape[1])
-        distances = np.concatenate([_distances(points[rows], self.vector) for rows in batches])
+        distances = distances_to(neighbors.points, self.vector)
         distances[neighbors.hashes == self.hashes[0]] = np.inf
         chosen, weights, threshold = neighbors_of(self.run, self.row)
         order = np.argsort(distances[chosen], kind="stable")
@@ -189,9 +187,8 @@ class Explanation:
         voting[self.row] &= not leaves_one_out(SplitView.of(run), project)
         rows = []
         for column, d in enumerate(run.dims):
-            # For one sample, loading the compiled search would take longer than this.
             points = project.coordinates(d)[:]
-            nearest = _distances(points[voting], points[self.row]).argmin()
+            nearest = distances_to(points[voting], points[self.row]).argmin()
             rows.append(
                 {
                     "dimension": d,
@@ -208,9 +205,3 @@ class Explanation:
         hashes = NeighborsView.of(self.run).hashes[self.neighborhood.chosen]
         rows = lookup(ProjectView.of(self.run).hashes, hashes)
         return rows[rows >= 0]
-
-
-def _distances(points: Array, origin: Array) -> Array:
-    offsets = points - origin
-    distances: Array = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-    return distances

@@ -20,7 +20,7 @@ def findings(run: StoredRun) -> dict[str, Array]:
     (suggested, confidence), parts = suggestions(run), CatalogView.of(run).parts
     return {
         "id": run.ids,
-        "path": _paths(run),
+        "path": paths_of(run, run.ids),
         "label": run.labels,
         "part": np.full(len(run.ids), "", TEXT) if parts is None else parts[run.entries],
         "map_x": map_x,
@@ -42,11 +42,11 @@ def suggestions(run: StoredRun) -> tuple[Array, Array]:
     return labels, suggest.confidence[run.entries]
 
 
-def _paths(run: StoredRun) -> Array:
+def paths_of(run: StoredRun, ids: Array) -> Array:
     """The file that holds each input. A named data set is not the user's file, and has none."""
     from anlle.tasks.sources.opening import files_holding
 
     source = run.record.config["source"]
     if source["dataset"] is not None:
-        return np.full(len(run.ids), "", TEXT)
-    return np.array(files_holding(Path(source["path"]).absolute(), run.ids.tolist()), TEXT)
+        return np.full(len(ids), "", TEXT)
+    return np.array(files_holding(Path(source["path"]).absolute(), ids.tolist()), TEXT)

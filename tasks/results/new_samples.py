@@ -28,7 +28,7 @@ from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.arrays.table import Table
-from anlle.tasks.sources.base import Source
+from anlle.tasks.sources.base import Scan, Source
 from anlle.tasks.sources.columns import are_named, matched
 from anlle.tasks.sources.opening import is_tiff, open_source
 from anlle.tasks.sources.tables.source import TableSource, open_parquet
@@ -82,21 +82,9 @@ class Embedded:
 
 
 def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
-    config, shape = config_of(run.record.config), IngestView.of(run).shape
+    config = config_of(run.record.config)
     placer = _Placer(with_answers(run), config, dims, Budget(int(config.compute.memory)))
-    sink = _PlacingSink(tuple(shape), placer, placer.runner.budget)
-    # A column of vectors has one name for all its values.
-    columns = CatalogView.of(run).columns
-    known = tuple(columns) if [len(columns)] == list(shape) else ()
-    scan = _source(data, config, shape, known).scan(sink)
-    sink.flush()
-    if not len(scan.ids):
-        reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
-        raise InputError(f"There is no readable sample to embed.{reasons}")
-    hashes = joined(sink.results, "hashes")
-    order = np.argsort(hashes)
-    rows = order[lookup(hashes[order], scan.hashes)]
-    values = {name: joined(sink.results, name)[rows] for name in sink.results[0]}
+    scan, values = read_samples(run, data, placer)
     return Embedded(
         ids=scan.ids,
         labels=scan.labels,
@@ -112,6 +100,29 @@ def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
         suggested=labels_of(values["suggested"], placer.classes),
         confidence=values["confidence"],
     )
+
+
+def read_samples(
+    run: StoredRun, data: str | Path | ArrayLike, use: Callable[[Array, Array], dict[str, Array]]
+) -> tuple[Scan, dict[str, Array]]:
+    """Read `data` as the run's source was, and give `use` each batch of samples and their hashes.
+
+    The arrays that it returns, among them `hashes`, come back with a row for each input.
+    """
+    config, shape = config_of(run.record.config), IngestView.of(run).shape
+    sink = _PlacingSink(tuple(shape), use, Budget(int(config.compute.memory)))
+    # A column of vectors has one name for all its values.
+    columns = CatalogView.of(run).columns
+    known = tuple(columns) if [len(columns)] == list(shape) else ()
+    scan = _source(data, config, shape, known).scan(sink)
+    sink.flush()
+    if not len(scan.ids):
+        reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
+        raise InputError(f"There is no readable sample to embed.{reasons}")
+    hashes = joined(sink.results, "hashes")
+    order = np.argsort(hashes)
+    rows = order[lookup(hashes[order], scan.hashes)]
+    return scan, {name: joined(sink.results, name)[rows] for name in sink.results[0]}
 
 
 def _samples(data: Any, known: tuple[str, ...]) -> Array:

@@ -110,6 +110,7 @@ def surface(workspace):
         "inspect grown",
         "inspect --stage weights",
         "explain 3",
+        "similar 3",
         "diff planes linear",
         "plan data.npz",
         "findings",

@@ -436,6 +436,19 @@ def test_images_that_the_model_cannot_tell_apart_land_together(workspace, tiny):
     assert np.abs(points[:5] - points[60:]).max() < 0.05 * points.std()
 
 
+def test_similar_encodes_a_new_image_but_no_copy_of_a_known_one(workspace, tiny, passed):
+    run = workspace.open(workspace.run(NOISE[1:], features__model=str(tiny), embedding__dims=2))
+    found = []
+    for image in NOISE[:2]:
+        Image.fromarray(image).save(workspace.folder / "query.png")
+        found.append(workspace.anlle("similar", "query.png", "--json").json["similar"][0])
+    assert len(passed) == len(NOISE)
+    lengths = np.linalg.norm(run.features() - vectors(NOISE[:1], tiny), axis=1)
+    assert found[0]["id"] == str(lengths.argmin())
+    assert found[0]["distance"] == pytest.approx(lengths.min(), rel=1e-4)
+    assert (found[1]["id"], found[1]["distance"]) == ("0", 0)
+
+
 def test_only_whole_safetensors_are_read(tiny):
     weights = tiny / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-100])

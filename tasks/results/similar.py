@@ -1,0 +1,105 @@
+"""The inputs of a run that are nearest in its features, to one of them or to a new image."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from anlle.configs.loading import config_of
+from anlle.lle_ops.blocks.rows import Array, Rows, slices
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.results.findings import paths_of
+from anlle.tasks.results.names import unknown_id
+from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.sources.images.naming import is_image, storable
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.features import FeaturesView
+
+# 8 MB of offsets at a time, however large the collection is.
+_BATCH_VALUES = 1 << 20
+
+
+def similar(run: StoredRun, query: str, k: int) -> dict[str, Any]:
+    """The `k` nearest inputs, whatever their role. `query` is an id, or else an image's path.
+
+    The result's `id` is the input that the query turned out to be, and None for a new image.
+    """
+    catalog, features = CatalogView.of(run), FeaturesView.of(run)
+    ids, rows = catalog.ids[:], lookup(features.hashes, catalog.hashes)
+    own, points = _input_named(run, query, ids.tolist()), features.points
+    origin = _vector_of_image(run, _path(query)) if own is None else points[rows[[own]]][0]
+    distances = distances_to(points, origin)[rows]
+    order = np.argsort(distances, kind="stable")
+    nearest = order[order != own][:k]
+    table = {
+        "id": ids[nearest],
+        "label": catalog.labels[:][nearest],
+        "distance": distances[nearest],
+        "path": paths_of(run, ids[nearest]),
+    }
+    cells = zip(*(column.tolist() for column in table.values()), strict=True)
+    return {
+        "run": run.record.run,
+        "query": query,
+        "id": None if own is None else ids[own],
+        "similar": [dict(zip(table, row, strict=True)) for row in cells],
+    }
+
+
+def distances_to(points: Rows, origin: Array) -> Array:
+    """From one vector to every row. Loading the compiled search would take longer than this."""
+    origin, squares = origin.astype(float), np.empty(points.shape[0])
+    for rows in slices(points.shape[0], _BATCH_VALUES // points.shape[1]):
+        offsets = points[rows] - origin
+        squares[rows] = np.einsum("ij,ij->i", offsets, offsets)
+    return np.sqrt(squares)
+
+
+def _path(query: str) -> Path:
+    # Unlike Path's, these leave an id such as `~draft` as it is, and take `..` out.
+    return Path(os.path.abspath(os.path.expanduser(query)))  # noqa: PTH100, PTH111
+
+
+def _input_named(run: StoredRun, query: str, ids: list[str]) -> int | None:
+    """The input with this id or in this file. None for any other file."""
+    if (id_ := storable(query)) in ids:
+        return ids.index(id_)
+    catalog, path = CatalogView.of(run), _path(query)
+    if query and os.path.isdir(path):  # noqa: PTH112 - an id may be too long for a path
+        raise InputError(f"{query} is a folder. Give one image or id; `anlle embed` takes folders.")
+    if os.path.isfile(path):  # noqa: PTH113
+        return next((ids.index(each) for each in _ids_of_file(run, path) if each in ids), None)
+    if id_ in (skipped := catalog.skipped_ids[:].tolist()):
+        raise InputError(f"The run skipped {id_}: {catalog.skipped_reasons[skipped.index(id_)]}")
+    raise InputError(f"There is no such file. {unknown_id(id_, ids + skipped)}")
+
+
+def _ids_of_file(run: StoredRun, path: Path) -> list[str]:
+    """Its paths below the source, before and after links are followed."""
+    source = run.record.config["source"]["path"]
+    if source is None or not Path(source).is_dir():
+        return []
+    return [
+        storable(each.relative_to(folder).as_posix())
+        for each in (path, path.resolve())
+        for folder in each.parents
+        if folder.samefile(source)
+    ]
+
+
+def _vector_of_image(run: StoredRun, path: Path) -> Array:
+    from anlle.tasks.features.vectors import features_of
+    from anlle.tasks.results.new_samples import read_samples
+
+    if not is_image(path.name):
+        raise InputError(f"{path} is no image file. `anlle embed` takes arrays and tables.")
+    config, features = config_of(run.record.config), FeaturesView.of(run)
+    _, read = read_samples(run, path, lambda samples, hashes: {"hashes": hashes, "values": samples})
+    if len(hashes := read["hashes"]) > 1:
+        raise InputError(f"{path} holds {len(hashes):,} images. Give one, or use `anlle embed`.")
+    # A model's output varies in its last bits with the batch, and a copy must be at distance 0.
+    if lookup(features.hashes, hashes)[0] >= 0:
+        return np.asarray(features.points_of(hashes)[:][0])
+    return np.asarray(features_of(read["values"], config, features.settings)[0])
