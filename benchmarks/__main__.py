@@ -6,7 +6,19 @@ Measurements that fall short of their targets are then listed on standard error.
 import argparse
 import sys
 
-from benchmarks import features, formats, growth, labels, limits, maps, reading, scale, speed, usps
+from benchmarks import (
+    alerts,
+    features,
+    formats,
+    growth,
+    labels,
+    limits,
+    maps,
+    reading,
+    scale,
+    speed,
+    usps,
+)
 from benchmarks.harness import apart, run_case
 
 CASES = {
@@ -24,6 +36,7 @@ CASES = {
     "out-of-core": scale.out_of_core,
     "approximate": scale.approximate,
     "growth": growth.growth,
+    "alerts": alerts.alerts,
     "features": features.features,
     "reading": reading.reading,
     "formats": formats.formats,

@@ -8,6 +8,7 @@ from prefect.utilities.annotations import quote
 
 from anlle.configs.loading import load_config
 from anlle.flows.artifacts import ProgressArtifacts, publish_results
+from anlle.flows.events import emit_alerts
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import store_task
 from anlle.flows.server.watchdog import end_with_serve
@@ -49,7 +50,12 @@ def anlle_flow(
             )
             done[step].result()  # Raises what the step raised.
             progress.complete(step.label)
-        record = pipeline.finish()
+        try:
+            record = pipeline.finish()
+        finally:
+            # Also if the export fails: the run is recorded, so the next raises nothing again.
+            if pipeline.record.state == "finished":
+                emit_alerts(pipeline.record)
     if pipeline.repeated:
         progress.withdraw()
         get_run_logger().info("Nothing has changed since run %s", record.run)

@@ -3,11 +3,13 @@
 from itertools import groupby
 
 from anlle.store.records import RunRecord
+from anlle.tasks.display.text import one_line
 
 Row = dict[str, str | int | float]
 
 # As in lle_ops.scores.quality, which is too heavy to load for a summary.
 _MAP_NEIGHBORS = 12
+_IDS_SHOWN = 3
 
 
 def headline(record: RunRecord) -> str:
@@ -16,6 +18,19 @@ def headline(record: RunRecord) -> str:
 
 def reading_lines(record: RunRecord) -> list[str]:
     return [f"Read as: {record.read_as['summary']}"] if record.read_as else []
+
+
+def alert_lines(record: RunRecord) -> list[str]:
+    """Each alert, and under it the first of its inputs."""
+    lines = []
+    for alert in record.alerts:
+        lines.append(f"Alert ({alert.kind}): {one_line(alert.message)}")
+        if alert.ids:
+            rest = len(alert.ids) - _IDS_SHOWN
+            more = f" and {rest:,} more, which `anlle inspect {record.run} --json` lists"
+            shown = ", ".join(map(one_line, alert.ids[:_IDS_SHOWN]))
+            lines.append(f"  {shown}{more if rest > 0 else ''}")
+    return lines
 
 
 def answer_lines(record: RunRecord) -> list[str]:

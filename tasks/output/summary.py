@@ -6,6 +6,7 @@ from shlex import quote
 from anlle.store.records import RunRecord
 from anlle.tasks.display.record_text import (
     accuracy_rows,
+    alert_lines,
     answer_lines,
     headline,
     history_lines,
@@ -39,6 +40,7 @@ def summary_text(record: RunRecord) -> str:
         title = f"1-NN accuracy (%){whose} on {scored_samples(record)}"
         parts.append(f"{title}\n{text_table(rows, floats='.2f')}")
     parts.append("\n".join(f"Warning: {one_line(warning)}" for warning in record.warnings))
+    parts.append("\n".join(alert_lines(record)))
     if record.state == "finished":
         parts.append(_next_steps(record))
     return printable("\n\n".join(part for part in parts if part))

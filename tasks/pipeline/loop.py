@@ -22,6 +22,7 @@ from anlle.tasks.maintenance.gc import collect
 from anlle.tasks.output.folder import OutputFolder
 from anlle.tasks.pipeline.checkpoints import CheckpointRunner
 from anlle.tasks.pipeline.fill_record import fill_record
+from anlle.tasks.pipeline.growth_alerts import growth_alerts
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.journal import Journal
 from anlle.tasks.pipeline.losses import note_corrected_reading
@@ -123,6 +124,7 @@ class Pipeline:
         record, previous = self.record, self._history.last
         fill_record(Run(self.store, record), self._history.result(Step("catalog")))
         note_corrected_reading(record, previous)
+        record.alerts += growth_alerts(Run(self.store, record), previous)
         record.update, record.state = self._recipes.update, "finished"
         if previous and self._repeats(previous):
             remove(self.store.runs.file(record.run))  # A slow scan leaves one.

@@ -1,0 +1,86 @@
+"""False alerts over nights of ordinary growth, and how often a new class is noticed at once."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import pairwise_distances
+
+from anlle.configs.loading import load_config
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.neighbors.convex import CANDIDATES
+from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
+from anlle.lle_ops.scores.surprises import own_groups, unfamiliar
+from anlle.tasks.pipeline.loop import run_direct
+from benchmarks import data
+from benchmarks.harness import Line
+
+_SETS = ("digits", "USPS", "Fashion-MNIST", "flowers")
+_MOST_SAMPLES, _NIGHTS, _NEW_CLASS, _DRAWS = 3_000, 30, 20, 5
+
+
+def alerts(scratch: Path) -> Iterator[Line]:
+    yield from _whole_runs(scratch)
+    for name in _SETS:
+        yield from _on_arrays(name, *data.labelled(name, scratch))
+
+
+def _whole_runs(scratch: Path) -> Iterator[Line]:
+    """Half of the digits have a label, so that every kind of alert has its chance."""
+    samples, codes = data.labelled("digits", scratch)
+    rng, source = np.random.default_rng(0), scratch / "digits.npz"
+    labels = np.where(rng.random(len(codes)) < 0.5, codes.astype(str), "")
+    known, nines = rng.permutation(np.flatnonzero(codes != 9)), np.flatnonzero(codes == 9)
+
+    def kinds(rows: Array) -> list[str]:
+        np.savez(source, samples=samples[rows], labels=labels[rows])
+        record = run_direct(load_config(str(source)), scratch / "store")
+        return [alert.kind for alert in record.alerts]
+
+    sizes = [400 + 20 * night for night in range(_NIGHTS + 1)]
+    false = sum(len(kinds(known[:size])) for size in sizes)
+    work = f"digits, whole runs: {_NIGHTS} nights from {sizes[0]:,} to {sizes[-1]:,}"
+    yield Line(work, f"{false} false alerts", "at most 1", false <= 1)
+    labels[nines] = ""
+    raised = kinds(np.concatenate([known[: sizes[-1] + 20], nines[:_NEW_CLASS]]))
+    work = f"Then {_NEW_CLASS} unlabelled nines among 20 others"
+    yield Line(work, ", ".join(raised) or "no alert", "new_class", "new_class" in raised)
+
+
+def _on_arrays(name: str, samples: Array, codes: Array) -> Iterator[Line]:
+    """No arrival has a label: a new label needs no statistics."""
+    rng = np.random.default_rng(0)
+    kept = rng.permutation(len(codes))[:_MOST_SAMPLES]
+    distances, codes = pairwise_distances(samples[kept].astype(np.float32)), codes[kept]
+    np.fill_diagonal(distances, np.inf)
+    half = len(codes) // 2
+    nightly = half // _NIGHTS
+
+    false = []
+    for _ in range(_DRAWS):
+        order, starts = rng.permutation(len(codes)), half + nightly * np.arange(_NIGHTS)
+        nights = (_night(distances, order[:at], order[at : at + nightly]) for at in starts)
+        false.append(sum(map(sum, nights)))
+    work = f"{name}: {_NIGHTS} nights of {nightly} added to {half:,}, {_DRAWS} times"
+    yield Line(work, f"{', '.join(map(str, false))} false alerts", "at most 1", max(false) <= 1)
+
+    for others in (0, nightly):
+        noticed = []
+        for code in np.repeat(np.unique(codes), _DRAWS):
+            order = rng.permutation(len(codes))
+            known, new = order[codes[order] != code], order[codes[order] == code][:_NEW_CLASS]
+            arrivals = np.concatenate([new, known[half : half + others]])
+            noticed.append(_night(distances, known[:half], arrivals)[0])
+        work = f"{name}: {_NEW_CLASS} of a new class, " + (f"among {others}" if others else "alone")
+        yield Line(work, f"`new_class` in {sum(noticed)} of {len(noticed)}", "all", all(noticed))
+
+
+def _night(distances: Array, known: Array, arrivals: Array) -> tuple[bool, bool]:
+    """Whether the arrivals form a group, and whether any is unfamiliar."""
+    m, present = len(arrivals), np.concatenate([arrivals, known])
+    theirs = distances[np.ix_(arrivals, present)]
+    columns = np.argsort(theirs, axis=1)[:, :CANDIDATES]
+    graph = ConvexGraph(columns, np.ones(columns.shape), np.zeros(m, np.int8))
+    nearest = distances[known].min(axis=0)
+    far = unfamiliar(nearest[arrivals], nearest[known])
+    return bool(own_groups(graph, np.arange(m), len(present))), bool(far.any())
