@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from io import BytesIO
-from itertools import count, islice
+from io import BufferedReader, BytesIO, FileIO
+from itertools import islice
 from pathlib import Path
 
 from PIL.TiffImagePlugin import TiffImageFile
@@ -16,6 +16,9 @@ from anlle.tasks.sources.images.files import File, Refused, Report, UnreadableEr
 from anlle.tasks.sources.images.labelling import Labelling
 
 _SUBFILE_TYPE, _IS_THUMBNAIL = 254, 0x1
+_BIG_TIFF = 43
+# Pillow compares each page with all before it, which is quadratic unless it starts afresh.
+_PAGES_PER_OPENING = 1024
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,47 @@ class Pages:
     def walk(self, report: Report) -> Iterator[File]:
         size, page = self.path.stat().st_size, 0
         try:
-            with self.path.open("rb") as file:
-                image = TiffImageFile(file)
-                for page in count():
-                    image.seek(page)
+            with _Stack(FileIO(self.path)) as file:
+                for image in file.pages():
                     report(min(file.tell(), size), size)
                     if not image.tag_v2.get(_SUBFILE_TYPE, 0) & _IS_THUMBNAIL:
                         yield Member(str(page), f"{page}:{self.version}", partial(_alone, image))
-        except EOFError:
-            return
+                    page += 1
         except Exception:  # Pillow answers damage with errors of every kind.
             yield Refused(str(page), "the file is damaged or cut short from this page on")
+
+
+class _Stack(BufferedReader):
+    """A TIFF file whose header can be made to name a later page as the first."""
+
+    _header = b""
+
+    def pages(self) -> Iterator[TiffImageFile]:
+        image, seen = TiffImageFile(self), set()
+        while True:
+            seen.add(image.tag_v2.offset)
+            following = image.tag_v2.next
+            yield image
+            if not following or following in seen:
+                return
+            if len(seen) % _PAGES_PER_OPENING:
+                image.seek(image.tell() + 1)
+            else:
+                image = self._opened_at(following)
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        start, content = self.tell(), super().read(size)
+        replaced = self._header[start : start + len(content)]
+        return replaced + content[len(replaced) :]
+
+    def _opened_at(self, offset: int) -> TiffImageFile:
+        self.seek(0)
+        start = self.read(8)
+        width = 8 if start[2] == _BIG_TIFF else 4
+        place = offset.to_bytes(width, "little" if start.startswith(b"II") else "big")
+        self._header = start[:width] + place
+        self.seek(0)
+        return TiffImageFile(self)
 
 
 def _alone(image: TiffImageFile) -> bytes:

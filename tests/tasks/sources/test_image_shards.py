@@ -1,6 +1,7 @@
 """WebDataset tars, Hugging Face Parquet files, folders of them, and TIFF stacks."""
 
 import json
+from io import FileIO
 from unittest.mock import patch
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyarrow import parquet
 from anlle.configs.loading import load_config
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.images.pages import _Stack
 from anlle.tasks.sources.images.shards import _Entry
 from anlle.tasks.sources.opening import files_holding, open_source
 from support.images import Reader, encoded, noise, pictures, write_archive
@@ -161,6 +163,33 @@ def test_each_page_of_a_tiff_is_a_sample(tmp_path, compression, scale):
         write_stack(tmp_path / "a.tif", pages, compression=compression)
     )
     np.testing.assert_equal(samples, {str(seed): noise(seed) for seed in range(5)})
+
+
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [("u1", {}), (">u2", {}), ("u1", {"big_tiff": True}), ("u1", {"compression": "tiff_lzw"})],
+)
+def test_a_long_tiff_is_opened_afresh_on_the_way(tmp_path, monkeypatch, dtype, options):
+    monkeypatch.setattr("anlle.tasks.sources.images.pages._PAGES_PER_OPENING", 3)
+    scale = np.iinfo(dtype).max // 255
+    pages = [(noise(seed).astype(int) * scale).astype(dtype) for seed in range(7)]
+    path = write_stack(tmp_path / "a.tif", pages, **options)
+    np.testing.assert_equal(Reader().read(path), {str(seed): noise(seed) for seed in range(7)})
+    with _Stack(FileIO(path)) as file:
+        assert [image.tell() for image in file.pages()] == [0, 1, 2, 0, 1, 2, 0]
+
+
+def test_a_tiff_whose_last_page_leads_back_to_the_first_ends_there(tmp_path, monkeypatch):
+    monkeypatch.setattr("anlle.tasks.sources.images.pages._PAGES_PER_OPENING", 3)
+    path = write_stack(tmp_path / "a.tif", map(noise, range(5)))
+    with Image.open(path) as image:
+        image.seek(4)
+        link = image.tag_v2.offset + 2 + 12 * len(image.tag_v2)
+    content = bytearray(path.read_bytes())
+    assert content[link : link + 4] == bytes(4)
+    content[link : link + 4] = content[4:8]
+    path.write_bytes(content)
+    assert (len((reader := Reader()).read(path)), reader.skipped) == (5, {})
 
 
 def test_a_tiff_is_one_image_if_it_has_one_page_or_is_taken_as_a_photo(tmp_path):
