@@ -103,6 +103,7 @@ class Source(Section):
     missing: Literal["error", "skip"] = "error"
     range: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
     max_unreadable: Annotated[float, Field(ge=0, le=1)] = 0.2
+    max_missing: Annotated[float, Field(ge=0, le=1)] | None = None
 
     @model_validator(mode="after")
     def _names_some_data(self) -> Self:

@@ -38,18 +38,35 @@ class DamagedError(AnlleError):
         )
 
 
+class RemovedError(DamagedError):
+    """An error for data that went with its run, after the run was opened."""
+
+    def __str__(self) -> str:
+        return (
+            f"Run {self.path.stem} was removed after it was opened, by retention.keep or "
+            "`anlle gc`. Open the latest run instead, or keep more runs."
+        )
+
+
+def absence(path: Path, problem: str, record: Path | None) -> DamagedError:
+    """The error for data that is not there. `record` is the file of the run that needs it."""
+    if record is not None and not record.exists():
+        return RemovedError(record, "was removed")
+    return DamagedError(path, problem)
+
+
 def checksum(content: bytes) -> str:
     return f"{len(content)}:{zlib.crc32(content):08x}"
 
 
 class Group(Mapping[str, "StoredArray"]):
-    """A sealed group's arrays, by name."""
+    """A sealed group's arrays, by name. `record` is the file of the run that it is read for."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, record: Path | None = None) -> None:
+        self.path, self._record = path, record
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Group, (self.path,)
+        return Group, (self.path, self._record)
 
     def __getitem__(self, name: str) -> "StoredArray":
         if name not in self:
@@ -109,7 +126,7 @@ class Group(Mapping[str, "StoredArray"]):
             if document["checksum"] == checksum(json.dumps(files).encode()):
                 return files
         except (FileNotFoundError, NotADirectoryError):
-            raise DamagedError(self.path / MANIFEST, "is missing") from None
+            raise absence(self.path / MANIFEST, "is missing", self._record) from None
         except (ValueError, KeyError, TypeError):
             pass
         raise DamagedError(self.path / MANIFEST, "is damaged")
@@ -120,7 +137,7 @@ class Group(Mapping[str, "StoredArray"]):
         try:
             content = (self.path / name).read_bytes()
         except (FileNotFoundError, NotADirectoryError):
-            raise DamagedError(self.path / name, "is missing") from None
+            raise absence(self.path / name, "is missing", self._record) from None
         if checksum(content) != expected:
             raise DamagedError(self.path / name, "is damaged")
         return content

@@ -74,6 +74,17 @@ class Alert(BaseModel):
     ids: list[str] = []
 
 
+HoldReason = Literal["removal", "reading", "source", "settings"]
+
+
+class Hold(BaseModel):
+    """An earlier run that is not removed for a while, since the collection may return to it."""
+
+    run: str
+    reason: HoldReason
+    until: datetime
+
+
 class RunRecord(BaseModel):
     """What one run did: its config, steps, metrics and warnings. Stored as `runs/<run>.json`."""
 
@@ -95,7 +106,7 @@ class RunRecord(BaseModel):
     alerts: list[Alert] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
-    keeps: list[str] = []
+    holds: list[Hold] = []
     versions: dict[str, str] = {}
     host: str = Field(default_factory=platform.node)
     pid: int = Field(default_factory=os.getpid)
@@ -103,6 +114,14 @@ class RunRecord(BaseModel):
     @property
     def stage_keys(self) -> dict[tuple[str, int | None], str]:
         return {(stage.name, stage.fold): stage.key for stage in self.stages}
+
+    @property
+    def source(self) -> str:
+        return str(self.config["source"]["path"] or self.config["source"]["dataset"])
+
+    @property
+    def holds_in_force(self) -> list[Hold]:
+        return [hold for hold in self.holds if hold.until > datetime.now(UTC)]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.samples import HASH, distinct, lookup
 from anlle.store.files import folders_in, remove
-from anlle.store.groups import DamagedError, Group, as_bytes, as_hashes
+from anlle.store.groups import DamagedError, Group, absence, as_bytes, as_hashes
 from anlle.store.keys import digest
 
 SEGMENT_BYTES = 1 << 26
@@ -34,13 +34,14 @@ class SegmentSet:
     """The segments that hold a family: all stored vectors of one kind, shape and dtype."""
 
     path: Path
+    record: Path | None = field(default=None, compare=False)
 
     @property
     def incomplete(self) -> DamagedError:
-        return DamagedError(self.path, "lacks some of the samples")
+        return absence(self.path, "lacks some of the samples", self.record)
 
     def segments(self) -> list[Group]:
-        return [Group(path) for path in folders_in(self.path)]
+        return [Group(path, self.record) for path in folders_in(self.path)]
 
     def hashes(self) -> Array:
         """Every hash held, sorted."""

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import Self
@@ -35,6 +35,7 @@ class Store:
     """A folder of stages, sample segments and run records, with one writer at a time."""
 
     path: Path
+    _record: Path | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         """Refuse a newer format, and a folder that holds something else."""
@@ -67,12 +68,17 @@ class Store:
             raise InputError(f"There is no store at {self.path}.")
         return self
 
+    def reading(self, run: str) -> Self:
+        """This store for a reader of `run`, who holds no lock and is told if the run is removed."""
+        record = self.runs.file(run)
+        return replace(self, _record=record if record.exists() else self._record)
+
     @property
     def runs(self) -> Runs:
         return Runs(self.path / "runs")
 
     def stage(self, name: str, key: str) -> Group:
-        return Group(self.path / "stages" / name / key)
+        return Group(self.path / "stages" / name / key, self._record)
 
     def stages(self) -> list[Group]:
         return [
@@ -85,7 +91,7 @@ class Store:
 
     def segment_set(self, family: str) -> SegmentSet:
         """The segments of a family: all stored vectors of one kind, shape and dtype."""
-        return SegmentSet(self.path / "segments" / family)
+        return SegmentSet(self.path / "segments" / family, self._record)
 
     def segment_sets(self) -> list[SegmentSet]:
         return [SegmentSet(path) for path in folders_in(self.path / "segments")]

@@ -210,17 +210,23 @@ def gc(
         typer.Option(min=1, help="Runs to keep of each name; else its retention.keep, else 5."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    include_held: Annotated[
+        bool, typer.Option("--include-held", help="Also remove runs held in case inputs return.")
+    ] = False,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Remove older runs, and whatever no kept run needs."""
     from anlle.tasks.maintenance.gc import collect_garbage
 
-    gone = collect_garbage(Store(store_path(store)).require_present(), keep, dry_run=dry_run)
+    opened = Store(store_path(store)).require_present()
+    gone = collect_garbage(opened, keep, dry_run=dry_run, include_held=include_held)
     text = (
         f"{'Would remove' if dry_run else 'Removed'} {len(gone.runs):,} run(s), {gone.stages:,} "
         f"stage result(s) and {gone.samples:,} stored sample(s): {gone.bytes / 1e6:,.1f} MB"
     )
+    if gone.held:
+        text += f"\nHeld in case their inputs return (see --include-held): {', '.join(gone.held)}"
     options.show(asdict(gone) | {"dry_run": dry_run}, lambda: text, as_json=as_json)
 
 

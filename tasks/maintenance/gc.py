@@ -3,8 +3,10 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -12,56 +14,72 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.store.files import folders_in, remove, size_of
 from anlle.store.groups import DamagedError, Group
-from anlle.store.records import RunRecord
+from anlle.store.records import HoldReason, RunRecord
 from anlle.store.store import Store
 from anlle.tasks.sources.scanner import scan_folder
+from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.view import SampleView
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_KEEP = 5
+_ALL_HOLDS: tuple[HoldReason, ...] = get_args(HoldReason)
 
-# How many finished runs to keep, given the newest record of their name; None for all.
+# How many finished runs to keep, given the newest record of their history; None for all.
 Quota = Callable[[RunRecord], int | None]
 
 
 @dataclass
 class Collected:
-    """What went, or would go. `samples` counts the rows purged from segments."""
+    """What went, or would go. `samples` counts the rows purged from segments.
+
+    `held` lists the runs that stay only because they are held.
+    """
 
     runs: list[str] = field(default_factory=list)
     stages: int = 0
     samples: int = 0
     bytes: int = 0
+    held: list[str] = field(default_factory=list)
 
 
-def collect_garbage(store: Store, keep: int | None, *, dry_run: bool) -> Collected:
-    """`anlle gc`: waits for a run under way."""
+def collect_garbage(
+    store: Store, keep: int | None, *, dry_run: bool, include_held: bool = False
+) -> Collected:
+    """`anlle gc`: waits for a run under way. Trials of other settings are what it is meant for."""
+    honoured = [] if include_held else [each for each in _ALL_HOLDS if each != "settings"]
 
     def quota(newest: RunRecord) -> int:
         return keep or newest.config["retention"]["keep"] or DEFAULT_KEEP
 
     if dry_run:
-        return collect(store, quota, dry_run=True)
+        return collect(store, quota, honoured, dry_run=True)
     with store.writing() as commit:
         commit()
-        return collect(store, quota)
+        return collect(store, quota, honoured)
 
 
 def collect(
-    store: Store, quota: Quota, spared: Collection[str] = (), *, dry_run: bool = False
+    store: Store,
+    quota: Quota,
+    honoured: Collection[HoldReason] = _ALL_HOLDS,
+    *,
+    dry_run: bool = False,
 ) -> Collected:
     """The caller holds the store's lock. Whatever refers to a thing goes before it does."""
-    kept = list(_kept(store, quota, spared))
+    kept, held = _kept(store, quota, honoured)
+    kept += held
     kept_ids = {record.run for record in kept}
     needed = {store.stage(stage.name, stage.key).path for record in kept for stage in record.stages}
     aligned = (stage for record in kept for stage in record.stages)
     anchors = (store.stage(stage.name, key) for stage in aligned if (key := stage.aligned_to))
     # Nothing rebuilds a damaged one, and nothing can be aligned to it.
     needed |= {anchor.path for anchor in anchors if not anchor.damage()}
+    needed |= {catalog for record in kept for catalog in _labels_of_fit(store, record)}
     runs = [run for run in store.runs.ids() if run not in kept_ids]
     stages = [group.path for group in store.stages() if group.path not in needed]
     scans = {scan_folder(store, record.config) for record in kept}
@@ -69,7 +87,7 @@ def collect(
     if all(record.state == "finished" for record in kept):
         caches += folders_in(store.path / "blocks")
 
-    collected = Collected(runs, len(stages))
+    collected = Collected(runs, len(stages), held=[record.run for record in held])
     for path in (*map(store.runs.file, runs), *stages, *caches):
         collected.bytes += size_of(path)
         if not dry_run:
@@ -87,18 +105,43 @@ def collect(
     return collected
 
 
-def _kept(store: Store, quota: Quota, spared: Collection[str]) -> Iterator[RunRecord]:
-    """The newest finished runs of each name, and a later attempt, which can still resume."""
-    latest = store.runs.marked()
-    allowed: dict[str, int | None] = {}
-    finished: Counter[str] = Counter()
-    for record in store.runs:
-        is_newest = record.name not in allowed
-        limit = allowed.setdefault(record.name, quota(record))
-        finished[record.name] += record.state == "finished"
-        within = limit is None or (record.state == "finished" and finished[record.name] <= limit)
-        if within or is_newest or record.run in (latest, *spared):
-            yield record
+def _kept(
+    store: Store, quota: Quota, honoured: Collection[HoldReason]
+) -> tuple[list[RunRecord], list[RunRecord]]:
+    """Each history's newest finished runs and a later attempt, which can resume; the held runs."""
+    records, latest = list(store.runs), store.runs.marked()
+    last = {record.name: record for record in reversed(records) if record.state == "finished"}
+    holds = {
+        hold.run: hold.reason
+        for record in last.values()
+        for hold in record.holds_in_force
+        if hold.reason in honoured
+    }
+    # Another source under the same name has a history, and a quota, of its own.
+    apart = {(each.name, each.source) for each in records if holds.get(each.run) == "source"}
+    allowed: dict[object, int | None] = {}
+    finished: Counter[object] = Counter()
+    kept, held = [], []
+    for record in records:
+        history = own if (own := (record.name, record.source)) in apart else record.name
+        is_newest = history not in allowed
+        limit = allowed.setdefault(history, quota(record))
+        finished[history] += record.state == "finished"
+        within = limit is None or (record.state == "finished" and finished[history] <= limit)
+        if within or is_newest or record.run == latest:
+            kept.append(record)
+        elif record.run in holds:
+            held.append(record)
+    return kept, held
+
+
+def _labels_of_fit(store: Store, record: RunRecord) -> Iterator[Path]:
+    """The catalog behind a supervised fit that was kept, which later labels are compared with."""
+    if record.update and (key := record.stage_keys.get((NeighborsView.stage, None))):
+        with suppress(DamagedError):
+            for catalog in NeighborsView.at(store, key).inputs.get(CatalogView.stage, ()):
+                if not (group := store.stage(CatalogView.stage, catalog)).damage():
+                    yield group.path
 
 
 def _live_samples(store: Store, stages: set[Path]) -> dict[str, list[Array]]:

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +13,8 @@ from typing import Any
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
-from anlle.store.files import DRAFT_PREFIX, remove, write_text
+from anlle.store.files import DRAFT_PREFIX, remove, replacing, write_text
+from anlle.store.keys import digest
 from anlle.store.records import RunRecord
 from anlle.tasks.output.export import export_run, write_table
 from anlle.tasks.output.safe_paths import SafePaths
@@ -23,6 +26,7 @@ logger = logging.getLogger(__name__)
 STATUS = "status.json"
 REPORT = "report.html"
 FINDINGS = "findings.csv"
+REPLACED = "replaced"
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,26 @@ class OutputFolder:
             with suppress(OSError):  # A full disk must not hide the first failure.
                 self._announce("failed", error=str(error) or type(error).__name__)
             raise
+
+    def set_aside_foreign(self, record: RunRecord) -> None:
+        """Copy the export of another name or source out of the way, and warn of it in `record`."""
+        status = _status_in(self.path)
+        owner, own = status.get("export_of"), _owner(record)
+        if not isinstance(owner, dict) or owner.items() <= own.items():
+            return
+        name = str(owner.get("name"))
+        slug = re.sub(r"[^A-Za-z0-9_-]", "-", name)[:64]
+        aside = self.path / REPLACED / f"{slug}-{digest(owner)[:6]}"
+        aside.mkdir(parents=True, exist_ok=True)
+        for file in (self.path / REPORT, self.path / FINDINGS, *self.path.glob("embedding.*")):
+            if file.is_file():
+                with replacing(aside / file.name) as draft:
+                    shutil.copyfile(file, draft)
+        other = f"{name!r} ({owner['source']})" if "source" in owner else repr(name)
+        record.warnings.append(
+            f"{other} and {record.name!r} ({record.source}) both write to {self.path}. The files "
+            f"of the first are now in {aside}. Give each config an output.dir of its own."
+        )
 
     def publish(self, run: Run) -> None:
         """Write what is missing or is of another run. Each file is replaced in one step."""
@@ -79,7 +103,7 @@ class OutputFolder:
             "warnings",
         }
         facts = record.model_dump(mode="json", include=told)
-        self._announce("finished", **facts, report_error=problem)
+        self._announce("finished", **facts, export_of=_owner(record), report_error=problem)
 
     def _draw(self, run: Run) -> str | None:
         """Write the report, or else say why not: it is not worth the run."""
@@ -99,7 +123,10 @@ class OutputFolder:
         """What it says of the exported run stays, since the export does."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         head = {"name": self.config.name, "state": state, "checked": now, "error": None}
-        status = head | _status_in(self.path) | head | facts
+        earlier = _status_in(self.path)
+        if earlier.keys() >= {"run", "name"}:  # The first release said no more of whose it is.
+            earlier.setdefault("export_of", {"name": earlier["name"]})
+        status = head | earlier | head | facts
         write_text(self.path / STATUS, json.dumps(status, indent=2))
 
 
@@ -110,6 +137,10 @@ def published_report(record: RunRecord) -> Path | None:
     report = Path(folder, REPORT).absolute()
     is_current = _status_in(report.parent).get("run") == record.run
     return report if is_current and report.is_file() else None
+
+
+def _owner(record: RunRecord) -> dict[str, str]:
+    return {"name": record.name, "source": record.source}
 
 
 def _status_in(folder: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -25,10 +25,11 @@ from anlle.tasks.pipeline.fill_record import fill_record
 from anlle.tasks.pipeline.growth_alerts import growth_alerts
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.journal import Journal
-from anlle.tasks.pipeline.losses import note_corrected_reading
+from anlle.tasks.pipeline.losses import Losses
 from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.results.run import Run
 from anlle.tasks.sources.scanner import Scanner
+from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.view import View
@@ -52,7 +53,7 @@ class Pipeline:
         self._progress, self._recorded = progress, recorded
         self._scheduler = Scheduler(config.compute)
         self._scanner = Scanner(config, self.store, self._scheduler.local_budget)
-        self._history = History(self.store, config)
+        self._history = History(self.store, config, self._scanner.hashes)
         self._recipes = Recipes(self._history, self._scheduler.local_budget)
         self._output = config.output.dir and OutputFolder(config.output.dir, config)
         if self._output:
@@ -117,31 +118,45 @@ class Pipeline:
         )
         self.record.stages.append(outcome)
         self.record.underway = None
+        if step.name == CatalogView.stage and self._recorded:
+            self._losses.require_few_missing()
         return outcome
 
     def finish(self) -> RunRecord:
         """Record the run as the latest. An unchanged collection keeps the record it has."""
-        record, previous = self.record, self._history.last
-        fill_record(Run(self.store, record), self._history.result(Step("catalog")))
-        note_corrected_reading(record, previous)
-        record.alerts += growth_alerts(Run(self.store, record), previous)
+        record, previous = self.record, self._history.newest
+        fill_record(Run(self.store, record), self._history.newest_catalog())
+        self._losses.note()
+        record.alerts += growth_alerts(Run(self.store, record), self._history.last)
+        if self._output:
+            self._output.set_aside_foreign(record)
         record.update, record.state = self._recipes.update, "finished"
         if previous and self._repeats(previous):
             remove(self.store.runs.file(record.run))  # A slow scan leaves one.
-            record.run, self.repeated = previous.run, True
+            record.run, record.update, self.repeated = previous.run, previous.update, True
         else:
             self._journal.save()
         self.store.runs.make_latest(record.run)
         self._commit()
-        self._scanner.forget_older()
+        self._scanner.forget_older(self._held_catalogs())
         if self.config.retention.keep and not self.repeated:
             self._retain()
         if self._output:
             self._output.publish(Run(self.store, record))
         return record
 
+    @cached_property
+    def _losses(self) -> Losses:
+        return Losses(self._history, Run(self.store, self.record))
+
+    def _held_catalogs(self) -> set[str]:
+        """The digests by which the scans of the held runs are known."""
+        held = {hold.run for hold in self.record.holds}
+        runs = (Run(self.store, each) for each in self._history.candidates if each.run in held)
+        return {CatalogView.of(run).settings["content"] for run in runs}
+
     def _retain(self) -> None:
-        name, keep = self.config.name, self.config.retention.keep
+        own, keep = (self.record.name, self.record.source), self.config.retention.keep
         if damage := self.store.runs.damage():
             # There is no telling whose run it was, or which stages it needs.
             self.record.warnings.append(
@@ -149,9 +164,7 @@ class Pipeline:
                 "`anlle gc` remove that run."
             )
         else:
-            collect(
-                self.store, lambda newest: keep if newest.name == name else None, self.record.keeps
-            )
+            collect(self.store, lambda last: keep if (last.name, last.source) == own else None)
 
     def _repair_segments(self, stage: FeaturesView) -> list[DamagedError]:
         lacking = []

@@ -1,16 +1,116 @@
-"""Noticing that a run has lost what the last one had."""
+"""Guarding against inputs that go missing or are read otherwise: refusing, alerting, holding."""
 
-from anlle.store.records import RunRecord
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+from anlle.lle_ops.errors import InputError
+from anlle.store.records import Alert, Hold, HoldReason
+from anlle.tasks.pipeline.comparison import Comparison
+from anlle.tasks.pipeline.history import EMBEDDING_SECTIONS, History, settings_in
+from anlle.tasks.results.stored_run import StoredRun
+
+# Long enough for a disk to fail at the start of a holiday.
+GRACE = timedelta(days=30)
 
 
-def note_corrected_reading(record: RunRecord, previous: RunRecord | None) -> None:
-    """The first release misread some sources. Its last run is kept if this one reads otherwise."""
-    record.keeps = list(previous.keeps) if previous else []
-    if previous is None or previous.read_as is not None or not any((record.changes or {}).values()):
-        return
-    record.keeps.append(previous.run)
-    record.warnings.append(
-        f"The inputs differ from those of run {previous.run}, which an earlier anlle read. If the "
-        "source has not changed, that is a corrected reading: `anlle diff "
-        f"{previous.run} {record.run}` shows it. That run is kept until `anlle gc` removes it."
+@dataclass(frozen=True)
+class Losses:
+    """What `run`, whose `catalog` is done, lacks of the runs before it."""
+
+    history: History
+    run: StoredRun
+
+    def require_few_missing(self) -> None:
+        """An `InputError` takes back all that the run has stored."""
+        allowed = self.history.config.source.max_missing
+        if allowed is None or not (since := self._since_last) or since.missing_share <= allowed:
+            return
+        raise InputError(
+            f"{_missing(since)}, and source.max_missing allows {100 * allowed:g}%. Nothing was "
+            "changed. Check that their disk is mounted, and run again. If they are gone for "
+            "good, run once with --set source.max_missing=1."
+        )
+
+    def note(self) -> None:
+        """Put into the record its holds, and the alerts and warnings that explain them."""
+        record = self.run.record
+        earlier = {hold.run: hold for hold in self.history.holds}
+        for each in self._comparisons:
+            if (reason := _reason_to_hold(each)) is None:
+                continue
+            run = each.then.record.run
+            known = earlier.get(run)
+            is_renewed = known is None or (known.reason == "settings" != reason)
+            until = known.until if known and not is_renewed else record.started + GRACE
+            record.holds.append(Hold(run=run, reason=reason, until=until))
+            kept = f"Run {run} is kept until {until:%Y-%m-%d}"
+            if each is self._since_last:
+                record.alerts += _alerts(each, kept, is_return=self._is_return)
+            elif reason == "removal" and known and known.reason == "removal":
+                record.warnings.append(f"Still, {_missing(each)}. {kept}.")
+            if reason == "source" and each.then.record is self.history.newest:
+                record.warnings.append(
+                    f"Two sources share the name {record.name!r} in this store: "
+                    f"{each.then.record.source} and now {record.source}. Give each config a "
+                    f"`name` of its own. {kept}."
+                )
+
+    @property
+    def _is_return(self) -> bool:
+        """Whether missing inputs are back, which restores a reading that their loss tipped."""
+        lost = {hold.run for hold in self.history.holds if hold.reason == "removal"}
+        return self.history.last is not None and self.history.last.run in lost
+
+    @cached_property
+    def _comparisons(self) -> list[Comparison]:
+        """Newest first. A named data set is no collection, and loses nothing."""
+        if self.history.config.source.dataset is not None:
+            return []
+        store = self.run.store
+        return [Comparison(StoredRun(store, each), self.run) for each in self.history.candidates]
+
+    @cached_property
+    def _since_last(self) -> Comparison | None:
+        """With the last run of this very source, if there is one."""
+        own = (c for c in self._comparisons if c.then.record.source == self.run.record.source)
+        return next(own, self._comparisons[0] if self._comparisons else None)
+
+
+def _reason_to_hold(since: Comparison) -> HoldReason | None:
+    configs = since.then.record.config, since.now.record.config
+    then, now = (settings_in(config, [*EMBEDDING_SECTIONS, "map"]) for config in configs)
+    if since.is_other_collection:
+        return "source"
+    if since.is_mass_removal:
+        return "removal"
+    if not since.has_same_reading_settings:
+        return "settings"
+    if since.reading_change:
+        return "reading"
+    return "settings" if then != now else None
+
+
+def _alerts(since: Comparison, kept: str, *, is_return: bool) -> list[Alert]:
+    alerts = []
+    if since.is_mass_removal:
+        message = (
+            f"{_missing(since)}. If that was not meant, check that their disk is mounted. {kept}, "
+            "so bringing them back by then costs nothing."
+        )
+        alerts.append(Alert(kind="mass_removal", message=message, ids=since.changes.removed))
+    if since.has_same_reading_settings and since.reading_change and not is_return:
+        clause, ids = since.reading_change
+        diff = f"`anlle diff {since.then.record.run} {since.now.record.run}`"
+        message = f"{clause}. {diff} shows what changed. {kept}."
+        alerts.append(Alert(kind="reading_changed", message=message, ids=ids))
+    return alerts
+
+
+def _missing(since: Comparison) -> str:
+    removed = since.changes.removed
+    example = f"all of {since.folder}/" if since.folder else removed[0]
+    return (
+        f"{len(removed):,} of the {since.n_before:,} inputs of run {since.then.record.run} "
+        f"({since.missing_share:.1%}) are missing from {since.now.record.source}, such as {example}"
     )

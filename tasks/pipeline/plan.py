@@ -34,9 +34,10 @@ class Plan:
 
 def plan_run(config: Config, path: Path) -> Plan:
     store, steps = Store(path), steps_of(config)
-    budget, history = Scheduler(config.compute).budget, History(store, config)
-    scanner, previous = Scanner(config, store, budget), history.last
-    if not scanner.current.path.exists() and previous is None and scanner.last() is None:
+    budget = Scheduler(config.compute).budget
+    scanner = Scanner(config, store, budget)
+    history = History(store, config, scanner.hashes)
+    if not scanner.current.path.exists() and history.newest is None and not scanner.earlier():
         reason = "the source has not been read yet"
         named = config.source.dataset
         return Plan(
@@ -45,7 +46,7 @@ def plan_run(config: Config, path: Path) -> Plan:
         )
 
     facts = Facts(config, scanner.preview())
-    recipes = Recipes(history, budget)
+    recipes, previous = Recipes(history, budget), history.last
     planned = []
     for step in steps:
         recipe = recipes.recipe(step, facts)

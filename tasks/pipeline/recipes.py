@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.store.groups import DamagedError
 from anlle.store.records import Update
-from anlle.tasks.graph import FIT, Facts, Recipe, Step
+from anlle.tasks.graph import FIT, Facts, Recipe, Settings, Step
 from anlle.tasks.pipeline.earlier_versions import earlier_if_unaffected
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.refit_policy import decide
@@ -32,17 +32,16 @@ class Recipes:
             recipe = Recipe(**{each.name: stored[each.name] for each in fields(Recipe)})
         else:
             recipe = earlier_if_unaffected(Recipe.of(step, facts, self.keys), self.history.store)
-        anchor = None
+        anchor: Settings = {}
         if step.name == "align":
             anchor = self.history.embedding_anchor(step, self.keys)
         elif step.name == "map":
             recipe = with_method(recipe, is_sheet=self._is_sheet())
             if recipe.settings["map.method"] == "neighbors":
                 anchor = self.history.map_anchor(step, self.keys)
-        elif step.name == "arrivals":
-            anchor = self._collection_before(recipe)
-        if anchor:
-            recipe = _anchored(recipe, anchor)
+        elif step.name == "arrivals" and (before := self._collection_before(recipe)):
+            recipe = _anchored(recipe, before)
+        recipe = replace(recipe, settings=recipe.settings | anchor)
         self.keys[step] = recipe.key
         return recipe
 

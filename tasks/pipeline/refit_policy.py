@@ -13,6 +13,8 @@ from anlle.store.records import Update
 from anlle.tasks.graph import FIT, STAGES, Facts, Step
 from anlle.tasks.pipeline.earlier_versions import is_up_to_date
 from anlle.tasks.pipeline.history import History
+from anlle.tasks.results.names import Names
+from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.neighbors import NeighborsView
@@ -49,10 +51,14 @@ def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Bud
     ):
         return _refit("this version of anlle fits differently")
     told = history.predecessor.update
-    same_samples = all(earlier[name, None] == keys[Step(name)] for name in ("features", "split"))
+    # A supervised fit depends on the labels too.
+    taught = fit[NeighborsView.stage].inputs.get(CatalogView.stage)
+    basis = ["features", "split", *(["catalog"] if taught else [])]
+    same_samples = all(earlier[name, None] == keys[Step(name)] for name in basis)
     same_policy = history.predecessor.config["update"] == policy.model_dump(mode="json")
     if same_samples and same_policy and told is not None:
-        return Decision(told, kept)
+        unchanged = Update(action="place", reason="no sample came or went since the last fit")
+        return Decision(told if told.action == "place" else unchanged, kept)
 
     features = FeaturesView.at(store, keys[Step(FeaturesView.stage)])
     split = SplitView.at(store, keys[Step(SplitView.stage)])
@@ -64,8 +70,17 @@ def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Bud
     then, now = searched.hashes, split.hashes
     new = now[lookup(then, now) < 0]
     n_removed = len(then) - (len(now) - len(new))
-    share = (len(new) + n_removed) / len(now)
-    counted = f"{share:.1%} of the samples came or went since the last fit"
+    n_relabelled = 0
+    if taught:
+        catalogs = [CatalogView.at(store, key) for key in (*taught, keys[Step(CatalogView.stage)])]
+        if any(catalog.group.damage() for catalog in catalogs):
+            return _refit("the labels of the earlier fit are not stored")
+        stayed = now[lookup(then, now) >= 0]
+        was, is_now = (Names(catalog).labels(stayed) for catalog in catalogs)
+        n_relabelled = int((was != is_now).sum())
+    share = (len(new) + n_removed + n_relabelled) / len(now)
+    happened = "came, went or were relabelled" if n_relabelled else "came or went"
+    counted = f"{share:.1%} of the samples {happened} since the last fit"
     if share >= policy.refit_share:
         return _refit(f"{counted}, and update.refit_share is {policy.refit_share:.1%}")
     if len(new) < _DRIFT_SAMPLES.start:

@@ -29,6 +29,7 @@ class StoredRun:
     def __post_init__(self) -> None:
         if not 1 <= self.fold <= self.n_folds:
             raise InputError(f"The fold must be between 1 and {self.n_folds}, not {self.fold}.")
+        object.__setattr__(self, "store", self.store.reading(self.record.run))
 
     def __repr__(self) -> str:
         return f"<run {self.record.run} of {self.record.name!r}: {self.record.state}>"

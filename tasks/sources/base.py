@@ -60,7 +60,7 @@ class SampleSink(Protocol):
 
     @property
     def file_cache(self) -> dict[str, Array]:
-        """The `Scan.file_cache` of this source's last scan; empty on the first."""
+        """The `Scan.file_cache` of this source's stored scans, newest first; empty at first."""
         ...
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:

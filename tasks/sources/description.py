@@ -1,5 +1,6 @@
 """How a source was read, in a line or two."""
 
+import re
 from collections import Counter
 
 from anlle.tasks.sources.base import Scan
@@ -26,6 +27,12 @@ def described(scan: Scan, shape: tuple[int, ...]) -> str:
     if scan.skipped:
         clauses.append(f"{len(scan.skipped):,} input(s) skipped")
     return "; ".join([*clauses, *told.notes])
+
+
+def label_origin(description: str) -> str:
+    """Where the labels come from, by what `described` said; empty if there are none."""
+    found = re.search(r"; labels from (.*?): [\d,]+ class\(es\)", description, re.DOTALL)
+    return found[1] if found else ""
 
 
 def _sides(shape: tuple[int, ...]) -> str:

@@ -1,7 +1,7 @@
 """Reading a source into segments, unless it is as it was last time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -41,7 +41,8 @@ _CATALOG_SETTINGS = {
 
 def scan_folder(store: Store, config: dict[str, Any]) -> Path:
     """Configs that differ only in how they label the samples share it, and its file cache."""
-    settings = {key: each for key, each in config["source"].items() if key not in _CATALOG_SETTINGS}
+    unread = {*_CATALOG_SETTINGS, "max_missing"}
+    settings = {key: each for key, each in config["source"].items() if key not in unread}
     return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
 
 
@@ -52,6 +53,7 @@ class Scanner:
     config: Config
     store: Store
     budget: Budget
+    _previewed: Array | None = None
 
     @cached_property
     def source(self) -> Source:
@@ -76,9 +78,14 @@ class Scanner:
             return False
         return bool((lookup(held, self.current.hashes) >= 0).all())
 
-    def last(self) -> Group | None:
+    def hashes(self) -> Array:
+        """The content of each input, after `read` or `preview`."""
+        return self.current.hashes if self._previewed is None else self._previewed
+
+    def earlier(self) -> list[Group]:
+        """The source's stored scans, newest first."""
         scans = sorted(folders_in(self.folder), key=lambda path: -path.stat().st_mtime_ns)
-        return next((scan for scan in map(Group, scans) if not scan.damage()), None)
+        return [scan for scan in map(Group, scans) if not scan.damage()]
 
     def read(self, progress: Callable[[int, int], None]) -> tuple[Group, list[DamagedError]]:
         """The scan of the source as it is now, and the damage that was mended on the way."""
@@ -89,7 +96,7 @@ class Scanner:
             damage = self.store.segment_set(self.current.attrs["family"]).repair()
             if self.is_current():
                 return self.current, damage
-        sink = _StoringSink(self.store, self.budget, self.last(), progress)
+        sink = _StoringSink(self.store, self.budget, self.earlier(), progress)
         scan = self._scan(sink)
         attrs = _summary(scan, sink)
         sink.flush()
@@ -109,12 +116,19 @@ class Scanner:
         """The attributes that `read` would give, with nothing written."""
         if self._is_scanned():
             return self.current.attrs
-        sink = _StoringSink(self.store, self.budget, self.last(), lambda *_: None, writes=False)
-        return _summary(self._scan(sink), sink)
+        sink = _StoringSink(self.store, self.budget, self.earlier(), lambda *_: None, writes=False)
+        scan = self._scan(sink)
+        self._previewed = scan.hashes
+        return _summary(scan, sink)
 
-    def forget_older(self) -> None:
+    def forget_older(self, catalogs: Collection[str]) -> None:
+        """Remove the other scans, but for the newest with each of these `catalog` digests."""
+        spared = {self.current.path}
+        if catalogs:
+            newest = {scan.attrs["catalog"]: scan.path for scan in reversed(self.earlier())}
+            spared |= {newest[catalog] for catalog in newest.keys() & catalogs}
         for path in folders_in(self.folder):
-            if path != self.current.path:
+            if path not in spared:
                 remove(path)
 
     def _scan(self, sink: "_StoringSink") -> Scan:
@@ -156,13 +170,17 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
     }
 
 
+def _cached_in(scan: Group) -> set[str]:
+    return {name for name in scan if name.startswith(_FILE_CACHE)}
+
+
 @dataclass
 class _StoringSink:
     """Collects the samples that the store lacks, and writes them a segment at a time."""
 
     store: Store
     budget: Budget
-    earlier: Group | None
+    earlier: list[Group]
     report: Callable[[int, int], None]
     writes: bool = True
     family: str = ""
@@ -173,11 +191,11 @@ class _StoringSink:
 
     @cached_property
     def file_cache(self) -> dict[str, Array]:
-        arrays = self.earlier.items() if self.earlier else ()
+        """Of all stored scans, so that files which were away for a while are known again."""
+        alike = [scan for scan in self.earlier if scan.keys() >= _cached_in(self.earlier[0])]
         return {
-            name.removeprefix(_FILE_CACHE): array[:]
-            for name, array in arrays
-            if _FILE_CACHE in name
+            name.removeprefix(_FILE_CACHE): np.concatenate([scan[name][:] for scan in alike])
+            for name in (_cached_in(alike[0]) if alike else ())
         }
 
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:

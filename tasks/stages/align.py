@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES, lookup
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
 from anlle.lle_ops.embedding.alignment import Motion, movement
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
@@ -11,6 +12,7 @@ from anlle.tasks.stages.fields import (
     PerDimension,
     Values,
 )
+from anlle.tasks.stages.matching import rows_before
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.view import View
 
@@ -34,7 +36,7 @@ class AlignView(View):
 def compute(context: Context) -> Result:
     project, key = context.input(ProjectView), context.settings.get("aligned_to")
     onto = AlignView.at(context.store, key) if key else None
-    before = lookup(onto.hashes if onto else project.hashes[:0], project.hashes)
+    before = rows_before(context, onto.hashes if onto else project.hashes[:0], project.hashes)
     shared = before >= 0
 
     runs = [*(onto.runs if onto else []), context.record.run]
@@ -46,8 +48,8 @@ def compute(context: Context) -> Result:
     aligned, motions, moved = {}, {}, {}
     for d in project.stored_dims:
         aligned[d], motions[d] = project.coordinates(d)[:], Motion.none(d)
-        if onto and AlignView.coordinates.has(onto.group, d) and shared.sum() >= FEWEST_SAMPLES:
-            target = onto.coordinates(d)[before[shared]]
+        if onto and shared.sum() >= FEWEST_SAMPLES:
+            target = _in_dimension(onto, d)[before[shared]]
             motions[d] = Motion.between(aligned[d][shared], target)
             aligned[d] = motions[d](aligned[d])
             median, most = np.quantile(movement(target, aligned[d][shared]), [0.5, 0.95])
@@ -64,3 +66,12 @@ def compute(context: Context) -> Result:
             AlignView.movement: moved,
         }
     )
+
+
+def _in_dimension(onto: AlignView, d: int) -> Array:
+    """Its coordinates, cut or padded if need be: a small collection's dimension grows with it."""
+    if AlignView.coordinates.has(onto.group, d):
+        return onto.coordinates(d)[:]
+    stored = (name.rpartition("_") for name in onto.group)
+    largest = max(int(end) for name, _, end in stored if name == AlignView.coordinates.name)
+    return np.pad(onto.coordinates(largest)[:, :d], [(0, 0), (0, max(d - largest, 0))])

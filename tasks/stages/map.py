@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anlle.lle_ops.blocks.runner import ThreadRunner
-from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.embedding.alignment import movement
 from anlle.tasks.graph import Recipe
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.fields import Attribute, Hashes, Maybe, Values
+from anlle.tasks.stages.matching import rows_before
 from anlle.tasks.stages.project import PLANE
 from anlle.tasks.stages.view import View
 
@@ -62,7 +62,7 @@ def compute(context: Context) -> Result:
         laid_out = fresh_map(convex.points, graph, workers, context.progress)
     else:
         earlier = MapView.at(context.store, key)
-        before, was = lookup(earlier.hashes, convex.hashes), earlier.map()
+        before, was = rows_before(context, earlier.hashes, convex.hashes), earlier.map()
         laid_out = continued_map(convex.points, graph, was, before, workers, context.progress)
         if (shared := before >= 0).any():
             moved = movement(was.coordinates[before[shared]], laid_out.coordinates[shared])

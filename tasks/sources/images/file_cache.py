@@ -64,11 +64,12 @@ class Content:
 
 @dataclass(frozen=True)
 class Known:
-    """The file contents that the last scan met, and the form in which it decoded them."""
+    """The file contents that earlier scans met, and the form in which the last decoded them."""
 
     form: Form = NO_FORM
     by_stamp: dict[str, Content] = field(default_factory=dict)
     by_digest: dict[bytes, Content] = field(default_factory=dict)
+    _arrays: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
@@ -81,13 +82,24 @@ class Known:
             arrays["problems"].tolist(),
             map(cache(Span), *arrays["spans"].T.tolist()),
         )
-        known = cls(Form(*arrays["forms"][0, 3:].tolist()))
+        known = cls(Form(*arrays["forms"][0, 3:].tolist()), _arrays=arrays)
         retried = NEEDS_HEIC if reads_heic() else None
         for stamp, content in zip(arrays["stamps"].tolist(), map(Content, *columns), strict=True):
             if content.problem != retried:
                 known.by_stamp[stamp] = content
                 known.by_digest[content.digest] = content
         return known
+
+    def recall(self, contents: Sequence[Content], form: Form) -> None:
+        """Leave each content with the sample that it gave in this `form`, or with none."""
+        if not self._arrays or (is_alike := (self._arrays["forms"][:, 3:] == form).all(1)).all():
+            return
+        digests, samples = (
+            as_hashes(self._arrays[name][is_alike]).tolist() for name in ("digests", "samples")
+        )
+        sample_of = dict(zip(digests, samples, strict=True))
+        for content in contents:
+            content.sample = sample_of.get(content.digest, b"")
 
 
 def cache_arrays(

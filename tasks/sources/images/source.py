@@ -76,8 +76,7 @@ class ImageSource:
         sink.begin(form.shape, np.dtype(np.uint8))
         if survey.known.form not in (form, NO_FORM):
             logger.warning("Most images in %s have changed in size or colour.", self.path)
-            for content in survey.contents:
-                content.sample = b""
+        known.recall(survey.contents, form)
         _add_missing(survey, contents, form, sink)
         skipped = self._require_readable(ids, contents)
         if len(ids) < len(survey.ids):

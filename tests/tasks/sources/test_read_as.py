@@ -88,6 +88,6 @@ def test_a_run_that_an_earlier_anlle_read_otherwise_is_named_and_kept(workspace,
     earlier = run_on(workspace, LABELS % 2 if misread else LABELS % 3, name="mine")
     earlier.store.runs.write(earlier.record.model_copy(update={"read_as": None}))
     later = run_on(workspace, name="mine", retention__keep=1).record
-    assert any("corrected reading" in each for each in later.warnings) == misread
+    assert any("corrected reading" in each.message for each in later.alerts) == misread
     run_on(workspace, name="mine", retention__keep=1, weights__reg=0.01)
     assert (earlier.record.run in earlier.store.runs.ids()) == misread

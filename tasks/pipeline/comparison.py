@@ -1,0 +1,119 @@
+"""How the inputs of a run differ from those of an earlier one."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.tasks.pipeline.history import settings_in
+from anlle.tasks.results.changes import Changes, changes_between
+from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.sources.description import label_origin
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.ingest import IngestView
+
+# Cleaning a collection by its findings removes a tenth or so, which is no cause for alarm.
+_MASS_SHARE = 0.2
+# Fewer inputs than this are a few deletions, unless they are most of the collection.
+_MANY = 10
+# These decide whether a run goes on, or where it looks, and not what it makes of a file.
+_NOT_READING = ("path", "max_missing", "max_unreadable")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Both runs need a whole `ingest` and `catalog`, and no later stage."""
+
+    then: StoredRun
+    now: StoredRun
+
+    @cached_property
+    def changes(self) -> Changes:
+        return changes_between(CatalogView.of(self.then), CatalogView.of(self.now))
+
+    @property
+    def n_before(self) -> int:
+        return len(CatalogView.of(self.then).ids)
+
+    @property
+    def missing_share(self) -> float:
+        return len(self.changes.removed) / self.n_before
+
+    @cached_property
+    def is_mass_removal(self) -> bool:
+        """However large the collection, a folder or the targets of links may be a disk."""
+        removed = self.changes.removed
+        if len(removed) < _MANY:
+            return self.missing_share > 0.5
+        unreadable = set(CatalogView.of(self.now).skipped_ids[:].tolist()).intersection(removed)
+        return self.missing_share >= _MASS_SHARE or len(unreadable) >= _MANY or bool(self.folder)
+
+    @cached_property
+    def folder(self) -> str | None:
+        """The largest folder that held many of the removed inputs, and now holds none at all."""
+        left = {each for id_ in CatalogView.of(self.now).ids[:].tolist() for each in _folders(id_)}
+        lost = Counter(each for id_ in self.changes.removed for each in _folders(id_))
+        emptied = (name for name, n in lost.most_common() if n >= _MANY and name not in left)
+        return next(emptied, None)
+
+    @cached_property
+    def is_other_collection(self) -> bool:
+        """Another source, and not the same one moved."""
+        if self.then.record.source == self.now.record.source:
+            return False
+        then, now = IngestView.of(self.then).hashes, IngestView.of(self.now).hashes
+        return bool((lookup(now, then) < 0).mean() >= _MASS_SHARE)
+
+    @property
+    def has_same_reading_settings(self) -> bool:
+        then, now = self.then.record.config, self.now.record.config
+        return _reading(then) == _reading(now)
+
+    @cached_property
+    def reading_change(self) -> tuple[str, list[str]] | None:
+        """What is now read otherwise, in a clause, and the inputs that it concerns."""
+        was, told = self.then.record.read_as, self.now.record.read_as
+        then, now = CatalogView.of(self.then), CatalogView.of(self.now)
+        if then.key == now.key or self.is_other_collection:
+            return None
+        changes = self.changes
+        if was is None or told is None:  # The first release misread some sources.
+            ids = [*changes.added, *changes.changed, *changes.renamed, *changes.relabelled]
+            clause = (
+                "The inputs differ from those that an earlier anlle read. If the source has not "
+                "changed, that is a corrected reading"
+            )
+            ids = list(dict.fromkeys(ids + changes.removed))
+            return (clause, ids) if ids else None
+        forms = [_form(IngestView.of(run)) for run in (self.then, self.now)]
+        if forms[0] != forms[1]:
+            clause = f"The samples are now read as {forms[1]}, and no longer as {forms[0]}"
+            if len(IngestView.of(self.now).shape) > 1:
+                clause += ". Image files go by the majority: set source.size and source.color"
+                clause += " to fix the reading"
+            return clause, changes.changed
+        if differing := sorted(set(then.columns) ^ set(now.columns)):
+            clause = f"The features now come from other columns, such as {differing[0]!r}"
+            return clause, changes.changed
+        origins = [label_origin(each["summary"]) for each in (was, told)]
+        if origins[0] != origins[1] and origins[0] and changes.relabelled:
+            clause = f"The labels came from {origins[0]}, and now from {origins[1] or 'nowhere'}"
+            return clause, changes.relabelled
+        return None
+
+
+def _folders(id_: str) -> list[str]:
+    """Those that lead to an input, outermost first."""
+    names = id_.split("/")
+    return ["/".join(names[:depth]) for depth in range(1, len(names))]
+
+
+def _form(ingest: IngestView) -> str:
+    return f"{' x '.join(map(str, ingest.shape))} values of {ingest.family.partition('-')[0]}"
+
+
+def _reading(config: dict[str, Any]) -> dict[str, Any]:
+    source = settings_in(config, ["source"])["source"]
+    own = {key: value for key, value in source.items() if key not in _NOT_READING}
+    return own | {"model": config["features"]["model"] is not None}
