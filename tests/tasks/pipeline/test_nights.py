@@ -338,7 +338,7 @@ def test_a_reader_is_told_that_its_run_was_removed(workspace, photos):
     warm.embedding(), warm.images([0])
     photos.remove("own/0.png")
     workspace.run(photos.path, **KEEP_ONE)
-    readings = (fresh.embedding, fresh.findings, warm.map, lambda: warm.images(range(112)))
+    readings = (fresh.embedding, fresh.findings, fresh.map, lambda: warm.images(range(112)))
     for read in (*readings, lambda: warm.embed(IMAGES[200])):
         with pytest.raises(AnlleError, match=f"Run {first.run} was removed"):
             read()
