@@ -41,7 +41,7 @@ EDITS: dict[str, Callable[[Image.Image], Image.Image]] = {
 
 @dataclass(frozen=True)
 class Flowers:
-    """DINOv2 features. `kind` is "original", an edit, "burst" or "foreign"; `of` is the original."""
+    """DINOv2 features. `kind` is "original", an edit, "burst" or "foreign", and `of` its source."""
 
     points: Array
     labels: Array
@@ -62,7 +62,7 @@ def with_wrong_labels(labels: Array, share: float, random: np.random.Generator) 
 
 
 def foreign_pixels(name: str, points: Array, count: int, random: np.random.Generator) -> Array:
-    """Images for a square set of pixels: in turn smooth noise, a photograph's detail, another set."""
+    """For a set of square images, in turn: smooth noise, a photograph's detail, another set's."""
     side, grey = round(points.shape[1] ** 0.5), load_sample_image("china.jpg").mean(axis=2)
     others = data.labelled("USPS" if "Fashion" in name else data.LABELLED[3], Path())[0]
     images = []
@@ -79,7 +79,7 @@ def foreign_pixels(name: str, points: Array, count: int, random: np.random.Gener
 
 
 def flowers(scratch: Path) -> Flowers:
-    """`flowers.zip` in ANLLE_DATA_DIR, with all that is planted. ANLLE_STORE may keep the features."""
+    """`flowers.zip` in ANLLE_DATA_DIR, with all its plants. ANLLE_STORE may keep the features."""
     folder, random = scratch / "planted", np.random.default_rng(0)
     with zipfile.ZipFile(Path(os.environ["ANLLE_DATA_DIR"], "flowers.zip")) as archive:
         names = sorted(name for name in archive.namelist() if name.endswith(".jpg"))
@@ -110,6 +110,8 @@ def _foreign_photographs(random: np.random.Generator) -> list[Image.Image]:
     """Faces, clothes and details of a temple, five of each."""
     faces = data.labelled("ORL", Path())[0].reshape(-1, 112, 92)[::80]
     temple = load_sample_image("china.jpg")
-    details = [temple[y : y + 200, x : x + 200] for y, x in random.integers((227, 440), size=(5, 2))]
+    details = [
+        temple[y : y + 200, x : x + 200] for y, x in random.integers((227, 440), size=(5, 2))
+    ]
     arrays = [*faces, *data.fashion(5)[0], *details]
     return [Image.fromarray(each).convert("RGB").resize((224, 224)) for each in arrays]

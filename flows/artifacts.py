@@ -19,10 +19,13 @@ from prefect.artifacts import (
 from prefect.client.orchestration import get_client
 
 from anlle.tasks.display.progress import Progress
-from anlle.tasks.display.record_text import accuracy_rows, answer_lines
+from anlle.tasks.display.record_text import accuracy_rows, answer_lines, finding_lines
+from anlle.tasks.results.cases import KINDS, Cases
 from anlle.tasks.results.run import Run
 
 _SECONDS_BETWEEN_UPDATES = 2.0
+# Of each kind of finding. The server keeps every run's table in its database.
+_MOST_ROWS = 50
 
 
 class ProgressArtifacts:
@@ -68,7 +71,7 @@ class ProgressArtifacts:
 
 
 def publish_results(run: Run) -> None:
-    """Add the run's map, accuracy table and warnings to the history of its config's name."""
+    """Add the run's map, findings, accuracy and warnings to the history of its config's name."""
     record = run.record
 
     def named(kind: str, *notes: str) -> dict[str, str]:
@@ -81,6 +84,7 @@ def publish_results(run: Run) -> None:
     if (rows := accuracy_rows(record)) or "suggested_accuracy" in record.metrics:
         below = ["The table is the embedding's 1-NN accuracy (%)."] if rows else []
         create_table_artifact(rows, **named("accuracy", *answer_lines(record), *below))
+    create_table_artifact(finding_rows(run), **named("findings", *finding_lines(record)))
     try:
         from anlle.tasks.display.figures import rendered
         from anlle.tasks.inspection.map_plot import map_figure
@@ -89,6 +93,18 @@ def publish_results(run: Run) -> None:
         create_image_artifact(f"data:image/png;base64,{picture}", **named("map"))
     except Exception as error:  # A picture is not worth a run.
         get_run_logger().warning("The map could not be attached: %r", error)
+
+
+def finding_rows(run: Run) -> list[dict[str, str]]:
+    """The worst of each kind. Prefect's UI reads a cell as Markdown."""
+    cases = Cases(run)
+    return [
+        {"kind": kind} | {name: cell and as_text(cell) for name, cell in row.items()}
+        for kind in KINDS
+        for row in [r for case in cases.of_kind(kind, _MOST_ROWS) for r in cases.rows(case)][
+            :_MOST_ROWS
+        ]
+    ]
 
 
 def warnings_markdown(warnings: list[str]) -> str:

@@ -102,7 +102,8 @@ class RunRecord(BaseModel):
     changes: dict[str, int] | None = None
     update: Update | None = None
     metrics: dict[str, Any] = {}
-    findings: dict[str, int | None] | None = None
+    findings: dict[str, int] | None = None
+    unjudged: dict[str, str] = {}
     alerts: list[Alert] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []

@@ -137,14 +137,15 @@ STAGES = {
         Stage("align", 1, ("project",), per_fold=True),
         Stage("quality", 1, ("project",)),
         Stage("evaluate", 1, ("ingest", "catalog", "split", "distances", "project")),
-        Stage("convex", 1, ("ingest", "split", "features", "distances")),
+        Stage("convex", 2, ("ingest", "split", "features", "distances")),
         Stage("arrivals", 1, ("ingest", "neighbors", "convex")),
         Stage("map", 1, ("convex", "align"), lambda facts: facts.read("map.method")),
         Stage("suggest", 1, ("catalog", "split", "convex", "map")),
+        Stage("findings", 1, ("catalog", "split", "convex", "suggest")),
     )
 }
 # What is built on the convex weights. A study needs none of it, and the first release had none.
-ANSWERS = ("convex", "arrivals", "map", "suggest")
+ANSWERS = ("convex", "arrivals", "map", "suggest", "findings")
 # The stages that the `place` policy keeps from an earlier run.
 FIT = ("distances", "neighbors", "weights", "matrix", "eigen")
 

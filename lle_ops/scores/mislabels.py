@@ -1,60 +1,101 @@
-"""What each sample's strongest neighbours say of its label. A sample is its place in `run.ids`."""
+"""Wrong labels: how far the samples around an input side with another label than its own.
+
+With W the convex weights, S is W + Wᵀ with rows that sum to 1, and Y the labels as one-hot rows:
+
+    support = (1 - h) S Y + h (S² - diag S²) Y,    score = rival / (rival + own),
+
+where `own` is the support for the input's label and `rival` that of the strongest other. Labels
+that lose such a vote have little say in the next. Copies count as one sample, so that none vouches
+for another.
+"""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array, diags_array
 
-from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.neighbors.largest_weights import LargestWeights
+from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 
-# Few, since a large neighbourhood spreads its weaker weights over every class.
-_VOTERS = 5
-_FEWEST_VOTES = 3
-CONSENSUS = 0.8
-# This many neighbours decide between suspects that the voters are equally sure of.
-WITNESSES = 8
+# h: the say of the neighbours' neighbours, which tell overlapping classes from wrong labels.
+_SECOND_HOP = 0.3
+_ROUNDS = 3
+# Every label is granted this much support, so that a few faint votes convict nobody.
+_BENEFIT_OF_DOUBT = 0.01
+# A label is flagged from this score on, if its rival also has this much of the vote.
+_FLAGGED_SCORE, _FLAGGED_RIVAL = 0.85, 0.3
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
-class LabelVote:
-    """`truth` is each sample's class, or -1."""
+class Verdicts:
+    """For each input: the support for its own label, its `rival` class, and that one's support.
 
-    truth: Array
-    strongest: LargestWeights
+    They are NaN and -1 without a label.
+    """
 
-    def support(self, classes: Array) -> Array:
-        """The share of each sample's votes that goes to its entry in `classes`."""
-        return np.asarray((self._shares * (self._votes == classes[:, None])).sum(axis=1))
+    own_support: Array
+    rival: Array
+    rival_support: Array
 
-    @cached_property
-    def favourite(self) -> Array:
-        best = np.argmax([self.support(column) for column in self._votes.T], axis=0)
-        return np.asarray(self._votes[np.arange(len(best)), best])
+    @property
+    def score(self) -> Array:
+        """0 to 1, higher is more suspect; one half where the votes are even or there are none."""
+        both = self.own_support + self.rival_support + 2 * _BENEFIT_OF_DOUBT
+        return np.asarray((self.rival_support + _BENEFIT_OF_DOUBT) / both)
 
-    @cached_property
-    def suspects(self) -> Array:
-        """The likely mislabels, the surest first."""
-        share = self.support(self.favourite)
-        n_votes = (self._votes == self.favourite[:, None]).sum(axis=1)
-        outvoted = (self.truth >= 0) & (self.favourite != self.truth)
-        found = np.flatnonzero(outvoted & (share >= CONSENSUS) & (n_votes >= _FEWEST_VOTES))
-        listed = np.append(self.truth, -1)[self.strongest.samples[found, :WITNESSES]]
-        backing = (listed == self.favourite[found, None]).sum(axis=1)
-        return found[np.lexsort((-backing, -share[found].round(2)))]
+    @property
+    def is_outvoted(self) -> Array:
+        return np.asarray((self.score >= _FLAGGED_SCORE) & (self.rival_support >= _FLAGGED_RIVAL))
 
-    def beside(self, sample: int, wanted: int) -> list[int]:
-        """The sample and, if it has one, its strongest neighbour of the class `wanted`."""
-        others = self.strongest.samples[sample][self.strongest.weights[sample] > 0]
-        return [sample, *others[self.truth[others] == wanted][:1].tolist()]
 
-    @cached_property
-    def _votes(self) -> Array:
-        """(n_samples, _VOTERS) classes; -1 for a neighbour without a label or a positive weight."""
-        voters, weights = self.strongest.samples[:, :_VOTERS], self.strongest.weights[:, :_VOTERS]
-        return np.where(weights > 0, self.truth[voters], -1)
+def judge_labels(graph: ConvexGraph, first_copy: Array, rows: Array, codes: Array) -> Verdicts:
+    """The verdicts on inputs that lie in `rows` of the graph and have the class `codes`, or -1.
 
-    @cached_property
-    def _shares(self) -> Array:
-        weights = np.where(self._votes >= 0, self.strongest.weights[:, :_VOTERS], 0)
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True).clip(min=1e-300))
+    `first_copy` names a row for each row of the graph, the same one for all copies.
+    """
+    n, labelled = len(first_copy), np.flatnonzero(codes >= 0)
+    own, against = np.full((2, len(rows)), np.nan)
+    verdicts = Verdicts(own, np.full(len(rows), -1, np.int32), against)
+    if not len(labelled):
+        return verdicts
+    say, node, given = _say(graph, first_copy), first_copy[rows[labelled]], codes[labelled]
+    n_labels, trust = np.bincount(node, minlength=n), np.ones(len(node))
+    for _ in range(_ROUNDS):
+        ballots = csr_array((trust / n_labels[node], (node, given)), (n, given.max() + 1))
+        counted = _count(say, ballots, n_labels > 0, node, given)
+        own[labelled], verdicts.rival[labelled], against[labelled] = counted
+        trust = np.minimum(2 * (1 - verdicts.score[labelled]), 1)
+    return verdicts
+
+
+def _say(graph: ConvexGraph, first_copy: Array) -> csr_array:
+    """S, with each group's weights gathered in its first row and column."""
+    weights, n = graph.matrix(graph.weights).tocoo(), len(first_copy)
+    row, column = first_copy[weights.row], first_copy[weights.col]
+    apart = row != column
+    merged = _as_shares(csr_array((weights.data[apart], (row[apart], column[apart])), (n, n)))
+    return _as_shares(merged + merged.T)
+
+
+def _as_shares(matrix: csr_array) -> csr_array:
+    return csr_array(diags_array(1 / matrix.sum(axis=1).clip(min=1e-30)) @ matrix)
+
+
+def _count(
+    say: csr_array, ballots: csr_array, votes: Array, node: Array, codes: Array
+) -> tuple[Array, Array, Array]:
+    """One round. Supports sum to the labelled share of the vote, whatever the trust in it."""
+    echo = _SECOND_HOP * say.multiply(say.T).sum(axis=1)
+    passed_on = (1 - _SECOND_HOP) * ballots + _SECOND_HOP * (say @ ballots)
+    turnout = say @ ((1 - _SECOND_HOP) * votes + _SECOND_HOP * (say @ votes)) - echo * votes
+    own, rival, against = np.empty(len(node)), np.empty(len(node), np.int32), np.empty(len(node))
+    for part in slices(len(node), _ROWS_AT_ONCE):
+        nodes, given = node[part], (np.arange(part.stop - part.start), codes[part])
+        counted = (say[nodes] @ passed_on - diags_array(echo[nodes]) @ ballots[nodes]).maximum(0)
+        support = csr_array(diags_array(turnout[nodes].clip(min=0)) @ _as_shares(counted))
+        own[part] = support[given]
+        others = support - csr_array((own[part], given), support.shape)
+        against[part] = others.max(axis=1).toarray()
+        rival[part] = np.where(against[part] > 0, others.argmax(axis=1), -1)
+    return own, rival, against

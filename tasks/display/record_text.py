@@ -20,6 +20,21 @@ def reading_lines(record: RunRecord) -> list[str]:
     return [f"Read as: {record.read_as['summary']}"] if record.read_as else []
 
 
+def finding_lines(record: RunRecord) -> list[str]:
+    """The number of inputs with each flag, and the kinds that could not be judged."""
+    if record.findings is None:
+        return []
+    counted = [
+        f"{kind} {count:,}"
+        for kind, count in record.findings.items()
+        if count or kind not in record.unjudged
+    ]
+    return [
+        *([f"Findings: {', '.join(counted)}"] if counted else []),
+        *(f"Not judged, {kind}: {why}" for kind, why in record.unjudged.items()),
+    ]
+
+
 def alert_lines(record: RunRecord) -> list[str]:
     """Each alert, and under it the first of its inputs."""
     lines = []

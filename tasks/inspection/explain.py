@@ -11,6 +11,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.inspection.suggestion import explain_suggestion
 from anlle.tasks.results.answers import with_answers
+from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.matrices import neighbors_of
 from anlle.tasks.results.names import Names, unknown_id
 from anlle.tasks.results.predictions import votes_of
@@ -19,6 +20,7 @@ from anlle.tasks.results.similar import distances_to
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.evaluate import EvaluateView, leaves_one_out
+from anlle.tasks.stages.findings import FindingsView
 from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
@@ -159,12 +161,30 @@ class Explanation:
 
     def _answers(self) -> dict[str, Any]:
         """Each is None if the run stopped before its stage."""
-        run, found = self.answered, dict.fromkeys(["map", "suggestion"])
+        run, found = self.answered, dict.fromkeys(["map", "suggestion", "findings"])
         if run.key(MapView.stage):
             found["map"] = MapView.of(run).coordinates[self.row].tolist()
         if run.key(SuggestView.stage):
             found["suggestion"] = explain_suggestion(run, self.index, self.names)
+        if run.key(FindingsView.stage):
+            found["findings"] = self._findings()
         return found
+
+    def _findings(self) -> list[dict[str, Any]]:
+        """Each of its flags, with the reason and the inputs behind it."""
+        cases = Cases(self.run)
+        return [
+            {
+                "kind": kind,
+                "reason": case.reason,
+                "inputs": [
+                    {name: cases.table[name].item(other) for name in ("id", "label", "part")}
+                    for other in case.inputs + case.witnesses
+                    if other != self.index
+                ],
+            }
+            for kind, case in cases.of_input(self.index).items()
+        ]
 
     def _labels(self, hashes: Array) -> list[dict[str, Any]]:
         labels, weights = self.names.labels(hashes), self.neighborhood.weights

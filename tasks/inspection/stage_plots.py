@@ -24,6 +24,7 @@ from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.findings import FindingsView
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.matrix import MatrixView
@@ -238,6 +239,17 @@ def _suggest(figure: Figure, run: Run, stage: SuggestView) -> None:
     right.legend(loc="upper left")
 
 
+def _findings(figure: Figure, run: Run, stage: FindingsView) -> None:
+    scores = {"mislabel score": stage.mislabel_score[:], "outlier score": stage.outlier_score[:]}
+    if not (
+        judged := {name: s[~np.isnan(s)] for name, s in scores.items() if not np.isnan(s).all()}
+    ):
+        raise InputError(f"Run {run.record.run} has too few samples for scores to plot.")
+    for axes, name in zip(figure.subplots(1, len(judged), squeeze=False)[0], judged, strict=True):
+        _histogram(axes, judged[name], name, "inputs")
+        axes.set_yscale("log")
+
+
 def _histogram(axes: Axes, values: Array, name: str, counted: str = "samples") -> None:
     low, high = float(values.min()), float(values.max())
     if values.dtype.kind in "iu":
@@ -274,4 +286,5 @@ _PLOTS: dict[str, Callable[[Figure, Run, Any], None]] = {
     "arrivals": _arrivals,
     "map": _map,
     "suggest": _suggest,
+    "findings": _findings,
 }

@@ -23,6 +23,7 @@ from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.evaluate import EvaluateView
 from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.findings import FindingsView
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.matrix import MatrixView
@@ -269,9 +270,7 @@ def _map(run: Run, stage: MapView) -> Statistics:
 
 
 def _suggest(run: Run, stage: SuggestView) -> Statistics:
-    catalog, suggested, confidence = CatalogView.of(run), stage.suggested[:], stage.confidence[:]
-    classes, truth = class_codes(catalog.labels[:])
-    against = np.flatnonzero((truth >= 0) & (suggested >= 0) & (suggested != truth))
+    suggested, confidence = stage.suggested[:], stage.confidence[:]
     return {
         "suggested": int((suggested >= 0).sum()),
         "without_suggestion": int((suggested < 0).sum()),
@@ -280,15 +279,17 @@ def _suggest(run: Run, stage: SuggestView) -> Statistics:
         "map_accuracy": stage.map_accuracy,
         "confidence": spread(confidence[suggested >= 0]),
         "calibration": measures.calibration(run, stage),
-        "surest_disagreements": [
-            {
-                "id": str(catalog.ids[i]),
-                "label": classes[truth[i]],
-                "suggested": classes[suggested[i]],
-                "confidence": float(confidence[i]),
-            }
-            for i in against[largest(confidence[against], _LISTED)].tolist()
-        ],
+    }
+
+
+def _findings(run: Run, stage: FindingsView) -> Statistics:
+    scores = {"mislabel_score": stage.mislabel_score[:], "outlier_score": stage.outlier_score[:]}
+    return {
+        **stage.counts,
+        "duplicate_groups": int(stage.duplicate_group[:].max()) + 1,
+        "outlier_threshold": stage.outlier_threshold or None,
+        **{name: spread(values[~np.isnan(values)]) for name, values in scores.items()},
+        "unjudged": [{"kind": kind, "reason": why} for kind, why in stage.unjudged.items()],
     }
 
 
@@ -329,4 +330,5 @@ STATISTICS: dict[str, Callable[[Run, Any], Statistics]] = {
     "arrivals": _arrivals,
     "map": _map,
     "suggest": _suggest,
+    "findings": _findings,
 }

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from anlle.store.records import Underway
-from anlle.tasks.display.text import text_table
+from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.graph import Step
 from anlle.tasks.inspection.unfinished import how_far
+from anlle.tasks.results.cases import TITLES
 
 Document = Mapping[str, Any]
 
@@ -71,6 +72,7 @@ def sample_text(sample: Document) -> str:
     return _paragraphs(
         f"{sample['id']} in run {sample['run']}{fold}",
         _facts(facts),
+        *map(_finding, sample["findings"] or []),
         _table("Identical inputs", sample["copies"]),
         *_vote(sample["suggestion"]),
         _table(
@@ -139,6 +141,11 @@ def _statistics(statistics: Document) -> list[str]:
         _facts({key: each for key, each in statistics.items() if key not in tables}),
         *(_table(_words(key).capitalize(), rows, len(rows)) for key, rows in tables.items()),
     ]
+
+
+def _finding(finding: Document) -> str:
+    title = f"{TITLES[finding['kind']]}: {one_line(finding['reason'])}"
+    return _table(title, finding["inputs"]) or title
 
 
 def _suggested(suggestion: Document | None) -> str | None:

@@ -67,7 +67,8 @@ def as_spreadsheet_text(text: str) -> str:
 def _blocks(table: Table, n_values: int) -> Iterator[dict[str, Array]]:
     """The table as plain columns, in runs of rows that hold about `n_values` each."""
     width = sum(prod(rows.shape[1:]) for rows in table.values())
-    for span in slices(table["id"].shape[0], n_values // width):
+    # A table without rows still has its columns.
+    for span in list(slices(table["id"].shape[0], n_values // width)) or [slice(0)]:
         block: dict[str, Array] = {}
         for name, rows in table.items():
             block |= _columns_of(name, rows[span])
@@ -105,7 +106,7 @@ def _csv_cells(values: Array) -> list[object]:
     """A missing number is an empty cell."""
     if values.dtype.kind in "TU":
         return [as_spreadsheet_text(text) for text in values.tolist()]
-    return list(np.where(np.isnan(values), "", values.astype(object)))
+    return list(np.where(np.ma.filled(np.isnan(values), True), "", values.astype(object)))
 
 
 def _write_parquet(path: Path, table: Table) -> None:
@@ -114,7 +115,10 @@ def _write_parquet(path: Path, table: Table) -> None:
 
     batches = (
         pyarrow.record_batch(
-            {name: each.tolist() if each.dtype.kind in "TU" else each for name, each in b.items()}
+            {
+                name: pyarrow.array(each.tolist(), "string") if each.dtype.kind in "TU" else each
+                for name, each in b.items()
+            }
         )
         for b in _blocks(table, _PARQUET_BLOCK)
     )

@@ -98,6 +98,7 @@ class OutputFolder:
             "update",
             "metrics",
             "findings",
+            "unjudged",
             "alerts",
             "skipped",
             "warnings",

@@ -8,6 +8,7 @@ from anlle.tasks.display.record_text import (
     accuracy_rows,
     alert_lines,
     answer_lines,
+    finding_lines,
     headline,
     history_lines,
     reading_lines,
@@ -20,7 +21,10 @@ from anlle.tasks.output.folder import published_report
 
 def summary_text(record: RunRecord) -> str:
     answers = answer_lines(record)
-    parts = [headline(record), "\n".join([*answers, *map(one_line, reading_lines(record))])]
+    parts = [
+        headline(record),
+        "\n".join([*answers, *finding_lines(record), *map(one_line, reading_lines(record))]),
+    ]
     # Without a map, there is nothing to tell the embedding's figures from.
     whose = " of the embedding" if answers else ""
     if record.error:
@@ -54,4 +58,5 @@ def _next_steps(record: RunRecord) -> str:
     else:
         opening = f"See the report in a browser: anlle report {where} -o report.html"
     exporting = f"Export them with: anlle export {where} -o embedding.csv"
-    return f"Results are in {store}\n{exporting}\n{opening}"
+    listing = [f"List the findings with: anlle findings {where}"] if record.findings else []
+    return "\n".join([f"Results are in {store}", *listing, exporting, opening])

@@ -4,16 +4,16 @@ from pathlib import Path
 
 from anlle.store.groups import Group
 from anlle.store.records import Skipped
-from anlle.tasks.results.answers import answer_metrics
+from anlle.tasks.results.answers import record_answers
 from anlle.tasks.results.changes import changes_between
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.evaluate import EvaluateView
+from anlle.tasks.stages.findings import FindingsView
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.quality import QualityView
-from anlle.tasks.stages.suggest import SuggestView
 from anlle.tasks.stages.view import View
 
 
@@ -32,8 +32,8 @@ def fill_record(run: Run, earlier_catalog: Group | None) -> None:
         "quality": QualityView.of(run).quality,
     }
     record.metrics = EvaluateView.of(run).metrics | {k: v for k, v in measured.items() if v}
-    if run.key(SuggestView.stage):
-        record.metrics |= answer_metrics(run)
+    if run.key(FindingsView.stage):
+        record_answers(run)
     stages = (View(run.store, Group(Path(stage.path))) for stage in record.stages)
     notes = dict.fromkeys(note for stage in stages for note in stage.warnings)
     record.warnings += catalog.with_ids(list(notes))

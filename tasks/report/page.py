@@ -23,7 +23,7 @@ from anlle.tasks.display.record_text import (
     suggestion_figures,
 )
 from anlle.tasks.report import charts
-from anlle.tasks.report.findings import Findings
+from anlle.tasks.report.findings import galleries_of
 from anlle.tasks.report.points import Points
 from anlle.tasks.report.thumbnails import draw_thumbnails
 from anlle.tasks.results.answers import with_answers
@@ -52,9 +52,9 @@ def _render(run: Run) -> str:
     record, table = run.record, run.samples()
     most = min(max(_NEIGHBOR_VALUES // len(table), _FEWEST_NEIGHBORS), _MOST_NEIGHBORS)
     strongest = LargestWeights.of(run.neighbor_weights(), run.rows, most)
-    galleries = Findings(run, table, strongest).galleries()
-    featured = [i for gallery in galleries for case in gallery.cases for i in case.samples]
-    points = Points(run, table, strongest, np.array(featured))
+    galleries = galleries_of(run)
+    featured = [i for gallery in galleries for case in gallery.cases for i in case.inputs[:3]]
+    points = Points(run, table, strongest, np.array(featured, int))
 
     scripts = [get_plotlyjs(), "\n".join(map(_asset, _SCRIPTS))]
     packed = points.packed()

@@ -1,6 +1,6 @@
-"""The map and the suggestions of any finished run, and their figures.
+"""The map, the suggestions and the findings of any finished run, and their figures.
 
-The first release stored neither, so for its runs they are computed here, in memory.
+The first release stored none of them, so for its runs they are computed here, in memory.
 """
 
 from dataclasses import dataclass, field, replace
@@ -19,6 +19,7 @@ from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.context import Context
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.fields import Contents
+from anlle.tasks.stages.findings import FindingsView
 from anlle.tasks.stages.map import MapView, with_method
 from anlle.tasks.stages.suggest import SuggestView
 
@@ -27,15 +28,15 @@ R = TypeVar("R", bound=StoredRun)
 
 def with_answers(run: R) -> R:
     """`run`, or a stand-in for it that has the stages of `ANSWERS`."""
-    if run.key(SuggestView.stage) or run.record.state != "finished":
+    if run.key(FindingsView.stage) or run.record.state != "finished":
         return run
     store, record = _completed(run.store.path, run.record.model_dump_json())
     return replace(run, store=store, record=record)
 
 
-def answer_metrics(run: StoredRun) -> dict[str, Any]:
-    """What the stages of `ANSWERS` add to a record's `metrics`."""
-    map_, suggest = MapView.of(run), SuggestView.of(run)
+def record_answers(run: StoredRun) -> None:
+    """Add what the stages of `ANSWERS` have to say to the run's record."""
+    map_, suggest, found = MapView.of(run), SuggestView.of(run), FindingsView.of(run)
     of_map = {
         "method": map_.settings["map.method"],
         "accuracy": suggest.map_accuracy,
@@ -46,7 +47,8 @@ def answer_metrics(run: StoredRun) -> dict[str, Any]:
         "suggested_accuracy": suggest.accuracy,
         "map": {name: value for name, value in of_map.items() if value is not None},
     }
-    return {name: value for name, value in metrics.items() if value is not None}
+    run.record.metrics |= {name: value for name, value in metrics.items() if value is not None}
+    run.record.findings, run.record.unjudged = found.counts, found.unjudged
 
 
 class _GroupInMemory(Group):
@@ -92,5 +94,5 @@ def _completed(path: Path, record_json: str) -> tuple[Store, RunRecord]:
         record.stages.append(
             StageOutcome(name=name, key=recipe.key, status="computed", seconds=0, path=str(home))
         )
-    record.metrics |= answer_metrics(run)
+    record_answers(run)
     return store, record

@@ -65,7 +65,7 @@ class Run(StoredRun):
         return feature_rows(self)[:]
 
     def findings(self) -> "DataFrame":
-        """A row for each input: id, path, label, part, map_x, map_y, suggested, confidence."""
+        """A row for each input: its place on the map, its suggested label, and what is amiss."""
         return tables.findings(self)
 
     def to_xarray(self, dims: int | None = None, *, features: bool = False) -> "xarray.Dataset":

@@ -55,9 +55,7 @@ class StoredRun:
     @cached_property
     def entries(self) -> Array:
         """Each input's row in the catalog, which also lists those that the split leaves unused."""
-        if (role := SplitView.of(self).input_role) is not None:
-            return np.flatnonzero(role[self.fold - 1] != Role.UNUSED)
-        return np.arange(len(CatalogView.of(self).ids))
+        return SplitView.of(self).used_inputs(CatalogView.of(self))
 
     @cached_property
     def ids(self) -> Array:

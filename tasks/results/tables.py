@@ -40,7 +40,8 @@ def samples(run: StoredRun, dims: int) -> "DataFrame":
 def findings(run: StoredRun) -> "DataFrame":
     import pandas as pd
 
-    return pd.DataFrame({name: values.tolist() for name, values in findings_of(run).items()})
+    columns = findings_of(run).items()
+    return pd.DataFrame({name: v.tolist() if v.dtype.kind == "T" else v for name, v in columns})
 
 
 def stages(run: StoredRun) -> "DataFrame":

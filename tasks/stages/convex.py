@@ -25,11 +25,17 @@ class ConvexView(SampleView):
     columns = Values("sample rank")
     weights = Values("sample rank")
     n_copies = Values("sample")
+    distances = Values("sample rank")
 
     def graph(self, rows: slice | Array = slice(None)) -> "ConvexGraph":
         from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 
         return ConvexGraph(self.columns[rows], self.weights[rows], self.n_copies[rows])
+
+    def candidates(self) -> "Candidates":
+        from anlle.lle_ops.search.candidates import Candidates
+
+        return Candidates(self.distances[:], self.columns[:])
 
 
 def compute(context: Context) -> Result:
@@ -51,6 +57,7 @@ def compute(context: Context) -> Result:
             ConvexView.columns: graph.columns,
             ConvexView.weights: graph.weights,
             ConvexView.n_copies: graph.n_copies,
+            ConvexView.distances: candidates.distances,
         },
         updated=updated,
     )

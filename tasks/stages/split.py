@@ -50,6 +50,12 @@ class SplitView(View):
     def is_unsplit(self) -> bool:
         return bool(self.settings["split.kind"] == "none")
 
+    def used_inputs(self, catalog: CatalogView) -> Array:
+        """The rows of the catalog that have a role. They are the same in every fold."""
+        if self.input_role is None:
+            return np.arange(len(catalog.ids))
+        return np.flatnonzero(self.input_role[0] != Role.UNUSED)
+
     def testing_folds(self, catalog: CatalogView) -> Array:
         """For each input, the fold that judges it, counted from 1: the last that holds it out."""
         held_out = self.roles_of_inputs(catalog) == Role.HELD_OUT

@@ -1,0 +1,99 @@
+"""Duplicate groups: samples that are much nearer to one another than to anything else.
+
+Samples are joined along their shortest distances (single linkage). A cluster is a group if
+
+    its longest link < r · the link that joins it to the rest,    and
+    its diameter     < r · the collection's usual distance to an eighth neighbour.
+
+The first asks for a gap, which the frames of a slow turn never have. The second tells copies from a
+small class, or from a chain whose ends differ. In m dimensions such a gap arises by chance with
+probability rᵐ, so r follows the intrinsic dimension: 0.57 for m = 16, and 0.02 on a surface.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import minimum_spanning_tree
+
+from anlle.lle_ops.blocks.rows import Array, Rows, slices
+from anlle.lle_ops.search.candidates import Candidates
+
+_CHANCE = 2e-4
+_RATIOS = (0.02, 0.6)
+_USUAL_RANK = 8
+# The dimension is read from the growth of distances between these ranks, past a few copies.
+_GROWTH_RANKS = (4, 12)
+_VALUES_AT_ONCE = 1 << 22
+
+
+def first_copies(points: Rows, candidates: Candidates) -> Array:
+    """For each row, the first row of its duplicate group, or itself if it is in none."""
+    first, distances = np.arange(points.shape[0]), candidates.distances
+    ratio = _ratio(distances)
+    # The upper quartile is still an ordinary distance when most rows lie in large groups.
+    widest = ratio * np.quantile(distances[:, :_USUAL_RANK][:, -1], 0.75)
+    for rows in _behind_gaps(candidates, ratio, widest):
+        if _diameter(points, distances, rows) < widest:
+            first[rows] = rows.min()
+    return first
+
+
+def group_numbers(first_copy: Array) -> Array:
+    """0, 1, ... for the values that occur more than once, the most frequent first; else -1."""
+    _, first, group, sizes = np.unique(
+        first_copy, return_index=True, return_inverse=True, return_counts=True
+    )
+    number = np.argsort(np.lexsort((first, -sizes)))
+    return np.where(sizes[group] > 1, number[group], -1)
+
+
+def _ratio(distances: Array) -> float:
+    """r. Between ranks j and k, the log of the distance grows by Σ 1/i for j ≤ i < k, over m."""
+    far = min(_GROWTH_RANKS[1], distances.shape[1])
+    near = max(far * _GROWTH_RANKS[0] // _GROWTH_RANKS[1], 1)
+    logs = np.log(distances[:, [near - 1, far - 1]].clip(min=np.finfo(float).tiny))
+    inverse_dimension = np.median(np.diff(logs)) / (1 / np.arange(near, max(far, 2))).sum()
+    return float(np.clip(_CHANCE**inverse_dimension, *_RATIOS))
+
+
+def _behind_gaps(candidates: Candidates, ratio: float, widest: float) -> Iterator[Array]:
+    """The clusters with a gap around them and only links below `widest`, inner ones first."""
+    distances, n = candidates.distances, len(candidates.distances)
+    # SciPy takes a zero for no link. Longer links than these leave every cluster its gap.
+    least = max(widest * 1e-12, np.finfo(float).tiny)
+    row, rank = np.nonzero(distances < widest / ratio)
+    links = distances[row, rank].clip(min=least), (row, candidates.columns[row, rank])
+    tree = minimum_spanning_tree(csr_array(links, (n, n))).tocoo()
+    # A cluster is kept under the number of one of its rows.
+    cluster = list(range(n))
+    members: dict[int, list[int]] = {}
+    longest: dict[int, float] = {}
+    for length, *ends in sorted(
+        zip(tree.data.tolist(), tree.row.tolist(), tree.col.tolist(), strict=True)
+    ):
+        small, large = sorted(
+            (cluster[end] for end in ends), key=lambda at: len(members.get(at, ()))
+        )
+        for at in (small, large):
+            if longest.pop(at, np.inf) < ratio * length:
+                yield np.array(members[at])
+        if length < widest:
+            for moved in (joining := members.pop(small, [small])):
+                cluster[moved] = large
+            members.setdefault(large, [large]).extend(joining)
+            longest[large] = length
+    yield from (np.array(members[at]) for at in longest)
+
+
+def _diameter(points: Rows, distances: Array, rows: Array) -> float:
+    """From the candidates if they hold the whole cluster, else by two sweeps to its far ends."""
+    if len(rows) - 1 <= distances.shape[1]:
+        return float(distances[rows, len(rows) - 2].max())
+    rows, end = np.sort(rows), 0
+    for _ in range(2):
+        origin = points[rows[[end]]].astype(float)
+        batches = slices(len(rows), _VALUES_AT_ONCE // points.shape[1])
+        away = np.concatenate([np.linalg.norm(points[rows[b]] - origin, axis=1) for b in batches])
+        end = int(away.argmax())
+    return float(away[end])
