@@ -9,6 +9,7 @@ import sys
 from benchmarks import (
     alerts,
     features,
+    findings,
     formats,
     growth,
     labels,
@@ -28,6 +29,8 @@ CASES = {
     "still": maps.still,
     "dense-labels": labels.dense,
     "few-labels": labels.few,
+    "findings": findings.findings,
+    "findings-cost": findings.cost,
     "usps": usps.usps,
     "peer": speed.peer,
     "fashion": speed.fashion,
