@@ -25,7 +25,7 @@ def trials(rng: random.Random) -> Iterator[Trial]:
         for _ in range(count):
             yield f"`kill -9` in {title}", partial(faults.killed, work=work, moment=rng.random())
     for stage, work in product(ANSWERS, ("first run", "update")):
-        title = "`kill -9` in `convex`, `map` and `suggest`"
+        title = "`kill -9` in each stage from `convex` on"
         yield title, partial(faults.killed_in, stage=stage, work=work)
     for damage in faults.DAMAGES:
         for part in (*STAGES, "samples"):

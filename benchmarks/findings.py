@@ -23,6 +23,7 @@ from benchmarks import data, planted
 from benchmarks.harness import Line, anlle
 
 _DRAWS = 3
+_SCORES = "AP {:.3f}; cleanlab {:.3f}. Flags: precision {:.2f}, recall {:.2f}"
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,11 @@ class Collection:
         from cleanlab import Datalab
 
         lab = Datalab({"y": self.labels if labels is None else labels}, label_name="y", verbosity=0)
+        # Its worker processes need `fork`, and this process was spawned.
+        alone = {"clean_learning_kwargs": {"find_label_issues_kwargs": {"n_jobs": 1}}}
+        options = alone if kind == "label" else {}
         with contextlib.redirect_stdout(io.StringIO()):
-            lab.find_issues(features=self.points.astype(np.float32), issue_types={kind: {}})
+            lab.find_issues(features=self.points.astype(np.float32), issue_types={kind: options})
         return lab.get_issues(kind)
 
 
@@ -123,14 +127,14 @@ def _wrong_labels(each: Collection, random: np.random.Generator) -> Line:
     flags_well = min(precision, recall) >= 0.8 * (each.name == "flowers")
     return Line(
         f"{each.name}: 5% wrong labels",
-        f"AP {ours:.3f}; cleanlab {theirs:.3f}. Flags: precision {precision:.2f}, recall {recall:.2f}",
+        _SCORES.format(ours, theirs, precision, recall),
         "AP 0.88 but on Fashion, above cleanlab's; flags 0.8 on the flowers",
         bool(enough and flags_well and ours > theirs),
     )
 
 
 def _copies(flowers: planted.Flowers, scratch: Path) -> Iterator[Line]:
-    """A flag is right if the image was planted or copied, so the set's own copies count as wrong."""
+    """Only planted copies and their originals count as right, and not the set's own copies."""
     each = Collection("copies", flowers.points, flowers.labels, scratch)
     group, peer = each.findings().duplicate_group.to_numpy(), each.cleanlab("near_duplicate")
     in_burst = flowers.of == flowers.of[flowers.kind == "burst"][0]
@@ -160,7 +164,7 @@ def _foreign(each: Collection, foreign: Array) -> Line:
     precision, recall = _precision_and_recall(table.is_outlier.to_numpy(), truth)
     return Line(
         f"{each.name}: {len(foreign)} foreign images",
-        f"AP {ours:.3f}; cleanlab {theirs:.3f}. Flags: precision {precision:.2f}, recall {recall:.2f}",
+        _SCORES.format(ours, theirs, precision, recall),
         "at least cleanlab's",
         bool(ours >= theirs),
     )

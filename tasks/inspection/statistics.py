@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.lle_ops.scores.classes import class_codes
-from anlle.lle_ops.scores.mislabels import WITNESSES, LabelVote
 from anlle.tasks.display.record_text import accuracy_rows
 from anlle.tasks.inspection import measures
 from anlle.tasks.inspection.measures import largest, spread
+from anlle.tasks.results.answers import with_answers
+from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.align import AlignView
@@ -206,9 +206,6 @@ def _evaluate(run: Run, stage: EvaluateView) -> Statistics:
     predicted = stage.predicted[:, -1]
     wrong = (truth >= 0) & (predicted >= 0) & (truth != predicted)
     pairs, counts = np.unique(np.c_[truth, predicted][wrong], axis=0, return_counts=True)
-    largest_weights = LargestWeights.of(run.neighbor_weights(), run.rows, WITNESSES)
-    vote = LabelVote(truth[run.entries], largest_weights)
-    share = vote.support(vote.favourite)
     metrics = stage.metrics
     return {
         "scored": metrics["n_scored"],
@@ -219,16 +216,24 @@ def _evaluate(run: Run, stage: EvaluateView) -> Statistics:
             for i in largest(counts, _EXAMPLES)
             for one, other in [pairs[i]]
         ],
-        "doubtful_labels": [
-            {
-                "id": run.ids[i],
-                "label": run.labels[i],
-                "neighbors_say": classes[vote.favourite[i]],
-                "share_of_weight": float(share[i]),
-            }
-            for i in vote.suspects[:_LISTED]
-        ],
+        "doubtful_labels": _doubtful_labels(with_answers(run)),
     }
+
+
+def _doubtful_labels(run: Run) -> list[dict[str, object]]:
+    """The worst of the findings' wrong labels, once the run has them."""
+    if not run.key(FindingsView.stage):
+        return []
+    cases = Cases(run)
+    return [
+        {
+            "id": run.ids[i],
+            "label": run.labels[i],
+            "neighbors_say": cases.table["suggested"][i],
+            "share_of_weight": float(cases.stage.rival_support[i]),
+        }
+        for i in cases.worst_first("mislabels")[:_LISTED].tolist()
+    ]
 
 
 def _convex(run: Run, stage: ConvexView) -> Statistics:

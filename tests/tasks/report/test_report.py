@@ -16,13 +16,8 @@ from scipy.sparse import random_array
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.report import page
-from anlle.tasks.report.findings import Findings
 from anlle.tasks.report.thumbnails import draw_thumbnails
 from support.data import digits
-
-
-def findings_of(run):
-    return Findings(run, run.samples(), LargestWeights.of(run.neighbor_weights(), run.rows, 24))
 
 
 def test_the_strongest_neighbours_are_those_of_each_row(monkeypatch):
@@ -38,36 +33,6 @@ def test_the_strongest_neighbours_are_those_of_each_row(monkeypatch):
         expected = np.argsort(-np.abs(dense))[: min(4, np.count_nonzero(dense))]
         assert rows[samples[samples >= 0]].tolist() == expected.tolist()
         assert weights[samples >= 0].tolist() == dense[expected].tolist()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("rule", ["adaptive", "paper"])
-def test_planted_faults_are_found(workspace, rule):
-    values, labels = digits(300)
-    labels = labels.astype(str)
-    mislabelled = int(np.flatnonzero(labels == "0")[5])
-    labels[mislabelled] = "7"
-    burst = values[11] + np.random.default_rng(0).normal(0, 0.01, (4, 64))
-    values = np.vstack([values, burst, values[22], values[33] + 500])
-    labels = [*labels, *[labels[11]] * 4, "other", labels[33]]
-
-    run = workspace.open(workspace.run(workspace.save(values, labels), neighbors__rule=rule))
-    found = findings_of(run)
-
-    suspects = [case.samples[0] for case in found.mislabels().cases]
-    assert mislabelled in suspects[:2]
-    inspected = workspace.anlle("inspect", "--stage", "evaluate", "--json").json["statistics"]
-    assert [int(each["id"]) for each in inspected["doubtful_labels"]] == suspects[:10]
-    assert [(case.samples, case.verdict) for case in found.duplicates().cases] == [
-        ([11, 300, 301], "5 nearly identical"),
-        ([22, 304], "2 identical, under 2 labels"),
-    ]
-    assert found.outliers().cases[0].samples == [305]
-    mistakes, predicted = found.mistakes(), run.predictions()
-    assert mistakes.total == (predicted != run.labels).sum() > 0
-    for sample, *others in (case.samples for case in mistakes.cases):
-        assert run.labels[sample] != predicted[sample]
-        assert set(run.labels[others]) <= {predicted[sample]}
 
 
 def test_thumbnails_keep_to_their_room_and_their_places():

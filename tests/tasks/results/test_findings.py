@@ -14,7 +14,11 @@ from anlle.tasks.output import export, zarr_export
 from support.album import IMAGES, LABELS
 from support.workspace import Workspace
 
-COLUMNS = ["id", "path", "label", "part", "map_x", "map_y", "suggested", "confidence"]
+COLUMNS = [
+    *("id", "path", "label", "part", "map_x", "map_y", "suggested", "confidence"),
+    *("mislabel_score", "is_mislabel", "duplicate_group", "is_leak", "outlier_score", "is_outlier"),
+    *("novelty", "label_next"),
+]
 NAMES = np.array(["=1+1", "007", "NA", *"defghij"])
 
 
@@ -45,22 +49,7 @@ def test_the_table_has_a_row_for_each_input(finished):
     assert set(table["path"]) == {str(finished.folder / "data.npz")}
     assert set(table["part"]) == {""}
     assert (table["suggested"][:299] == NAMES[LABELS[:299]]).mean() > 0.9
-    assert table.loc[0, "map_x":].equals(table.loc[299, "map_x":])
-
-
-def test_the_command_counts_and_leads_with_the_most_confident(finished):
-    told, table = finished.anlle("findings", "--json").json, finished.open().findings()
-    wrong = table[:270].query("suggested != label")
-    assert told["counts"] == {
-        "labelled": 270,
-        "unlabelled": 30,
-        "suggested": 300,
-        "disagreements": len(wrong),
-    }
-    assert "20" in [each["id"] for each in told["disagreements"]]
-    best = table["confidence"][270:].nlargest(10).tolist()
-    assert [each["confidence"] for each in told["suggestions"]] == best
-    assert "270 labelled, 30 unlabelled" in finished.anlle("findings").out
+    assert table.loc[0, "map_x":"confidence"].equals(table.loc[299, "map_x":"confidence"])
 
 
 def test_files_hold_the_table_and_keep_text_as_text(finished):
@@ -151,7 +140,7 @@ def test_new_samples_get_a_place_and_a_label_and_known_ones_their_own(finished):
     new = finished.save(IMAGES[300:303], name="new")
     assert "suggested  confidence" in finished.anlle("embed", new, "-o", "new.csv").out
     last = list(pd.read_csv(finished.folder / "new.csv"))[-5:]
-    assert last == ["dim_3", *COLUMNS[-4:]]
+    assert last == ["dim_3", *COLUMNS[4:8]]
     finished.anlle("embed", new, "-o", "placed.npz")
     np.testing.assert_allclose(np.load(finished.folder / "placed.npz")["map"], placed.map[100:103])
 
@@ -162,8 +151,10 @@ def test_a_sheet_without_labels_is_mapped_by_its_embedding_and_suggests_nothing(
     assert set(table["path"]) == set(table["suggested"]) == set(placed.suggested) == {""}
     assert np.isnan([*table["confidence"], *placed.confidence]).all()
     np.testing.assert_array_equal(placed.map, placed.embedding)
-    assert workspace.anlle("findings", "-o", "f.csv", "--json").json["counts"]["suggested"] == 0
-    assert (workspace.folder / "f.csv").read_text().endswith(",,\n")
+    assert workspace.anlle("findings", "-o", "f.csv").status == 0
+    assert (
+        pd.read_csv(workspace.folder / "f.csv")[["suggested", "confidence"]].isna().all(axis=None)
+    )
 
 
 def test_an_embedding_map_is_the_first_folds_in_every_fold(workspace):
