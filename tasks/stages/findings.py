@@ -91,7 +91,7 @@ def compute(context: Context) -> Result:
 
 
 def _unjudged(n_samples: int, truth: Array, part: Array) -> dict[str, str]:
-    reasons = {}
+    reasons: dict[str, str] = {}
     if n_samples < FEWEST_JUDGED:
         few = f"that takes {FEWEST_JUDGED} distinct samples, and there are {n_samples}"
         reasons |= {"mislabels": few, "outliers": few}
