@@ -38,17 +38,18 @@ _SCRIPTS = ("data.js", "colours.js", "map.js", "panel.js", "charts.js", "main.js
 
 
 def write_report(run: Run, path: Path) -> None:
+    page = render(run)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_text(path, page)
+
+
+def render(run: Run, picture_urls: list[str] | None = None) -> str:
+    """The page. `picture_urls` has a relative URL for each of `run.ids`; None embeds thumbnails."""
     if run.record.state != "finished":
         raise InputError(
             f"Run {run.record.run} has not finished (it is {run.record.state}), so it has no "
             f"report. `anlle inspect {run.record.run}` shows how far it got."
         )
-    page = _render(run)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_text(path, page)
-
-
-def _render(run: Run) -> str:
     record, table = run.record, run.samples()
     most = min(max(_NEIGHBOR_VALUES // len(table), _FEWEST_NEIGHBORS), _MOST_NEIGHBORS)
     strongest = LargestWeights.of(run.neighbor_weights(), run.rows, most)
