@@ -14,7 +14,7 @@ from anlle.configs.schema import LABEL_WORDS, Config
 from anlle.lle_ops.errors import InputError, unknown
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
-_PATH_KEYS = ("source.path", "source.labels", "output.dir")
+_PATH_KEYS = ("source.path", "source.labels", "source.corrections", "output.dir")
 
 
 def load_config(

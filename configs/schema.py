@@ -102,6 +102,7 @@ class Source(Section):
     drop_columns: Texts = ()
     missing: Literal["error", "skip"] = "error"
     range: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
+    corrections: Path | None = None
     max_unreadable: Annotated[float, Field(ge=0, le=1)] = 0.2
     max_missing: Annotated[float, Field(ge=0, le=1)] | None = None
 
@@ -116,6 +117,12 @@ class Source(Section):
     @property
     def label_table(self) -> Path | None:
         return None if self.labels is None or self.labels in LABEL_WORDS else Path(self.labels)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The user's files and folders that a run reads."""
+        data = None if self.dataset else self.path
+        return [each for each in (data, self.label_table, self.corrections) if each]
 
     @property
     def has_own_labels(self) -> bool:

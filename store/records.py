@@ -105,6 +105,7 @@ class RunRecord(BaseModel):
     findings: dict[str, int] | None = None
     unjudged: dict[str, str] = {}
     alerts: list[Alert] = []
+    label_order: list[str] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
     holds: list[Hold] = []

@@ -110,20 +110,28 @@ app.command()(similar.similar)
 
 @app.command()
 def report(
-    output: options.Output,
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="PATH", help="An .html file, or a FOLDER/.")
+    ],
     run: options.RunArgument = None,
     fold: options.Fold = 1,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a run's map and diagnostics as one self-contained .html page."""
+    """Write a run's map and findings as one .html page, or as a folder with every picture."""
+    from anlle.tasks.report.folder import PAGE, write_report_folder
     from anlle.tasks.report.page import write_report
 
-    opened = open_run(store, run, fold=fold)
-    SafePaths.around(opened.store).check(output, (".html", ".htm"))
-    write_report(opened, output)
-    written = {"run": opened.record.run, "path": str(output), "bytes": output.stat().st_size}
-    options.show(written, lambda: f"Open the report: {output.resolve().as_uri()}", as_json=as_json)
+    opened, page = open_run(store, run, fold=fold), Path(output)
+    if output.endswith("/") or page.is_dir():
+        SafePaths.around(opened.store).check_folder(page)
+        write_report_folder(opened, page)
+        page /= PAGE
+    else:
+        SafePaths.around(opened.store).check(page, (".html", ".htm", "/"))
+        write_report(opened, page)
+    written = {"run": opened.record.run, "path": str(page), "bytes": page.stat().st_size}
+    options.show(written, lambda: f"Open the report: {page.resolve().as_uri()}", as_json=as_json)
 
 
 @app.command()

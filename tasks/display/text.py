@@ -1,6 +1,9 @@
-"""Users' text and tables, made safe and short for a terminal, a log or a figure."""
+"""Users' text, made safe and short for a terminal, a log, a figure or a spreadsheet."""
 
+import re
 from collections.abc import Mapping, Sequence
+
+_FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)[=+\-@\t\r]")
 
 
 def printable(text: object) -> str:
@@ -11,6 +14,11 @@ def printable(text: object) -> str:
 def one_line(text: object) -> str:
     """`printable`, with line breaks spelt out too: a file's name must not start a line."""
     return printable(text).replace("\n", r"\n")
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def text_table(rows: Sequence[Mapping[str, object]], *, floats: str = ".4g") -> str:

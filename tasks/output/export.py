@@ -1,7 +1,6 @@
 """Writing a run's results, or those of new samples, to a file."""
 
 import csv
-import re
 from collections.abc import Callable, Iterator, Mapping
 from math import prod
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.store.files import replacing
+from anlle.tasks.display.text import as_spreadsheet_text
 from anlle.tasks.output.safe_paths import ZARR
 from anlle.tasks.results.dataset import Dataset, feature_rows
 from anlle.tasks.results.run import Run
@@ -23,7 +23,6 @@ Table = Mapping[str, Rows]
 
 _ARRAY_NAMES = {"id": "ids", "label": "labels"}
 _COLUMN_PREFIXES = {"embedding": "dim", "features": "feature"}
-_FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)[=+\-@\t\r]")
 # Values in memory at once. CSV makes a Python object of each.
 _CSV_BLOCK, _PARQUET_BLOCK = 1 << 18, 1 << 23
 
@@ -57,11 +56,6 @@ def write_table(path: Path, table: Table) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         WRITERS[path.suffix.lower()](draft, table)
-
-
-def as_spreadsheet_text(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
 
 
 def _blocks(table: Table, n_values: int) -> Iterator[dict[str, Array]]:

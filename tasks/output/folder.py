@@ -35,7 +35,7 @@ class OutputFolder:
     config: Config
 
     def check(self, store: Path) -> None:
-        safe_paths = SafePaths(store, (self.config.source.path, self.config.source.label_table))
+        safe_paths = SafePaths(store, self.config.source.inputs)
         exports = (f"embedding.{ending}" for ending in self.config.output.formats)
         for name in (REPORT, FINDINGS, *exports):
             safe_paths.check(self.path / name)

@@ -25,9 +25,15 @@ class SafePaths:
     def around(cls, store: Store, *more: Path) -> Self:
         """With the sources of all its runs."""
         sources = [record.config["source"] for record in store.runs]
-        return cls(
-            store.path, {*(each[key] for each in sources for key in ("path", "labels")), *more}
-        )
+        keys = ("path", "labels", "corrections")
+        return cls(store.path, {*(each.get(key) for each in sources for key in keys), *more})
+
+    def check_folder(self, folder: Path) -> None:
+        """For a folder that will hold pictures, in a sub-folder of that name."""
+        for source in (Path(each).resolve() for each in self.sources if each):
+            if source.is_relative_to(folder.resolve() / "pictures"):
+                raise InputError(f"{source} is a source of the data. Write to another folder.")
+        self.check(folder / "pictures" / "each.jpg")
 
     def check(self, path: Path, endings: Collection[str] = ()) -> None:
         if endings and path.suffix.lower() not in endings:

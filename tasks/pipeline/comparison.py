@@ -1,7 +1,7 @@
 """How the inputs of a run differ from those of an earlier one."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,7 @@ _MASS_SHARE = 0.2
 # Fewer inputs than this are a few deletions, unless they are most of the collection.
 _MANY = 10
 # These decide whether a run goes on, or where it looks, and not what it makes of a file.
-_NOT_READING = ("path", "max_missing", "max_unreadable")
+_NOT_READING = ("path", "max_missing", "max_unreadable", "corrections")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,10 @@ class Comparison:
 
     @cached_property
     def changes(self) -> Changes:
-        return changes_between(CatalogView.of(self.then), CatalogView.of(self.now))
+        """What the user's corrections leave out has not gone missing."""
+        now = CatalogView.of(self.now)
+        changes, excluded = changes_between(CatalogView.of(self.then), now), now.excluded
+        return replace(changes, removed=[id_ for id_ in changes.removed if id_ not in excluded])
 
     @property
     def n_before(self) -> int:

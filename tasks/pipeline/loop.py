@@ -27,6 +27,7 @@ from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.journal import Journal
 from anlle.tasks.pipeline.losses import Losses
 from anlle.tasks.pipeline.recipes import Recipes
+from anlle.tasks.results.label_slots import label_order
 from anlle.tasks.results.run import Run
 from anlle.tasks.sources.scanner import Scanner
 from anlle.tasks.stages.catalog import CatalogView
@@ -126,8 +127,10 @@ class Pipeline:
         """Record the run as the latest. An unchanged collection keeps the record it has."""
         record, previous = self.record, self._history.newest
         fill_record(Run(self.store, record), self._history.newest_catalog())
+        last = self._history.last
+        record.label_order = label_order(Run(self.store, record), last.label_order if last else [])
         self._losses.note()
-        record.alerts += growth_alerts(Run(self.store, record), self._history.last)
+        record.alerts += growth_alerts(Run(self.store, record), last)
         if self._output:
             self._output.set_aside_foreign(record)
         record.update, record.state = self._recipes.update, "finished"

@@ -143,7 +143,7 @@ def _source(
         return ArraySource("`data`", None, lambda: Table(samples[None] if is_one else samples))
     # Images are read as the run's were, whatever most of the new ones look like.
     path = Path(data).expanduser().resolve()
-    changes = {"path": path, "dataset": None, "labels": None}
+    changes = {"path": path, "dataset": None, "labels": None, "corrections": None}
     form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}
     source = config.source.model_copy(update=changes | (form if len(shape) > 1 else {}))
     new = config.model_copy(update={"source": source})

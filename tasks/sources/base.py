@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypedDict
 
 import numpy as np
 
@@ -29,6 +29,14 @@ class ReadAs:
     notes: tuple[str, ...] = ()
 
 
+class Correction(TypedDict):
+    """What the user decided about an input. An empty `label` leaves the source's."""
+
+    id: str
+    label: str
+    exclude: bool
+
+
 @dataclass(frozen=True)
 class Scan:
     """The result of reading a source: its usable inputs, in source order.
@@ -50,6 +58,7 @@ class Scan:
     columns: list[str] = field(default_factory=list)
     parts: Array | None = None
     read_as: ReadAs = ReadAs()
+    corrections: list[Correction] = field(default_factory=list)
 
 
 class SampleSink(Protocol):

@@ -22,6 +22,7 @@ from anlle.store.store import Store
 from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Scan, Source, without_array_file
 from anlle.tasks.sources.description import described
+from anlle.tasks.sources.labels.corrections import corrected, corrections_stamp
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
@@ -41,7 +42,7 @@ _CATALOG_SETTINGS = {
 
 def scan_folder(store: Store, config: dict[str, Any]) -> Path:
     """Configs that differ only in how they label the samples share it, and its file cache."""
-    unread = {*_CATALOG_SETTINGS, "max_missing"}
+    unread = {*_CATALOG_SETTINGS, "max_missing", "corrections"}
     settings = {key: each for key, each in config["source"].items() if key not in unread}
     return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
 
@@ -66,7 +67,8 @@ class Scanner:
     @cached_property
     def current(self) -> Group:
         settings = self.config.source.model_dump(mode="json", include=_CATALOG_SETTINGS)
-        return Group(self.folder / digest(settings, self.source.fingerprint()))
+        content = self.source.fingerprint(), *corrections_stamp(self.config.source)
+        return Group(self.folder / digest(settings, *content))
 
     def is_current(self) -> bool:
         """Whether the source was scanned as it is now, and all its samples are stored."""
@@ -133,6 +135,7 @@ class Scanner:
 
     def _scan(self, sink: "_StoringSink") -> Scan:
         scan = with_tidy_labels(self.source.scan(sink), self.config.source)
+        scan = corrected(scan, self.config.source)
         if self.config.source.dataset or not isinstance(self.source, ArraySource):
             scan = replace(scan, warnings=scan.warnings + without_array_file(self.config.source))
         has_parts = scan.parts is not None and (scan.parts != "").any()
@@ -161,11 +164,13 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
             scan.warnings,
             scan.columns,
             *([] if scan.parts is None else [scan.parts.tolist()]),
+            *([scan.corrections] if scan.corrections else []),
         ),
         "read_as": described(scan, sink.shape),
         "skipped": skipped,
         "warnings": scan.warnings,
         "columns": scan.columns,
+        "corrections": scan.corrections,
         "provisional": scan.provisional,
     }
 

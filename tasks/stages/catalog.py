@@ -6,7 +6,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH, lookup
-from anlle.tasks.sources.base import TEXT
+from anlle.tasks.sources.base import TEXT, Correction
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
     Attribute,
@@ -29,6 +29,18 @@ class CatalogView(View):
     skipped_ids = Values("skipped")
     skipped_reasons = Values("skipped")
     columns = Attribute[list[str]]()
+    corrections = Maybe(Attribute[list[Correction]]())
+
+    @property
+    def excluded(self) -> set[str]:
+        """The ids that the user's corrections leave out."""
+        return {each["id"] for each in self.corrections or () if each["exclude"]}
+
+    @property
+    def is_confirmed(self) -> Array:
+        """For each input, whether its label is from the user's corrections."""
+        confirmed = {each["id"] for each in self.corrections or () if each["label"]}
+        return np.array([id_ in confirmed for id_ in self.ids[:].tolist()])
 
     def with_ids(self, notes: list[str]) -> list[str]:
         """The `notes`, with an id for each `mention`."""
@@ -69,6 +81,7 @@ def compute(context: Context) -> Result:
             CatalogView.skipped_ids: np.array([each["id"] for each in skipped], TEXT),
             CatalogView.skipped_reasons: np.array([each["reason"] for each in skipped], TEXT),
             CatalogView.columns: scan.attrs["columns"],
+            CatalogView.corrections: scan.attrs.get("corrections") or None,
         },
         warnings,
     )

@@ -73,12 +73,12 @@ def compute(context: Context) -> Result:
         first_copy = first_copies(convex.points, candidates)
         threshold = outlier_threshold(outlier := outlier_scores(candidates.distances))
     group = group_numbers(first_copy[row])
-    judged = (truth >= 0) & ("mislabels" not in unjudged)
+    judged = np.where("mislabels" in unjudged, -1, truth)
+    mislabels = _mislabels(graph, first_copy, row, judged, suggest.suggested[used])
+    mislabels[FindingsView.is_mislabel] &= ~catalog.is_confirmed[used]
     return Result(
         {
-            **_mislabels(
-                graph, first_copy, row, np.where(judged, truth, -1), suggest.suggested[used]
-            ),
+            **mislabels,
             FindingsView.duplicate_group: group,
             FindingsView.is_leak: spans_parts(group, part),
             FindingsView.outlier_score: outlier[row],

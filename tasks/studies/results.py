@@ -11,8 +11,7 @@ from pathlib import Path
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import replacing
 from anlle.tasks.display.figures import save
-from anlle.tasks.display.text import text_table
-from anlle.tasks.output.export import as_spreadsheet_text
+from anlle.tasks.display.text import as_spreadsheet_text, text_table
 from anlle.tasks.output.safe_paths import SafePaths
 from anlle.tasks.studies.study import Outcome, Row, Study, squared_up
 
@@ -51,11 +50,10 @@ def checked_folder(study: Study, output: str | Path | None, store: Path) -> Path
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is no writable folder. Change -o.")
-    sources: set[Path | None] = set()
+    sources: set[Path] = set()
     for trial in study.trials:
         with suppress(InputError):  # The trial's row will say so.
-            source = trial.config().source
-            sources |= {source.label_table, None if source.dataset else source.path}
+            sources.update(trial.config().source.inputs)
     for file in (TABLE, f"{study.name}.png"):
         SafePaths(store, sources).check(folder / file)
     return folder

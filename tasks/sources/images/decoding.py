@@ -7,7 +7,15 @@ from contextlib import contextmanager, suppress
 from io import BytesIO
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
+from PIL import (
+    ExifTags,
+    Image,
+    ImageFile,
+    ImageOps,
+    PngImagePlugin,
+    TiffImagePlugin,
+    UnidentifiedImageError,
+)
 
 from anlle.lle_ops.blocks.process_setting import ProcessSetting
 from anlle.lle_ops.blocks.rows import Array
@@ -25,6 +33,7 @@ _TOO_MANY_PIXELS = f"it has more than {MOST_PIXELS:,} pixels, which is the limit
 _DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
 _WHITE_IS_ZERO = 0
 _BIG_TIFF = 43
+_ON_ITS_SIDE = (5, 6, 7, 8)
 _SAMPLE_FORMATS = {1: "unsigned integers", 2: "signed integers", 3: "floats"}
 
 
@@ -65,6 +74,16 @@ class Picture:
         with _decoding(), self._image as image:
             plain = _on_white(self._eight_bit(_upright(image)), "L" if self.is_grey else "RGB")
             return np.asarray(plain if form is None else _resized(plain, form))
+
+    def form_within(self, side: int) -> Form:
+        """Its own proportions and colour, upright, with no side longer than this."""
+        width, height = self._image.size
+        with suppress(Exception):  # As in `_upright`.
+            if self._image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE:
+                width, height = height, width
+        scale = min(side / max(width, height), 1)
+        height, width = (max(round(each * scale), 1) for each in (height, width))
+        return Form(height, width, channels=1 if self.is_grey else 3)
 
     def _eight_bit(self, image: Image.Image) -> Image.Image:
         if self._is_deep_colour:

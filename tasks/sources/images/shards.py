@@ -86,6 +86,12 @@ class _ShardFolder:
             for path in shards_in(self.path)
         ]
 
+    @property
+    def files(self) -> "_Listed":
+        """The images of all shards, each opened anew."""
+        listings = {entry: entry.open(self.config).listing() for entry in self._entries}
+        return _Listed(self._entries, listings, self.config)
+
     def _images(self, files: "_Listed") -> ImageSource:
         return ImageSource(self.path, files, self.config, labelling=files.labelling)
 

@@ -39,15 +39,18 @@ class LabelTable:
 
 
 def read_label_table(path: Path, settings: schema.Source) -> LabelTable:
-    if path.suffix.lower() in (".parquet", ".pq"):
-        table = _from_parquet(path)
-    elif path.name.lower().endswith(TEXT_ENDINGS):
-        table = _from_text(path, header_words(settings))
-    else:
-        raise InputError(f"Cannot read labels from {path}. Save them as .csv, .tsv or .parquet.")
-    if not table.numbers:
+    if not (table := read_text_columns(path, header_words(settings))).numbers:
         raise InputError(f"The label table {path} has no rows. Fill it, or unset source.labels.")
     return table
+
+
+def read_text_columns(path: Path, words: set[str]) -> LabelTable:
+    """`words` are folded column names, which give the header away."""
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _from_parquet(path)
+    if path.name.lower().endswith(TEXT_ENDINGS):
+        return _from_text(path, words)
+    raise InputError(f"Cannot read labels from {path}. Save them as .csv, .tsv or .parquet.")
 
 
 def _from_parquet(path: Path) -> LabelTable:

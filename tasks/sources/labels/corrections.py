@@ -1,0 +1,149 @@
+"""`source.corrections`: a table of `id,label,exclude` that has the last word on the inputs."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from anlle.configs import schema
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.display.text import as_spreadsheet_text
+from anlle.tasks.sources import columns
+from anlle.tasks.sources.base import TEXT, Correction, Scan, stamp
+from anlle.tasks.sources.labels.table import LabelTable, read_text_columns
+
+_EXCLUDE_NAMES = ("exclude", "excluded")
+# Spreadsheets write a truth value in their own language.
+_YES = {"true", "1", "1.0", "yes", "y", "x", "wahr", "vrai", "verdadero", "vero", "waar"}
+_NO = {"false", "0", "0.0", "no", "n", "falsch", "faux", "falso", "onwaar"}
+_NUMBER = re.compile(r"[+-]?\d{1,15}([.,]\d+)?")
+_MOST_LISTED = 20
+
+
+def corrections_stamp(source: schema.Source) -> list[str]:
+    """The table's part in the name of a scan."""
+    if source.corrections is None:
+        return []
+    if not source.corrections.is_file():
+        raise InputError(
+            f"There is no table of corrections at {source.corrections}. Save one there from the "
+            "report, or unset source.corrections."
+        )
+    return [stamp(source.corrections)]
+
+
+def corrected(scan: Scan, source: schema.Source) -> Scan:
+    """`scan` with the table's labels, and without the inputs that it excludes."""
+    if source.corrections is None:
+        return scan
+    ids, unreadable = scan.ids.tolist(), [each.id for each in scan.skipped]
+    known = _Spellings([*ids, *unreadable], source.path)
+    decided = _read(source.corrections, known, _Spellings(set(scan.labels.tolist()) - {""}))
+    labels, kept = scan.labels.tolist(), np.ones(len(ids), bool)
+    n_relabelled = 0
+    for row, id_ in enumerate(ids):
+        if correction := decided.get(id_):
+            kept[row] = not correction["exclude"]
+            n_relabelled += correction["label"] not in ("", labels[row])
+            labels[row] = correction["label"] or labels[row]
+
+    name, warnings = source.corrections.name, list(scan.warnings)
+    if unknown := [id_ for id_ in decided if id_ not in known]:
+        more = f" and {len(unknown) - _MOST_LISTED:,} more" if len(unknown) > _MOST_LISTED else ""
+        listed = ", ".join(map(repr, unknown[:_MOST_LISTED]))
+        warnings.append(f"{len(unknown):,} id(s) of {name} name no input: {listed}{more}.")
+    note = (
+        f"{n_relabelled:,} label(s) changed and {(~kept).sum():,} input(s) left out by {name} "
+        "(source.corrections)"
+    )
+    if not kept.any():
+        raise InputError(f"{source.corrections} excludes every input.")
+    return replace(
+        scan,
+        ids=scan.ids[kept],
+        labels=np.array(labels, TEXT)[kept],
+        hashes=scan.hashes[kept],
+        parts=None if scan.parts is None else scan.parts[kept],
+        skipped=[
+            each
+            for each in scan.skipped
+            if not (each.id in decided and decided[each.id]["exclude"])
+        ],
+        warnings=warnings,
+        read_as=replace(scan.read_as, notes=(*scan.read_as.notes, note)),
+        corrections=list(decided.values()),
+    )
+
+
+class _Spellings:
+    """Known texts, as a cell may spell them after a pass through a spreadsheet.
+
+    Unlike in a label table, no folder may be left out: once its file is gone, an old exclusion
+    would fall on a namesake.
+    """
+
+    def __init__(self, texts: Iterable[str], root: Path | None = None) -> None:
+        self._texts, self._root = set(texts), f"{_loosely(str(root))}/" if root else ""
+        self._alike: dict[str, list[str]] = defaultdict(list)
+        for text in self._texts:
+            self._alike[_loosely(text)].append(text)
+
+    def __contains__(self, text: str) -> bool:
+        return text in self._texts
+
+    def meant_by(self, cell: str) -> str:
+        """The one known text that `cell` stands for, or else the cell's own."""
+        plain = cell[1:] if as_spreadsheet_text(cell[1:]) == cell else cell
+        if exact := [each for each in (plain, cell) if each in self._texts]:
+            return exact[0]
+        alike = self._alike.get(_loosely(plain).removeprefix(self._root), [])
+        return alike[0] if len(alike) == 1 else plain
+
+
+def _loosely(text: str) -> str:
+    """The same for `Cat` and `cat`, `007` and `7`, and `a\\b` and `a/b`."""
+    text = unicodedata.normalize("NFC", text).strip().casefold().replace("\\", "/")
+    return repr(float(text.replace(",", "."))) if _NUMBER.fullmatch(text) else text
+
+
+def _read(path: Path, ids: _Spellings, labels: _Spellings) -> dict[str, Correction]:
+    kinds = (columns.ID_NAMES, columns.LABEL_NAMES, _EXCLUDE_NAMES)
+    table = read_text_columns(path, {name for names in kinds for name in names})
+    at_id, at_label, at_exclude = (columns.called(table.names, names) for names in kinds)
+    if not at_id or not (at_label or at_exclude):
+        raise InputError(f"{path} needs the header id,label,exclude, as the report saves it.")
+    blank = [""] * len(table.numbers)
+    cells = [table.columns[at[0]] if at else blank for at in (at_id, at_label, at_exclude)]
+
+    said: dict[tuple[str, str], tuple[int, str | bool]] = {}
+    decided: dict[str, Correction] = {}
+    for row, (name, label, exclude) in enumerate(zip(*cells, strict=True)):
+        id_, label = ids.meant_by(name), label and columns.as_label(labels.meant_by(label))
+        is_excluded = _truth(exclude, table, row)
+        for column, value in (("label", label or None), ("exclude", is_excluded)):
+            if (
+                value is not None
+                and (first := said.setdefault((id_, column), (row, value)))[1] != value
+            ):
+                raise InputError(
+                    f"{path} contradicts itself about {id_!r}: its {column} is {first[1]!r} in "
+                    f"{table.locate(first[0])}, and {value!r} in {table.locate(row)}. Keep one."
+                )
+        if label or is_excluded:
+            own = decided.setdefault(id_, Correction(id=id_, label="", exclude=False))
+            own["label"], own["exclude"] = label or own["label"], is_excluded or own["exclude"]
+    return decided
+
+
+def _truth(cell: str, table: LabelTable, row: int) -> bool | None:
+    """None for an empty cell, which says nothing."""
+    if cell and cell.casefold() not in _YES | _NO:
+        raise InputError(
+            f"In {table.locate(row)} of {table.path}, exclude is {cell!r}. Write true, or leave it "
+            "empty."
+        )
+    return cell.casefold() in _YES if cell else None
