@@ -15,8 +15,9 @@ from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.blocks.runner import available_cores
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import write_text
-from anlle.tasks.report.page import render, require_finished
+from anlle.tasks.report.page import render
 from anlle.tasks.results.run import Run
+from anlle.tasks.results.stored_run import require_finished
 from anlle.tasks.sources.images.decoding import Picture
 from anlle.tasks.sources.images.files import UnreadableError
 from anlle.tasks.sources.opening import open_source

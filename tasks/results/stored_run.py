@@ -92,3 +92,11 @@ class StoredRun:
                 f"dimensions, not {dims}. Add it to embedding.dims and run again."
             )
         return dims or self.dims[-1]
+
+
+def require_finished(run: StoredRun) -> None:
+    if run.record.state != "finished":
+        raise InputError(
+            f"Run {run.record.run} has not finished (it is {run.record.state}), so it has no "
+            f"report. `anlle inspect {run.record.run}` shows how far it got."
+        )
