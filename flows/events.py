@@ -1,6 +1,9 @@
 """A run's alerts as Prefect events, for automations to pass on."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from prefect.events import emit_event
 
@@ -12,9 +15,23 @@ logger = logging.getLogger(__name__)
 # Prefect refuses an event of over 1.5 MB. At six bytes for a character, these stay below half.
 _MOST_IDS, _LONGEST_TEXT = 100, 1_000
 
+_announced: ContextVar[list[RunRecord]] = ContextVar("announced")
+
+
+@contextmanager
+def announced_runs() -> Iterator[list[RunRecord]]:
+    """Collect the runs that get as far as their events. A flow without a server returns none."""
+    records: list[RunRecord] = []
+    token = _announced.set(records)
+    try:
+        yield records
+    finally:
+        _announced.reset(token)
+
 
 def emit_alerts(record: RunRecord) -> None:
     """Users' text goes into values only, which an automation's template never evaluates."""
+    _announced.get([]).append(record)
     for alert in record.alerts:
         try:
             emit_event(

@@ -56,24 +56,44 @@ def _reporting_to(url: str) -> Iterator[None]:
     import httpx
     from prefect.settings import temporary_settings
 
+    from anlle.flows.events import announced_runs
     from anlle.flows.server.connection import health_problem, reason_for
 
     lost = None
     try:
         # Prefect makes several calls before it gives up a run, and would try each for a minute.
-        with temporary_settings(set_defaults={"client.max_retries": 1, "api.request_timeout": 20}):
+        with (
+            temporary_settings(set_defaults={"client.max_retries": 1, "api.request_timeout": 20}),
+            announced_runs() as finished,
+        ):
             yield
     except httpx.HTTPError:
         if not (lost := health_problem(url)):
             raise
         exit_soon()
         raise AnlleError(
-            f"The Prefect server at {url} stopped answering ({reason_for(lost)}). The store has "
-            "all that was computed: run the command again, or add --direct to need no server."
+            f"The Prefect server at {url} stopped answering ({reason_for(lost)}). "
+            + _what_is_left(finished)
         ) from None
     finally:
         if not lost:
             _send_what_is_queued()
+
+
+def _what_is_left(finished: "list[RunRecord]") -> str:
+    from anlle.tasks.display.record_text import alert_lines
+
+    if not finished or not finished[-1].alerts:
+        return (
+            "The store has all that was computed: run the command again, or add --direct to need "
+            "no server."
+        )
+    # Another run would find no change, and so would take these out of status.json unseen.
+    told = (
+        f"Run {finished[-1].run} is finished and stored, but its alerts may not have been sent, "
+        "and no later run raises them again:"
+    )
+    return " ".join([told, *map(str.strip, alert_lines(finished[-1]))])
 
 
 def _send_what_is_queued() -> None:

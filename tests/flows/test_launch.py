@@ -11,7 +11,9 @@ import pytest
 
 from anlle.flows.server.address_file import AddressFile
 from anlle.store.store import Store
+from support.album import IMAGES, Album
 from support.serving import Terminal, eventually, is_running
+from support.workspace import Workspace
 
 
 @pytest.fixture
@@ -53,21 +55,28 @@ def test_an_interrupted_run_leaves_nothing_behind(terminal, scratch, stop):
 
 
 @pytest.mark.server
-def test_a_run_that_loses_its_server_says_so_and_keeps_its_work(terminal, monkeypatch):
+def test_a_run_that_loses_its_server_keeps_its_work_and_shows_its_alert(terminal, monkeypatch):
     monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")  # Retries only add sleep.
-    store = Store(terminal.folder / "anlle-store")
+    workspace, album = Workspace(terminal.folder), Album(terminal.folder / "album")
+    album.add(range(60))
+    workspace.run(album.path)
+    album.put("zebra/one.png", IMAGES[300])
+    store = Store(workspace.store)
     with ExitStack() as lock:
         lock.enter_context(store.writing())
-        with terminal.start("anlle", "run", "swiss-roll", "--set", "source.samples=300") as run:
+        with terminal.start("anlle", "run", str(album.path), "--store", str(store.path)) as run:
             run.wait_for("Waiting for another process")
             run.server().kill()
             lock.close()
 
             assert run.wait() == 1
 
+    record = store.runs.latest()
+    assert (record.state, record.n_samples) == ("finished", 61)
     assert "stopped answering" in run.output
+    assert f"Run {record.run} is finished" in run.output
+    assert f"Alert (new_class): {record.alerts[0].message} zebra/one.png" in run.output
     assert "Traceback" not in run.output
-    assert store.runs.latest().n_samples == 300
 
 
 def test_telemetry_is_off_before_prefect_is_imported():
