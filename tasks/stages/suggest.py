@@ -89,7 +89,8 @@ def compute(context: Context) -> Result:
             SuggestView.map_accuracy: _accuracy(on_the_map, truth, scored & (on_the_map >= 0)),
         }
     )
-    if len(classes) and (unreached := np.flatnonzero((suggested < 0) & (row >= 0))).size:
+    used = split.used_inputs(catalog)
+    if len(classes) and (unreached := used[suggested[used] < 0]).size:
         result.warnings.append(
             f"{len(unreached)} input(s) get no suggested label, such as "
             f"{catalog.ids[int(unreached[0])]}: no other sample's label reaches them. Label a few."

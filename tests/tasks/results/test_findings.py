@@ -12,6 +12,7 @@ from compatibility import release
 from anlle import open_run
 from anlle.tasks.output import export, zarr_export
 from support.album import IMAGES, LABELS
+from support.data import digits
 from support.workspace import Workspace
 
 COLUMNS = [
@@ -186,3 +187,13 @@ def test_a_run_of_the_first_release_is_served_and_left_as_it_was(workspace, name
     assert workspace.anlle("export", name, "-o", "e.zarr", "--features").status == 0
     assert workspace.anlle("findings", name, "--json").json["n_samples"] == len(table)
     assert workspace.snapshot() == before
+
+
+def test_an_unused_copy_of_a_used_sample_is_not_said_to_lack_a_suggestion(workspace):
+    values, labels = digits(200)
+    source = workspace.save([*values, values[0]], [*labels, labels[0]])
+
+    record = workspace.run(source, split__kind="per_class", split__train=8, split__test=2)
+
+    assert record.n_samples == 100
+    assert not [warning for warning in record.warnings if "no suggested label" in warning]
