@@ -95,7 +95,7 @@ def inspect(
 
 
 def explain(
-    id_: Annotated[str, typer.Argument(metavar="ID", help="As in the export's id column.")],
+    id_: Annotated[str, typer.Argument(metavar="ID", help="A sample's id, or its file's path.")],
     run: options.RunOption = None,
     plot: Plot = None,
     fold: Annotated[

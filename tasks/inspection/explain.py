@@ -15,6 +15,7 @@ from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.matrices import neighbors_of
 from anlle.tasks.results.names import Names, unknown_id
 from anlle.tasks.results.predictions import votes_of
+from anlle.tasks.results.queries import EXCLUDED, id_meant
 from anlle.tasks.results.run import Run
 from anlle.tasks.results.similar import distances_to
 from anlle.tasks.stages.align import AlignView
@@ -66,11 +67,13 @@ class Neighborhood:
 
 
 def explain_sample(run: Run, id_: str, fold: int | None = None) -> "Explanation | Absent":
-    """By default in the fold that tests the sample."""
-    catalog = CatalogView.of(run)
+    """`id_` may be the path of its file. By default in the fold that tests the sample."""
+    catalog, id_ = CatalogView.of(run), id_meant(run, id_) or id_
     ids, skipped = catalog.ids[:].tolist(), catalog.skipped_ids[:].tolist()
     if id_ in skipped:
         return Absent(run, id_, "skipped", str(catalog.skipped_reasons[skipped.index(id_)]))
+    if id_ in catalog.excluded:
+        return Absent(run, id_, "excluded", EXCLUDED)
     if id_ not in ids:
         raise unknown_id(id_, ids + skipped)
     input_ = ids.index(id_)

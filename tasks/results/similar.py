@@ -12,6 +12,7 @@ from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.results.findings import paths_of
 from anlle.tasks.results.names import unknown_id
+from anlle.tasks.results.queries import EXCLUDED, id_meant, query_path
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.images.naming import is_image, storable
 from anlle.tasks.stages.catalog import CatalogView
@@ -29,7 +30,7 @@ def similar(run: StoredRun, query: str, k: int) -> dict[str, Any]:
     catalog, features = CatalogView.of(run), FeaturesView.of(run)
     ids, rows = catalog.ids[:], lookup(features.hashes, catalog.hashes)
     own, points = _input_named(run, query, ids.tolist()), features.points
-    origin = _vector_of_image(run, _path(query)) if own is None else points[rows[[own]]][0]
+    origin = _vector_of_image(run, query_path(query)) if own is None else points[rows[[own]]][0]
     distances = distances_to(points, origin)[rows]
     order = np.argsort(distances, kind="stable")
     nearest = order[order != own][:k]
@@ -57,36 +58,20 @@ def distances_to(points: Rows, origin: Array) -> Array:
     return np.sqrt(squares)
 
 
-def _path(query: str) -> Path:
-    # Unlike Path's, these leave an id such as `~draft` as it is, and take `..` out.
-    return Path(os.path.abspath(os.path.expanduser(query)))  # noqa: PTH100, PTH111
-
-
 def _input_named(run: StoredRun, query: str, ids: list[str]) -> int | None:
     """The input with this id or in this file. None for any other file."""
-    if (id_ := storable(query)) in ids:
+    if (id_ := id_meant(run, query) or storable(query)) in ids:
         return ids.index(id_)
-    catalog, path = CatalogView.of(run), _path(query)
+    catalog, path = CatalogView.of(run), query_path(query)
     if query and os.path.isdir(path):  # noqa: PTH112 - an id may be too long for a path
         raise InputError(f"{query} is a folder. Give one image or id; `anlle embed` takes folders.")
     if os.path.isfile(path):  # noqa: PTH113
-        return next((ids.index(each) for each in _ids_of_file(run, path) if each in ids), None)
+        return None
+    if id_ in catalog.excluded:
+        raise InputError(f"The run lacks {id_}: {EXCLUDED}. Give its file's path instead.")
     if id_ in (skipped := catalog.skipped_ids[:].tolist()):
         raise InputError(f"The run skipped {id_}: {catalog.skipped_reasons[skipped.index(id_)]}")
     raise InputError(f"There is no such file. {unknown_id(id_, ids + skipped)}")
-
-
-def _ids_of_file(run: StoredRun, path: Path) -> list[str]:
-    """Its paths below the source, before and after links are followed."""
-    source = run.record.config["source"]["path"]
-    if source is None or not Path(source).is_dir():
-        return []
-    return [
-        storable(each.relative_to(folder).as_posix())
-        for each in (path, path.resolve())
-        for folder in each.parents
-        if folder.samefile(source)
-    ]
 
 
 def _vector_of_image(run: StoredRun, path: Path) -> Array:

@@ -123,3 +123,21 @@ def test_an_unknown_id_among_many_gets_the_nearest(typed):
     ids = [f"class-{i % 10}/IMG_{i}.jpg" for i in range(60_000)]
     wanted = "'class-1/IMG_4321.jpg'" if typed.endswith("4321.jpg") else "'class-7/IMG_43217.jpg'"
     assert wanted in str(unknown_id(typed, ids))
+
+
+def test_a_path_from_the_findings_is_explained_as_its_id(grown):
+    workspace, names = grown
+    for id_ in (names[1], "broken.png"):
+        assert explained(workspace, workspace.folder / "album" / id_) == explained(workspace, id_)
+
+
+def test_an_excluded_input_is_not_called_unknown(workspace):
+    album, table = Album(workspace.folder / "album"), workspace.folder / "corrections.csv"
+    gone = album.add(range(20))[0]
+    table.write_text(f"id,exclude\n{gone},true\n")
+    workspace.run(album.path, source__corrections=str(table))
+
+    assert explained(workspace, gone)["role"] == "excluded"
+    assert "source.corrections leaves it out" in workspace.anlle("similar", gone).err
+    by_path = workspace.anlle("similar", album.path / gone, "--json").json
+    assert (by_path["id"], len(by_path["similar"])) == (None, 10)
