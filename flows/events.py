@@ -15,23 +15,26 @@ logger = logging.getLogger(__name__)
 # Prefect refuses an event of over 1.5 MB. At six bytes for a character, these stay below half.
 _MOST_IDS, _LONGEST_TEXT = 100, 1_000
 
-_announced: ContextVar[list[RunRecord]] = ContextVar("announced")
+_finished: ContextVar[list[RunRecord]] = ContextVar("finished")
 
 
 @contextmanager
-def announced_runs() -> Iterator[list[RunRecord]]:
-    """Collect the runs that get as far as their events. A flow without a server returns none."""
+def finished_runs() -> Iterator[list[RunRecord]]:
+    """Collect the runs that finish. A flow that has lost its server cannot return them."""
     records: list[RunRecord] = []
-    token = _announced.set(records)
+    token = _finished.set(records)
     try:
         yield records
     finally:
-        _announced.reset(token)
+        _finished.reset(token)
+
+
+def note_finished(record: RunRecord) -> None:
+    _finished.get([]).append(record)
 
 
 def emit_alerts(record: RunRecord) -> None:
     """Users' text goes into values only, which an automation's template never evaluates."""
-    _announced.get([]).append(record)
     for alert in record.alerts:
         try:
             emit_event(

@@ -8,7 +8,7 @@ from prefect.utilities.annotations import quote
 
 from anlle.configs.loading import load_config
 from anlle.flows.artifacts import ProgressArtifacts, publish_results
-from anlle.flows.events import emit_alerts
+from anlle.flows.events import emit_alerts, note_finished
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import store_task
 from anlle.flows.server.watchdog import end_with_serve
@@ -56,6 +56,7 @@ def anlle_flow(
             # Also if the export fails: the run is recorded, so the next raises nothing again.
             if pipeline.record.state == "finished":
                 emit_alerts(pipeline.record)
+    note_finished(record)
     if pipeline.repeated:
         progress.withdraw()
         get_run_logger().info("Nothing has changed since run %s", record.run)

@@ -1,7 +1,8 @@
 """Running the flow once, from the command line."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -46,17 +47,15 @@ def launch(flow_name: str, *parameters: object) -> Any:
             server.wait_until_ready()
         stack.enter_context(quiet_console())
         stack.enter_context(connected(url))
-        stack.enter_context(_reporting_to(url))
-        return flow(*parameters)
+        return _reporting_to(url, partial(flow, *parameters))
 
 
-@contextmanager
-def _reporting_to(url: str) -> Iterator[None]:
+def _reporting_to(url: str, call_flow: Callable[[], Any]) -> Any:
     """See that the server gets the whole run, or else end the process without a long wait."""
     import httpx
     from prefect.settings import temporary_settings
 
-    from anlle.flows.events import announced_runs
+    from anlle.flows.events import finished_runs
     from anlle.flows.server.connection import health_problem, reason_for
 
     lost = None
@@ -64,36 +63,26 @@ def _reporting_to(url: str) -> Iterator[None]:
         # Prefect makes several calls before it gives up a run, and would try each for a minute.
         with (
             temporary_settings(set_defaults={"client.max_retries": 1, "api.request_timeout": 20}),
-            announced_runs() as finished,
+            finished_runs() as finished,
         ):
-            yield
+            return call_flow()
     except httpx.HTTPError:
         if not (lost := health_problem(url)):
             raise
-        exit_soon()
-        raise AnlleError(
-            f"The Prefect server at {url} stopped answering ({reason_for(lost)}). "
-            + _what_is_left(finished)
-        ) from None
+        problem = f"The Prefect server at {url} stopped answering ({reason_for(lost)})."
+        exit_soon(0 if finished else 1)
+        if not finished:
+            raise AnlleError(
+                f"{problem} The store has all that was computed: run the command again, or add "
+                "--direct to need no server."
+            ) from None
+        finished[-1].warnings.append(
+            f"{problem} The run is finished and stored, but its events may not have been sent."
+        )
+        return finished[-1]
     finally:
         if not lost:
             _send_what_is_queued()
-
-
-def _what_is_left(finished: "list[RunRecord]") -> str:
-    from anlle.tasks.display.record_text import alert_lines
-
-    if not finished or not finished[-1].alerts:
-        return (
-            "The store has all that was computed: run the command again, or add --direct to need "
-            "no server."
-        )
-    # Another run would find no change, and so would take these out of status.json unseen.
-    told = (
-        f"Run {finished[-1].run} is finished and stored, but its alerts may not have been sent, "
-        "and no later run raises them again:"
-    )
-    return " ".join([told, *map(str.strip, alert_lines(finished[-1]))])
 
 
 def _send_what_is_queued() -> None:

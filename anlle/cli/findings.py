@@ -52,8 +52,7 @@ def findings(
 def _text(document: dict[str, Any], only: Kind | None) -> str:
     counts, unjudged = document["counts"], document["unjudged"]
     overview = [
-        f"{TITLES[kind]}: {count:,}"
-        + (f" (not judged: {unjudged[kind]})" if kind in unjudged else "")
+        f"{TITLES[kind]}: {count:,}" + (f" ({unjudged[kind]})" if kind in unjudged else "")
         for kind, count in counts.items()
     ]
     parts = ["\n".join([f"Run {document['run']}, {document['n_samples']:,} inputs", *overview])]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -12,14 +13,20 @@ _SERVE_PID = "_ANLLE_SERVE_PID"
 _GRACE_SECONDS = 3
 
 
-def exit_soon() -> None:
-    """Exit with status 1 unless the process ends by itself in a moment.
+def exit_soon(status: int = 1) -> None:
+    """Exit with this status unless the process ends by itself in a moment.
 
     Prefect would hold it for minutes, sending each queued event to a server that is gone.
     """
-    timer = threading.Timer(_GRACE_SECONDS, os._exit, [1])
+    timer = threading.Timer(_GRACE_SECONDS, _exit, [status])
     timer.daemon = True
     timer.start()
+
+
+def _exit(status: int) -> None:
+    with suppress(OSError, ValueError):
+        sys.stdout.flush()
+    os._exit(status)
 
 
 def tie_runs_to_this_process() -> None:

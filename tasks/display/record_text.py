@@ -128,7 +128,8 @@ def history_lines(record: RunRecord) -> list[str]:
     if record.update:
         done = {"refit": "Fitted anew", "place": "Kept the earlier fit and placed what is new"}
         lines.append(f"{done[record.update.action]}: {record.update.reason}")
-    if movement := record.metrics.get("movement"):
+    has_moved = any(each.name == "align" and each.status != "cached" for each in record.stages)
+    if has_moved and (movement := record.metrics.get("movement")):
         shares = ", ".join(f"{moved['median']:.1%} at d = {d}" for d, moved in movement.items())
         # In the first release, the embedding was the map.
         earlier = "embedding" if "map" in record.metrics else "map"

@@ -112,5 +112,6 @@ def _missing(since: Comparison) -> str:
     example = f"all of {since.folder}/" if since.folder else removed[0]
     return (
         f"{len(removed):,} of the {since.n_before:,} inputs of run {since.then.record.run} "
-        f"({since.missing_share:.1%}) are missing from {since.now.record.source}, such as {example}"
+        f"({since.missing_share:.1%}) are missing or unreadable in {since.now.record.source}, such "
+        f"as {example}"
     )

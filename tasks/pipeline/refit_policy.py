@@ -80,7 +80,7 @@ def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Bud
         n_relabelled = int((was != is_now).sum())
     share = (len(new) + n_removed + n_relabelled) / len(now)
     happened = "came, went or were relabelled" if n_relabelled else "came or went"
-    counted = f"{share:.1%} of the samples {happened} since the last fit"
+    counted = f"{min(share, 1):.1%} of the samples {happened} since the last fit"
     if share >= policy.refit_share:
         return _refit(f"{counted}, and update.refit_share is {policy.refit_share:.1%}")
     if len(new) < _DRIFT_SAMPLES.start:

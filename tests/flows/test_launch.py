@@ -69,13 +69,13 @@ def test_a_run_that_loses_its_server_keeps_its_work_and_shows_its_alert(terminal
             run.server().kill()
             lock.close()
 
-            assert run.wait() == 1
+            assert run.wait() == 0
 
     record = store.runs.latest()
     assert (record.state, record.n_samples) == ("finished", 61)
     assert "stopped answering" in run.output
-    assert f"Run {record.run} is finished" in run.output
-    assert f"Alert (new_class): {record.alerts[0].message} zebra/one.png" in run.output
+    assert "The run is finished and stored" in run.output
+    assert f"Alert (new_class): {record.alerts[0].message}" in run.output
     assert "Traceback" not in run.output
 
 
