@@ -35,6 +35,7 @@ test-oldest test-newest:
 lint: $(VENV)/.installed-$(EXTRAS) types
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
+	cd tasks/report && export DENO_NO_UPDATE_CHECK=1 && "$(BIN)/deno" lint && "$(BIN)/deno" fmt --check
 	cd $(TYPES) && "$(BIN)/mypy" --config-file ../../pyproject.toml -p anlle
 	cd $(TYPES) && "$(BIN)/lint-imports" --no-logo ../../pyproject.toml
 

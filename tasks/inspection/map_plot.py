@@ -1,19 +1,20 @@
 """The map, coloured by label or, without labels, by reconstruction error."""
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.path import Path
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.display.figures import blank, caption
+from anlle.tasks.display.palette import BLANK, SHAPES, Shape, colour_of, shape_of
+from anlle.tasks.results.label_slots import label_slots
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.project import PLANE, ProjectView
 
 _LEGEND_CLASSES = 20
-_UNLABELLED = (0.75, 0.75, 0.75, 1.0)
 
 
 def map_figure(run: Run) -> Figure:
@@ -41,14 +42,26 @@ def draw_samples(axes: Axes, run: Run, points: Array, axis: str) -> None:
         dots = axes.scatter(x, y, size, error, linewidths=0, rasterized=True)
         axes.figure.colorbar(dots, ax=axes, label="reconstruction error")
         return
-    palette = colormaps["tab10" if len(classes) <= 10 else "tab20"]
-    colours = np.vstack([palette(np.arange(len(classes)) % palette.N), _UNLABELLED])
-    axes.scatter(x, y, size, colours[codes[order]], linewidths=0, rasterized=True)
+    slots = list(map(label_slots(run).__getitem__, classes.tolist()))
+    # The last entry is for the code -1, of samples without a label.
+    colours = np.array([*map(colour_of, slots), BLANK])
+    shapes = np.array([*(SHAPES.index(shape_of(slot)) for slot in slots), 0])
+    for shape in np.unique(shapes):
+        own = shapes[codes[order]] == shape
+        fill, marker = colours[codes[order][own]].tolist(), _marker(SHAPES[shape])
+        axes.scatter(x[own], y[own], size, fill, marker=marker, linewidths=0, rasterized=True)
     if len(classes) <= _LEGEND_CLASSES:
-        keys = [axes.scatter([], [], 30, color=colour) for colour in colours[:-1]]
+        keys = [
+            axes.scatter([], [], 30, colour_of(slot), marker=_marker(shape_of(slot)))
+            for slot in slots
+        ]
         legend = axes.legend(
             keys, ["label"] * len(keys), loc="upper left", bbox_to_anchor=(1, 1), frameon=False
         )
         # Set afterwards: a legend may drop a label that starts with an underscore.
         for text, label in zip(legend.get_texts(), classes.tolist(), strict=True):
             text.set(text=caption(label), parse_math=False, fontsize="small")
+
+
+def _marker(shape: Shape) -> Path:
+    return Path([*shape, shape[0]], closed=True)

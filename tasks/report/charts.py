@@ -1,39 +1,28 @@
 """The charts around the map, as Plotly's JSON. Their common style is in charts.js."""
 
 from dataclasses import dataclass, field
-from html import escape
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.scores.nearest_neighbor import confusion
 from anlle.tasks.display.record_text import accuracy_rows
-from anlle.tasks.display.text import shortened
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.eigen import EigenView
-from anlle.tasks.stages.evaluate import EvaluateView
 from anlle.tasks.stages.view import View
 
 _BLUE, _ORANGE, _GREY, _PALE = "#2563c9", "#d9730d", "#667085", "#c3cad6"
 _SERIES = {"embedding": _BLUE, "raw features": _GREY, "PCA": _ORANGE}
-_MOST_CLASSES = 40
 _MOST_COMPONENTS = 5
 _MOST_RUNS = 100
-_LONGEST_TICK = 16
 
 
 @dataclass(frozen=True)
 class Chart:
-    """`width` is the least that it is legible at, in pixels: on a narrower screen it scrolls."""
-
     title: str
     caption: str
     data: list[dict[str, Any]]
     layout: dict[str, Any] = field(default_factory=dict)
-    height: int = 300
-    width: int = 0
 
 
 def accuracy_chart(run: Run) -> Chart:
@@ -48,52 +37,6 @@ def accuracy_chart(run: Run) -> Chart:
     data = [_line(name, dims, [row[name] for row in rows], _SERIES[name]) for name in _SERIES]
     layout = {"xaxis": _axis("dimension", tickvals=dims), "yaxis": _axis("accuracy (%)")}
     return Chart(title, caption, data, layout)
-
-
-def confusion_chart(run: Run) -> Chart:
-    evaluate = EvaluateView.of(run)
-    classes, truth, predicted = evaluate.classes[:], evaluate.truth[:], evaluate.predicted
-    pairs = np.stack([truth, predicted[:, -1]])
-    pairs = pairs[:, (pairs >= 0).all(axis=0)]
-    involved = np.bincount(pairs[:, pairs[0] != pairs[1]].ravel(), minlength=len(classes))
-    kept = np.argsort(-involved, kind="stable")[:_MOST_CLASSES]
-    # Shorter first, so that s2 precedes s10.
-    numbered = all(name[-1].isdigit() for name in classes[kept])
-    kept = np.array(sorted(kept, key=lambda c: (numbered and len(classes[c]), c)))
-    position = np.full(len(classes), -1)
-    position[kept] = np.arange(n := len(kept))
-    pairs = position[pairs]
-    rows, columns = pairs[:, (pairs >= 0).all(axis=0)]
-    counts, right = confusion(rows, columns, n), np.eye(n, dtype=bool)
-
-    names = classes[kept].tolist()
-    hover = [[f"{_plain(true)} taken for {_plain(other)}" for other in names] for true in names]
-    shared = {"type": "heatmap", "text": hover, "showscale": False, "xgap": 1, "ygap": 1}
-    shared |= {"hovertemplate": "%{text}: %{z}<extra></extra>", "hoverongaps": False, "zmin": 0}
-    shared |= {"texttemplate": "%{z}", "textfont": {"size": 11 if n <= 15 else 8}}
-    # Two scales, since the diagonal would leave the mistakes no colour.
-    data = [
-        shared
-        | {"z": _gapped(counts * mask), "colorscale": [[0, low], [1, high]]}
-        | {"zmax": int((counts * mask).max(initial=1))}  # Without it, Plotly ignores zmin.
-        for mask, low, high in ((right, "#f2f6fd", "#a9c4f0"), (~right, "#fff3e8", "#ee8434"))
-    ]
-    ticks = {
-        "tickvals": list(range(n)),
-        "ticktext": [_plain(shortened(name, _LONGEST_TICK)) for name in names],
-        "tickfont": {"size": 12 if n <= 15 else 9},
-        "showgrid": False,
-    }
-    layout = {
-        "xaxis": _axis("predicted", range=[-0.5, n - 0.5], **ticks),
-        "yaxis": _axis("label", range=[n - 0.5, -0.5], **ticks),
-        "hovermode": "closest",
-    }
-    caption = f"Counts at d = {run.dims[-1]}."
-    if n < len(classes):
-        caption += f" Only the {n} most confused of {len(classes):,} labels are shown."
-    side = 12 * n + 60
-    return Chart("Confusion matrix", caption, data, layout, max(side, 420), side * (n > 15))
 
 
 def spectrum_chart(run: Run) -> Chart:
@@ -181,12 +124,3 @@ def _axis(title: str, **options: Any) -> dict[str, Any]:
 
 def _counting_axis(title: str, count: int) -> dict[str, Any]:
     return _axis(title, dtick=1) if count <= 10 else _axis(title)
-
-
-def _gapped(counts: Array) -> list[list[int | None]]:
-    return [[count or None for count in row] for row in counts.tolist()]
-
-
-def _plain(text: str) -> str:
-    """Plotly reads tags such as <b> and <a href> in any text, but knows no &quot;."""
-    return escape(text, quote=False)

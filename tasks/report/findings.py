@@ -1,25 +1,88 @@
-"""The samples that deserve a look."""
+"""Every finding and alert of a run, as the page lists them."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from anlle.tasks.results.cases import KINDS, TITLES, Case, Cases
-from anlle.tasks.results.run import Run
+import numpy as np
+import pandas as pd
 
-_MOST_CASES = 12
+from anlle.lle_ops.blocks.rows import Array
+from anlle.tasks.results.cases import KINDS, TITLES, Case, Cases, Kind
+
+_ABOUT: dict[Kind, str] = {
+    "mislabels": "Each stands beside the neighbours that outvote its label, the worst first.",
+    "duplicates": "The largest groups come first.",
+    "leaks": "Each has a copy in another part of the source.",
+    "outliers": "Each stands beside its nearest neighbours, the farthest first.",
+    "new": "Each stands beside the nearest earlier samples, the least familiar first.",
+    "label-next": "Each stands beside its nearest neighbours, the most useful first.",
+}
+# So many cases of each kind get their pictures before any kind's later ones do.
+_FIRST_CASES = 200
 
 
 @dataclass(frozen=True)
-class Gallery:
-    """The first `cases` of a kind, which `total` inputs have."""
+class Findings:
+    cases: Cases
 
-    title: str
-    cases: list[Case]
-    total: int
+    @cached_property
+    def featured(self) -> Array:
+        """The inputs that a list shows, by their claim to a picture."""
+        shown = [
+            each
+            for part in (slice(_FIRST_CASES), slice(_FIRST_CASES, None))
+            for cases in self._by_kind.values()
+            for case in cases[part]
+            for each in (*case.inputs, *case.witnesses)
+        ]
+        alerted = [inputs[inputs >= 0] for inputs in self._alerted]
+        first = [inputs[:_FIRST_CASES] for inputs in alerted]
+        return pd.unique(np.concatenate([*first, np.array(shown, int), *alerted]))
 
+    def lists(self, point_of: Array) -> list[dict[str, Any]]:
+        """`point_of` has the page's number for each input."""
+        return [self._list(kind, point_of) for kind in KINDS]
 
-def galleries_of(run: Run) -> list[Gallery]:
-    cases = Cases(run)
-    return [
-        Gallery(TITLES[kind], cases.of_kind(kind, _MOST_CASES), len(cases.worst_first(kind)))
-        for kind in KINDS
-    ]
+    def alerts(self, point_of: Array) -> list[dict[str, Any]]:
+        """`absent` are the ids that the run does not hold, such as removed ones."""
+        return [
+            {
+                "message": alert.message,
+                "points": point_of[inputs[inputs >= 0]].tolist(),
+                "absent": [alert.ids[i] for i in np.flatnonzero(inputs < 0)],
+            }
+            for alert, inputs in zip(self.cases.run.record.alerts, self._alerted, strict=True)
+        ]
+
+    def _list(self, kind: Kind, point_of: Array) -> dict[str, Any]:
+        counted = set(self.cases.worst_first(kind).tolist())
+
+        def row(case: Case) -> dict[str, Any]:
+            # A group may have members that the count leaves out: a leak's originals.
+            flagged = [each for each in case.inputs if each in counted]
+            return {
+                "points": point_of[case.inputs].tolist(),
+                "reason": case.reason,
+                "witnesses": point_of[case.witnesses].tolist(),
+            } | ({} if flagged == case.inputs else {"flagged": point_of[flagged].tolist()})
+
+        return {
+            "kind": kind,
+            "title": TITLES[kind],
+            "about": _ABOUT[kind],
+            "count": len(counted),
+            "unjudged": self.cases.stage.unjudged.get(kind),
+            "cases": [row(case) for case in self._by_kind[kind]],
+        }
+
+    @cached_property
+    def _by_kind(self) -> dict[Kind, list[Case]]:
+        return {kind: self.cases.of_kind(kind) for kind in KINDS}
+
+    @cached_property
+    def _alerted(self) -> list[Array]:
+        """For each alert, the input behind each of its ids, or -1."""
+        run = self.cases.run
+        ids = pd.Index(run.ids.tolist())
+        return [ids.get_indexer(pd.Index(alert.ids)) for alert in run.record.alerts]

@@ -1,20 +1,21 @@
 """Putting the page together."""
 
+import json
 from base64 import b64encode
 from dataclasses import asdict
 from hashlib import sha256
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.store.files import write_text
+from anlle.tasks.display.palette import BLANK, COLOURS, RAMP, SHAPES
 from anlle.tasks.display.record_text import (
     accuracy_rows,
     answer_lines,
@@ -23,18 +24,23 @@ from anlle.tasks.display.record_text import (
     suggestion_figures,
 )
 from anlle.tasks.report import charts
-from anlle.tasks.report.findings import galleries_of
+from anlle.tasks.report.confusion import Confusion
+from anlle.tasks.report.findings import Findings
+from anlle.tasks.report.packing import packed_json, packed_text
 from anlle.tasks.report.points import Points
-from anlle.tasks.report.thumbnails import draw_thumbnails
+from anlle.tasks.report.script import joined_script
+from anlle.tasks.report.thumbnails import Thumbnails, draw_thumbnails
 from anlle.tasks.results.answers import with_answers
+from anlle.tasks.results.cases import Cases
+from anlle.tasks.results.corrections import corrections_of
+from anlle.tasks.results.label_slots import label_slots
 from anlle.tasks.results.run import Run
+from anlle.tasks.results.stored_run import require_finished
 
 # Thumbnails get what the scripts and the points leave of this. The rest of 25 MB is for the text.
 _PAGE_BYTES = 23_000_000
 _FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 8, 24
 _NEIGHBOR_VALUES = 600_000
-_MOST_SKIPPED = 500
-_SCRIPTS = ("data.js", "colours.js", "map.js", "panel.js", "charts.js", "main.js")
 
 
 def write_report(run: Run, path: Path) -> None:
@@ -45,22 +51,22 @@ def write_report(run: Run, path: Path) -> None:
 
 def render(run: Run, picture_urls: list[str] | None = None) -> str:
     """The page. `picture_urls` has a relative URL for each of `run.ids`; None embeds thumbnails."""
-    if run.record.state != "finished":
-        raise InputError(
-            f"Run {run.record.run} has not finished (it is {run.record.state}), so it has no "
-            f"report. `anlle inspect {run.record.run}` shows how far it got."
-        )
-    record, table = run.record, run.samples()
+    require_finished(run)
+    record, table, findings = run.record, run.samples(), Findings(Cases(run))
     most = min(max(_NEIGHBOR_VALUES // len(table), _FEWEST_NEIGHBORS), _MOST_NEIGHBORS)
     strongest = LargestWeights.of(run.neighbor_weights(), run.rows, most)
-    galleries = galleries_of(run)
-    featured = [i for gallery in galleries for case in gallery.cases for i in case.inputs[:3]]
-    points = Points(run, table, strongest, np.array(featured, int))
+    points = Points(run, table, findings.cases.table, strongest, findings.featured)
 
-    scripts = [get_plotlyjs(), "\n".join(map(_asset, _SCRIPTS))]
-    packed = points.packed()
-    room = _PAGE_BYTES - sum(map(len, [*scripts, *packed.values()]))
-    thumbnails, n_pictured = _thumbnails(points, room)
+    script, plotly = joined_script(), get_plotlyjs()
+    packed_plotly = packed_text(plotly)
+    data = _settings(run) | {"points": points.packed(), "lists": _lists(findings, points)}
+    if picture_urls is None:
+        room = _PAGE_BYTES - sum(map(len, [script, packed_plotly, json.dumps(data)]))
+        thumbnails, picture_of = _thumbnails(points, room)
+    else:
+        thumbnails, picture_of = None, [picture_urls[sample] for sample in points.samples]
+    data["cells"] = thumbnails and asdict(thumbnails.cells)
+    data["pictureOf"] = packed_json(picture_of)
     accuracy, answered = accuracy_rows(record), with_answers(run).record
 
     environment = Environment(
@@ -75,38 +81,67 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
         answers=[*answer_lines(answered), *reading_lines(record)],
         accuracy=accuracy,
         points=points,
-        n_pictured=n_pictured,
-        galleries=galleries,
-        scores=[charts.accuracy_chart(run), charts.confusion_chart(run)] if accuracy else [],
+        has_pictures=picture_of is not None,
+        n_unpictured=picture_of.count(-1) if picture_of else 0,
+        scores=[charts.accuracy_chart(run)] if accuracy else [],
+        confusion=Confusion.of(table),
         diagnostics=[charts.spectrum_chart(run), charts.timing_chart(run)],
         trend=charts.trend_charts(run),
-        skipped=record.skipped[:_MOST_SKIPPED],
-        data=packed | {"thumbnails": thumbnails},
+        data=data,
+        sprites=thumbnails.sprites if thumbnails else [],
         style=_asset("report.css"),
-        scripts=scripts,
-        policy=_policy(scripts),
+        script=script,
+        plotly=packed_plotly,
+        policy=_policy([script, plotly], has_files=picture_urls is not None),
     )
 
 
-def _thumbnails(points: Points, room: int) -> tuple[dict[str, Any] | None, int]:
-    """What `Thumbnails` in data.js reads, and how many points it has a picture of."""
+def _settings(run: Run) -> dict[str, Any]:
+    record = run.record
+    table = Path(record.config["source"].get("corrections") or "")
+    shapes = [list(chain(*shape)) for shape in SHAPES]
+    return {
+        "run": record.run,
+        # Pending corrections are kept under this, in a storage that all local files may share.
+        "collection": sha256(json.dumps([record.name, record.source]).encode()).hexdigest(),
+        "correctionsFile": table.name if table.suffix.lower() == ".csv" else "corrections.csv",
+        "palette": {"colours": COLOURS, "shapes": shapes, "blank": BLANK, "ramp": RAMP},
+    }
+
+
+def _lists(findings: Findings, points: Points) -> str:
+    run = points.run
+    return packed_json(
+        {
+            "lists": findings.lists(points.of_sample),
+            "alerts": findings.alerts(points.of_sample),
+            "skipped": [each.model_dump() for each in run.record.skipped],
+            "earlier": corrections_of(run),
+            "slots": list(label_slots(run).items()),
+        }
+    )
+
+
+def _thumbnails(points: Points, room: int) -> tuple[Thumbnails | None, list[Any] | None]:
+    """The sprites, and each point's cell in them or -1. Neither for a table."""
     rows = points.run.rows
     wanted = pd.Index(pd.unique(rows[points.ranked]))
-    # Each point's slot costs up to seven characters.
-    drawn = draw_thumbnails(points.run, wanted.to_numpy(), room - 7 * len(points.samples))
+    # Each point's cell costs up to five characters.
+    drawn = draw_thumbnails(points.run, wanted.to_numpy(), room - 5 * len(points.samples))
     if drawn is None:
-        return None, 0
-    slots = wanted[: drawn.count].get_indexer(pd.Index(rows[points.samples]))
-    return asdict(drawn) | {"slots": slots.tolist()}, int((slots >= 0).sum())
+        return None, None
+    return drawn, wanted[: drawn.count].get_indexer(pd.Index(rows[points.samples])).tolist()
 
 
-def _policy(scripts: list[str]) -> str:
-    """No request of any kind, and no script but these. Plotly's WebGL code needs `eval`."""
+def _policy(scripts: list[str], *, has_files: bool) -> str:
+    """No script but these, and no request but for the pictures beside the page."""
     hashes = (b64encode(sha256(script.encode()).digest()).decode() for script in scripts)
     allowed = " ".join(f"'sha256-{each}'" for each in hashes)
+    # Not every browser counts a file on disk as 'self'.
+    images = "data: 'self' file:" if has_files else "data:"
     return (
-        f"default-src 'none'; script-src {allowed} 'unsafe-eval'; style-src 'unsafe-inline'; "
-        "img-src data:; base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
+        f"img-src {images}; base-uri 'none'; form-action 'none'"
     )
 
 

@@ -1,4 +1,4 @@
-"""What the report finds, and where it is written. The page itself is in test_report_browser.py."""
+"""What the report finds, and where it is written. The page itself is in test_page_*.py."""
 
 import json
 import shlex

@@ -1,0 +1,90 @@
+// What a row of each list holds.
+
+import { actionsFor, chooseButton, excludeButton, keepButton } from "./actions.js";
+import { corrections, NO_CORRECTION } from "./corrections.js";
+import { points } from "./data.js";
+import { button, div, element, note, span } from "./dom.js";
+import { goTo, revealMap } from "./map.js";
+import { selectOnly } from "./selection.js";
+import { counted, grouped } from "./text.js";
+import { correctionInWords, tile } from "./tiles.js";
+
+const MOST_ABREAST = 9;
+
+const reasonOf = (text) => element("p", { className: "reason" }, text);
+const withPart = (point) => tile(point, goTo, points.part[point]);
+
+export const mapButton = (text, filter) =>
+  button(text, () => {
+    selectOnly(filter);
+    revealMap();
+  });
+
+function groupRow({ points: members, reason }) {
+  const keepable = (point, i) =>
+    div("member", withPart(point), keepButton(`${i + 1}`, point, members));
+  // One of each part and label first, since those are what there is to choose between.
+  const kinds = members.map((point) => `${points.part[point]}\n${points.label[point]}`);
+  const isFirst = (_, i) => kinds.indexOf(kinds[i]) === i;
+  const shown = [...new Set([...members.filter(isFirst), ...members])].slice(0, MOST_ABREAST);
+  const all = `Show all ${grouped(members.length)} on the map`;
+  return [
+    div("abreast", ...shown.map(keepable)),
+    div(
+      "verdict",
+      reasonOf(reason),
+      div(
+        "actions",
+        chooseButton(members, "Label all…"),
+        excludeButton(members, "Exclude all"),
+        mapButton(all, { group: points.duplicate_group[members[0]] }),
+      ),
+    ),
+  ];
+}
+
+export function caseRow(found) {
+  const { points: [point, ...others], reason, witnesses } = found;
+  if (others.length) return groupRow(found);
+  return [
+    div("abreast", div("suspect", withPart(point)), ...witnesses.map(withPart)),
+    div("verdict", reasonOf(reason), actionsFor(point)),
+  ];
+}
+
+export function alertRow({ message, points: members, absent }, position) {
+  const list = element("textarea", { readOnly: true, rows: 5, "aria-label": "Ids" });
+  list.value = absent.join("\n");
+  return [
+    div("abreast", ...members.slice(0, MOST_ABREAST).map(withPart), absent.length && list),
+    div(
+      "verdict",
+      reasonOf(message),
+      absent.length && note(`${counted(absent.length, "id")} that this run does not hold.`),
+      members.length &&
+        mapButton(`Show all ${grouped(members.length)} on the map`, { alert: position + 1 }),
+    ),
+  ];
+}
+
+export const skippedRow = ({ id, reason }) => [span("id", id), div("verdict", reasonOf(reason))];
+
+export function correctionRow(id) {
+  const point = points.withId(id);
+  const [label, exclude] = corrections.of(id);
+  const isPending = corrections.isPending(id);
+  const words = correctionInWords(id, isPending ? points.label[point] : undefined) || "withdrawn";
+  const withdraw = () => corrections.make([[id, NO_CORRECTION]]);
+  const restore = () => corrections.make([[id, corrections.applied.get(id)]]);
+  return [
+    point === undefined ? span("id", id) : div("abreast", withPart(point)),
+    div(
+      "verdict",
+      reasonOf(words),
+      note(isPending ? "Not applied yet." : "In the table that this run read."),
+      label || exclude
+        ? button("Withdraw", withdraw)
+        : corrections.applied.has(id) && button("Restore", restore),
+    ),
+  ];
+}
