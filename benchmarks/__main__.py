@@ -16,6 +16,7 @@ from benchmarks import (
     limits,
     maps,
     reading,
+    report,
     scale,
     speed,
     usps,
@@ -42,6 +43,7 @@ CASES = {
     "alerts": alerts.alerts,
     "features": features.features,
     "reading": reading.reading,
+    "report": report.report,
     "formats": formats.formats,
     "limits": limits.limits,
 }

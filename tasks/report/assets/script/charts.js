@@ -1,6 +1,7 @@
 // Draws each chart from the JSON beside it; see charts.py. Plotly takes a second to start, so it
 // stays packed until a chart comes near the screen.
 
+import { document, getComputedStyle, IntersectionObserver } from "./browser.js";
 import { inflate } from "./data.js";
 import { byId, element } from "./dom.js";
 

@@ -1,6 +1,7 @@
 // The menus, the search field and the buttons around the map. Each only changes the view.
 
 import { pressKeyed } from "./actions.js";
+import { document, Option } from "./browser.js";
 import { COLOURINGS } from "./colourings.js";
 import { byId, isShortcut } from "./dom.js";
 import { gallery } from "./gallery.js";
@@ -24,7 +25,9 @@ function bindSearch(field) {
   // One search is one step for Back, not one for each letter.
   field.oninput = () =>
     view.change({ find: field.value.trim() || null }, { minor: view.get("find") !== null });
-  field.onkeydown = ({ key }) => key === "Enter" && gallery.visitNext();
+  field.onkeydown = ({ key }) => {
+    if (key === "Enter") gallery.visitNext();
+  };
   view.watch(["find"], () => {
     if (field.value.trim() !== (view.get("find") ?? "")) field.value = view.get("find") ?? "";
   });

@@ -1,6 +1,7 @@
 // The corrections: those that this run read, and on top of them those made here since.
 // A correction is [label, exclude], where an empty label leaves the label as it is.
 
+import { document } from "./browser.js";
 import { earlier, packed } from "./data.js";
 
 export const NO_CORRECTION = ["", false];

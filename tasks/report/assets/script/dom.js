@@ -1,5 +1,7 @@
 // Making elements, and keeping the keyboard's place while they are replaced.
 
+import { document } from "./browser.js";
+
 export const byId = (id) => document.getElementById(id);
 
 /** Strings among `children` become text, never markup. Names with a dash are attributes. */

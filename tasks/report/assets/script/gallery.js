@@ -1,6 +1,7 @@
 // The selection as a grid of tiles. Only the rows in sight exist, however many there are.
 
 import { chooseButton, excludeButton } from "./actions.js";
+import { ResizeObserver } from "./browser.js";
 import { points } from "./data.js";
 import { button, byId, isShortcut, refill } from "./dom.js";
 import { goTo, map } from "./map.js";

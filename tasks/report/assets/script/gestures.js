@@ -102,7 +102,7 @@ function click(event) {
   const choose = () => {
     lastClick = null;
     view.change({ sample: points.id[point] });
-    const isBelow = byId("sample").getBoundingClientRect().top > innerHeight - 200;
+    const isBelow = byId("sample").getBoundingClientRect().top > globalThis.innerHeight - 200;
     if (point !== undefined && isBelow) map.frame.scrollIntoView({ block: "start" });
   };
   lastClick = { pixel, timer: setTimeout(choose, DOUBLE_CLICK_MS) };

@@ -1,5 +1,6 @@
 // The key to the colours. Its chips isolate values, and the labels are there in every colouring.
 
+import { Option } from "./browser.js";
 import { chosenColouring, N_MARKS, namesIn } from "./colourings.js";
 import { points } from "./data.js";
 import { byId, div, element, oneTabStop, refill, span } from "./dom.js";

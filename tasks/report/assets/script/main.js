@@ -1,5 +1,6 @@
 // Says which part follows which names of the view, and starts. page.py joins the modules into one.
 
+import { document, ResizeObserver } from "./browser.js";
 import { drawChartsWhenNear } from "./charts.js";
 import { startControls } from "./controls.js";
 import { showFilters } from "./filters.js";

@@ -1,5 +1,6 @@
 // The map: what it draws for the view, and which point lies under a pixel.
 
+import { cancelAnimationFrame, requestAnimationFrame } from "./browser.js";
 import { Camera } from "./camera.js";
 import { chosenColouring } from "./colourings.js";
 import { packed, points } from "./data.js";
@@ -44,7 +45,7 @@ class PointMap {
   resize() {
     const { clientWidth: width, clientHeight: height } = this.frame;
     if (!width || !height) return;
-    const density = Math.min(devicePixelRatio, MOST_DENSITY);
+    const density = Math.min(globalThis.devicePixelRatio, MOST_DENSITY);
     Object.assign(this.camera, { width, height });
     for (const { canvas } of [this.dots, this.overlay]) {
       Object.assign(canvas, { width: width * density, height: height * density });
@@ -173,5 +174,5 @@ export const revealMap = () => byId("explorer").scrollIntoView({ block: "start" 
 export function goTo(point) {
   map.visit(point);
   const { top, bottom } = map.frame.getBoundingClientRect();
-  if (top < 0 || bottom > innerHeight) map.frame.scrollIntoView({ block: "start" });
+  if (top < 0 || bottom > globalThis.innerHeight) map.frame.scrollIntoView({ block: "start" });
 }

@@ -1,6 +1,7 @@
 // The samples' pictures: files beside the page, or cells of the sprites within it.
 // Either kind loads a picture only when it is asked for.
 
+import { document } from "./browser.js";
 import { packed, pictureOf } from "./data.js";
 import { element, span } from "./dom.js";
 

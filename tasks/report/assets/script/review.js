@@ -128,7 +128,7 @@ export function startReview() {
 
   // A decision by key moves on to the next row. One by mouse leaves the page where it is.
   let isKeyed = false;
-  rowList.onpointerdown = () => (isKeyed = false);
+  rowList.addEventListener("pointerdown", () => (isKeyed = false));
   rowList.addEventListener(
     "decided",
     ({ target }) => isKeyed && leaveRow(target.closest(".case"), 1),

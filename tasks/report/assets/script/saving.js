@@ -1,5 +1,6 @@
 // The bar that counts the corrections, undoes them and saves them.
 
+import { document } from "./browser.js";
 import { corrections, following } from "./corrections.js";
 import { packed } from "./data.js";
 import { byId, isShortcut, isTyping } from "./dom.js";

@@ -1,5 +1,7 @@
 // What is being looked at. It lives in the address, so that Back works and a link can be shared.
 
+import { history } from "./browser.js";
+
 class View {
   #shown = new URLSearchParams();
   #watchers = [];
