@@ -112,10 +112,12 @@ def _mislabels(
     verdicts = judge_labels(graph, first_copy, row, truth)
     copies = first_copy[row] * (truth.max() + 2)
     on_a_copy = np.isin(copies + suggested + 1, copies + truth + 1)
+    # Nothing can support a label that is given once, so a lost vote says nothing against it.
+    has_peers = np.bincount(truth + 1)[truth + 1] > 1
     differs = (truth >= 0) & (suggested >= 0) & (suggested != truth)
     return {
         FindingsView.mislabel_score: verdicts.score,
-        FindingsView.is_mislabel: differs & (verdicts.is_outvoted | on_a_copy),
+        FindingsView.is_mislabel: differs & ((verdicts.is_outvoted & has_peers) | on_a_copy),
         FindingsView.own_support: verdicts.own_support,
         FindingsView.rival: verdicts.rival,
         FindingsView.rival_support: verdicts.rival_support,

@@ -26,7 +26,7 @@ def labelled(tmp_path_factory):
 
 def test_the_summary_leads_with_the_suggestions_and_the_map(labelled):
     metrics = (record := labelled.open().record).metrics
-    suggestions, map_, _ = summary_text(record).split("\n\n")[1].splitlines()
+    suggestions, map_, *_ = summary_text(record).split("\n\n")[1].splitlines()
     assert suggestions == (
         f"Accuracy on 151 leave-one-out samples: suggested labels "
         f"{metrics['suggested_accuracy']:.2%}, 1-NN {metrics['baselines']['raw']:.2%}, "

@@ -46,8 +46,8 @@ def test_retention_bounds_the_store_and_leaves_other_names_alone(workspace, albu
         last = workspace.run(album.path, retention__keep=2, embedding__dims=[2])
     store = Store(workspace.store)
     assert store.runs.ids()[2:] == others[::-1]
-    # And the embedding and the map that the oldest kept run was laid onto.
-    assert len(store.stages()) <= 3 * len(last.stages) + 2
+    # And the embedding, the map and the arrivals that the oldest kept run went on from.
+    assert len(store.stages()) <= 3 * len(last.stages) + 3
     assert len(store.segment_set("uint8-8x8").segments()) < 5
     assert len(store.segment_set("uint8-8x8").hashes()) == 310
 

@@ -58,7 +58,7 @@ def test_paths_block_sizes_and_workers_are_not_in_the_key(workspace, source):
 def test_row_order_and_labels_leave_the_geometry_cached(workspace, source):
     before = workspace.embed(source)
     record = workspace.run(workspace.save(IMAGES[::-1], LABELS % 2))
-    assert computed(record) == {"catalog", "evaluate", "suggest"}
+    assert computed(record) == {"catalog", "evaluate", "suggest", "findings"}
     np.testing.assert_array_equal(workspace.open().embedding(), before[::-1])
 
 

@@ -109,5 +109,4 @@ def test_a_label_that_is_given_once_is_named_and_not_doubted(workspace):
     run = run_on(workspace, POINTS[:60], ["lone", *["usual"] * 59])
     assert any("only once, such as lone" in warning for warning in run.record.warnings)
     assert run.findings().suggested[0] == "usual"
-    doubted = workspace.anlle("findings", "--json").json["disagreements"]
-    assert "lone" not in {each["label"] for each in doubted}
+    assert not run.findings().is_mislabel.any()
