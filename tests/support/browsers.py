@@ -18,12 +18,15 @@ _FIREFOX_QUIET = {
 }
 
 
-def launch(playwright, name):
-    """None if the machine lacks that browser."""
+def launch(playwright, name, downloads=None):
+    """None if the machine lacks that browser. Firefox saves its downloads in `downloads`."""
     if not (program := shutil.which(name) or shutil.which(f"{name}-esr")):
         return None
     if name == "chromium":
         return playwright.chromium.launch(executable_path=program, args=_CHROMIUM_QUIET)
     return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=program, firefox_user_prefs=_FIREFOX_QUIET
+        channel="moz-firefox",
+        executable_path=program,
+        firefox_user_prefs=_FIREFOX_QUIET,
+        downloads_path=downloads,
     )

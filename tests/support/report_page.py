@@ -21,6 +21,7 @@ expect.set_options(timeout=30_000)
 class ReportPage:
     page: Page
     downloads: Path
+    firefox_downloads: Path
 
     def __call__(self, selector):
         return self.page.locator(selector)
@@ -90,7 +91,19 @@ class ReportPage:
     def tab(self, kind):
         return self(f'#tabs [value="{kind}"]')
 
+    def _download_in_firefox(self, selector):
+        """Playwright hears of no download there, so the folder is watched."""
+        self(selector).click()
+        for _ in range(_MOST_POLLS):
+            files = list(self.firefox_downloads.iterdir())
+            if [file.suffix for file in files] == [".csv"] and files[0].stat().st_size:
+                return files[0].replace(self.downloads / files[0].name)
+            self.page.wait_for_timeout(50)
+        raise AssertionError("nothing was downloaded")
+
     def download(self, selector):
+        if self.page.context.browser.browser_type.name == "firefox":
+            return self._download_in_firefox(selector)
         with self.page.expect_download() as waiting:
             self(selector).click()
         waiting.value.save_as(path := self.downloads / waiting.value.suggested_filename)

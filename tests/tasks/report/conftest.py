@@ -54,12 +54,17 @@ def collection(tmp_path_factory):
     return Collection(workspace, album, run, report)
 
 
+@pytest.fixture(scope="package")
+def firefox_downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
 @pytest.fixture(scope="package", params=BROWSERS)
-def context(request):
+def context(request, firefox_downloads):
     from playwright.sync_api import Error, sync_playwright
 
     with sync_playwright() as playwright:
-        if not (browser := launch(playwright, request.param)):
+        if not (browser := launch(playwright, request.param, firefox_downloads)):
             pytest.skip(f"install {request.param} to test the report in it")
         try:
             context = browser.new_context()
@@ -72,7 +77,7 @@ def context(request):
 
 
 @pytest.fixture
-def ui(context, tmp_path):
+def ui(context, tmp_path, firefox_downloads):
     """A tab. Afterwards, it must have logged no error and asked only for the report's own files."""
     from support.report_page import DESKTOP, ReportPage
 
@@ -83,7 +88,7 @@ def ui(context, tmp_path):
     page.on("dialog", lambda dialog: errors.append(dialog))
     page.on("request", lambda request: requests.append(request.url))
     with page:
-        yield ReportPage(page, tmp_path)
+        yield ReportPage(page, tmp_path, firefox_downloads)
         page.evaluate("localStorage.clear()")
     assert errors == []
     own = ("data:", "blob:", "about:", "file:", "http://127.0.0.1:")

@@ -96,7 +96,9 @@ def test_a_double_click_zooms_in_where_it_points_and_chooses_nothing(ui, collect
 
     ui.page.mouse.dblclick(*ui.middle())
     ui.until('location.hash.endsWith("2C8")')
-    assert ui.place()[:2] == pytest.approx(point, abs=2e-3)
+    # Firefox rounds the pointer to a whole pixel, which is this much at the zoom before.
+    pixel = np.ptp(plane(collection.run), axis=0).max() / ui("#frame").bounding_box()["height"] / 4
+    assert ui.place()[:2] == pytest.approx(point, abs=pixel)
     assert "sample" not in ui.view
 
     ui.drag((0, 0), (50, 0), (100, 0))
