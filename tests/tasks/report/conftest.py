@@ -89,7 +89,8 @@ def ui(context, tmp_path, firefox_downloads):
     page.on("request", lambda request: requests.append(request.url))
     with page:
         yield ReportPage(page, tmp_path, firefox_downloads)
-        page.evaluate("localStorage.clear()")
+        if page.url != "about:blank":
+            page.evaluate("localStorage.clear()")
     assert errors == []
     own = ("data:", "blob:", "about:", "file:", "http://127.0.0.1:")
     assert [url for url in requests if not url.startswith(own)] == []

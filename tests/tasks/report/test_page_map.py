@@ -92,10 +92,10 @@ def test_a_label_stays_isolated_in_every_colouring_and_reset_undoes_all(ui, coll
 
 def test_a_double_click_zooms_in_where_it_points_and_chooses_nothing(ui, collection):
     point = plane(collection.run)[SAMPLE]
-    ui.open(collection.report, at=centred_on(point, 4))
+    ui.open(collection.report, at=centred_on(point, 4), pictures="never")
 
     ui.page.mouse.dblclick(*ui.middle())
-    ui.until('location.hash.endsWith("2C8")')
+    ui.until('location.hash.includes("2C8&")')
     # Firefox rounds the pointer to a whole pixel, which is this much at the zoom before.
     pixel = np.ptp(plane(collection.run), axis=0).max() / ui("#frame").bounding_box()["height"] / 4
     assert ui.place()[:2] == pytest.approx(point, abs=pixel)
