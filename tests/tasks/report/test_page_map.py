@@ -152,6 +152,16 @@ def test_back_returns_to_the_last_selection_and_a_link_shows_the_view(ui, collec
     expect(ui("#sample")).to_contain_text("This page has no sample “x”")
 
 
+def test_back_returns_to_a_search_that_was_cleared(ui, collection):
+    ui.open(collection.report)
+    ui("#search").fill("seven")
+    ui("#search").fill("")
+
+    ui.back()
+
+    expect(ui("#search")).to_have_value("seven")
+
+
 def test_every_match_can_be_reached_and_none_says_so(ui, collection):
     matches = [id_ for id_ in collection.run.ids.tolist() if "train/" in id_]
     ui.open(collection.report)

@@ -118,6 +118,21 @@ def test_the_keyboard_alone_finds_reviews_and_corrects(ui, collection):
     expect(ui("#pending")).to_have_text("3 corrections, not saved yet")
 
 
+def test_a_key_corrects_the_sample_that_a_row_has_opened(ui, collection):
+    ui.open(collection.report)
+    ui.tab("outliers").click()
+    ui.press("j")
+    witness = ui(".case:focus .tile").last
+    name = witness.get_attribute("title")
+
+    witness.click()
+    ui.press("x", "Escape")
+
+    expect(ui(".case .tile:focus")).to_have_attribute("title", name)
+    expect(ui(".case .tile:focus")).to_be_in_viewport()
+    assert [row["id"] for row in rows_of(ui.download("#save"))] == [name]
+
+
 def test_corrections_last_until_a_run_has_applied_them(ui, collection, workspace):
     album = shutil.copytree(collection.album.path, workspace.folder / "album")
     (table := workspace.folder / "fixes.csv").write_text(
@@ -173,7 +188,9 @@ def test_corrections_last_until_a_run_has_applied_them(ui, collection, workspace
     }
     flagged = applied.ids[Cases(applied).worst_first("mislabels")]
     assert not set(suspects.id[:3]) & set(flagged.tolist())
-    ui.open(report, list="corrections")
+    ui.open(report, list="corrections", sample=suspects.id.iloc[0])
+    # To agree with an earlier round's label must not withdraw it.
+    ui("#sample").get_by_text("Label is right").click()
     expect(ui("#saving")).to_be_hidden()
     expect(ui(".case")).to_have_count(6)
 

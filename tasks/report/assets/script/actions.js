@@ -1,7 +1,7 @@
 // The buttons that correct. Each has a key, and tells its surroundings that it "decided".
 
 import { askForLabel } from "./chooser.js";
-import { corrections, following, NO_CORRECTION } from "./corrections.js";
+import { corrections, following } from "./corrections.js";
 import { points } from "./data.js";
 import { button, div, element, isShortcut, span } from "./dom.js";
 import { counted } from "./text.js";
@@ -29,12 +29,9 @@ function toggle(key, text, isOn, turn) {
 
 function labelButton(key, text, point, label) {
   const isOn = () => correctionOf(point)[0] === label && !correctionOf(point)[1];
-  return toggle(
-    key,
-    text,
-    isOn,
-    (on) => correct([point], () => (on ? [label, false] : NO_CORRECTION)),
-  );
+  // Back to what the run read, not to nothing: that would drop an earlier round's label unseen.
+  const before = corrections.appliedTo(points.id[point]);
+  return toggle(key, text, isOn, (on) => correct([point], () => (on ? [label, false] : before)));
 }
 
 export function chooseButton(members, text) {

@@ -23,8 +23,10 @@ function bindMenu(menu, cleared = {}) {
 
 function bindSearch(field) {
   // One search is one step for Back, not one for each letter.
-  field.oninput = () =>
-    view.change({ find: field.value.trim() || null }, { minor: view.get("find") !== null });
+  field.oninput = () => {
+    const find = field.value.trim() || null;
+    view.change({ find }, { minor: find !== null && view.get("find") !== null });
+  };
   field.onkeydown = ({ key }) => {
     if (key === "Enter") gallery.visitNext();
   };

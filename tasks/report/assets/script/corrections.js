@@ -30,9 +30,9 @@ class Corrections extends EventTarget {
     });
   }
 
-  of = (id) => (this.pending.get(id) ?? this.#appliedTo(id)).slice(0, 2);
-  #appliedTo = (id) => this.applied.get(id) ?? NO_CORRECTION;
-  isPending = (id) => !isSame(this.of(id), this.#appliedTo(id));
+  of = (id) => (this.pending.get(id) ?? this.appliedTo(id)).slice(0, 2);
+  appliedTo = (id) => this.applied.get(id) ?? NO_CORRECTION;
+  isPending = (id) => !isSame(this.of(id), this.appliedTo(id));
 
   /** The ids with a correction, or one that is withdrawn: the latest first. */
   get ids() {
@@ -65,7 +65,7 @@ class Corrections extends EventTarget {
   #set(changes) {
     for (const [id, correction] of changes) {
       this.pending.delete(id);
-      if (!isSame(correction, this.#appliedTo(id))) {
+      if (!isSame(correction, this.appliedTo(id))) {
         this.pending.set(id, [...correction, packed.run]);
       }
     }
@@ -77,7 +77,7 @@ class Corrections extends EventTarget {
     try {
       const kept = JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? { pending: [] };
       // Only a later run can have applied a correction: an old report must not drop one.
-      const isDone = ([id, each]) => each[2] < packed.run && isSame(each, this.#appliedTo(id));
+      const isDone = ([id, each]) => each[2] < packed.run && isSame(each, this.appliedTo(id));
       this.pending = new Map(kept.pending.filter((each) => !isDone(each)));
       this.undos = kept.run === packed.run ? kept.undos : [];
       this.isSaved = Boolean(kept.isSaved);

@@ -133,9 +133,11 @@ export function startReview() {
     "decided",
     ({ target }) => isKeyed && leaveRow(target.closest(".case"), 1),
   );
-  rowList.onkeydown = (event) => {
+  byId("findings").onkeydown = (event) => {
+    if (!isShortcut(event)) return;
     const row = event.target.closest(".case");
-    if (!row || !isShortcut(event)) return;
+    if (!row && event.key === "j") rowList.firstElementChild?.focus();
+    if (!row) return;
     isKeyed = true;
     const step = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 }[event.key];
     if (!step) return pressKeyed(event, row);

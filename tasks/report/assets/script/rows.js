@@ -4,7 +4,8 @@ import { actionsFor, chooseButton, excludeButton, keepButton } from "./actions.j
 import { corrections, NO_CORRECTION } from "./corrections.js";
 import { points } from "./data.js";
 import { button, div, element, note, span } from "./dom.js";
-import { goTo, revealMap } from "./map.js";
+import { revealMap } from "./map.js";
+import { openSample } from "./sample.js";
 import { selectOnly } from "./selection.js";
 import { counted, grouped } from "./text.js";
 import { correctionInWords, tile } from "./tiles.js";
@@ -12,7 +13,7 @@ import { correctionInWords, tile } from "./tiles.js";
 const MOST_ABREAST = 9;
 
 const reasonOf = (text) => element("p", { className: "reason" }, text);
-const withPart = (point) => tile(point, goTo, points.part[point]);
+const withPart = (point) => tile(point, openSample, points.part[point]);
 
 export const mapButton = (text, filter) =>
   button(text, () => {

@@ -1,6 +1,7 @@
 // The side panel: one sample, what the run says of it, and its neighbours.
 
 import { actionsFor } from "./actions.js";
+import { document } from "./browser.js";
 import { lists, points } from "./data.js";
 import { button, byId, div, element, note, refill } from "./dom.js";
 import { goTo } from "./map.js";
@@ -38,10 +39,22 @@ function findingsOf(point) {
   });
 }
 
+/** What had the focus in a list when the panel took it. */
+let opener;
+
+/** From a list. The focus comes along, or a key would correct the row and not the sample shown. */
+export function openSample(point) {
+  opener = document.activeElement;
+  goTo(point);
+  byId("sample").focus({ preventScroll: true });
+}
+
 export function showSample() {
   const [panel, point] = [byId("sample"), chosenPoint()];
   panel.scrollTop = 0;
   if (point === undefined) {
+    if (panel.contains(document.activeElement)) opener?.focus();
+    opener = undefined;
     const lost = view.get("sample") !== null &&
       note(`This page has no sample “${view.get("sample")}”.`);
     return refill(panel, lost, byId("help").content.cloneNode(true));
