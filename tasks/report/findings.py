@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.tasks.display.text import one_line
 from anlle.tasks.results.cases import KINDS, TITLES, Case, Cases, Kind
 
 _ABOUT: dict[Kind, str] = {
@@ -48,7 +49,7 @@ class Findings:
         """`absent` are the ids that the run does not hold, such as removed ones."""
         return [
             {
-                "message": alert.message,
+                "message": one_line(alert.message),
                 "points": point_of[inputs[inputs >= 0]].tolist(),
                 "absent": [alert.ids[i] for i in np.flatnonzero(inputs < 0)],
             }
@@ -63,7 +64,7 @@ class Findings:
             flagged = [each for each in case.inputs if each in counted]
             return {
                 "points": point_of[case.inputs].tolist(),
-                "reason": case.reason,
+                "reason": one_line(case.reason),
                 "witnesses": point_of[case.witnesses].tolist(),
             } | ({} if flagged == case.inputs else {"flagged": point_of[flagged].tolist()})
 

@@ -23,6 +23,7 @@ from anlle.tasks.display.record_text import (
     reading_lines,
     suggestion_figures,
 )
+from anlle.tasks.display.text import one_line
 from anlle.tasks.report import charts
 from anlle.tasks.report.confusion import Confusion
 from anlle.tasks.report.findings import Findings
@@ -72,7 +73,7 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"grouped": "{:,}".format, "asdict": asdict}
+    environment.filters |= {"grouped": "{:,}".format, "asdict": asdict, "one_line": one_line}
     return environment.from_string(_asset("report.html.jinja")).render(
         run=run,
         record=record,

@@ -26,6 +26,7 @@ function refreshBar(bar) {
 export function startSaving() {
   following(byId("saving"), refreshBar);
   byId("undo").onclick = () => corrections.undo();
+  byId("understood").onclick = () => (byId("how-to-apply").hidden = true);
   byId("save").onclick = saveCorrections;
   document.addEventListener("keydown", (event) => {
     const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z" && !isTyping(event);
