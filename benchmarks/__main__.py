@@ -18,6 +18,7 @@ from benchmarks import (
     reading,
     report,
     scale,
+    search,
     speed,
     usps,
 )
@@ -32,6 +33,7 @@ CASES = {
     "few-labels": labels.few,
     "findings": findings.findings,
     "findings-cost": findings.cost,
+    "search": search.search,
     "usps": usps.usps,
     "peer": speed.peer,
     "fashion": speed.fashion,

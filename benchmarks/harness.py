@@ -79,6 +79,19 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
+def use_release(folder: str | None) -> None:
+    """From now on, import anlle from the release that is installed in `folder`, if one is given."""
+    if folder is None:
+        return
+    sys.path.insert(0, folder)
+    for name in [name for name in sys.modules if name.partition(".")[0] == "anlle"]:
+        del sys.modules[name]
+    import anlle
+
+    if not Path(anlle.__file__).is_relative_to(folder):
+        raise RuntimeError(f"ANLLE_EARLIER ({folder}) holds no importable anlle.")
+
+
 def shares(run: Measured) -> str:
     """The stages that took a twentieth of a run or more."""
     parts = {stage["name"]: stage["seconds"] / run.seconds for stage in run.result["stages"]}

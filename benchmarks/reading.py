@@ -2,14 +2,13 @@
 
 import hashlib
 import os
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Line, apart, isolated
+from benchmarks.harness import Line, apart, isolated, use_release
 
 _WIDTH = 784
 
@@ -44,17 +43,11 @@ def _write(path: Path, kind: str, n_rows: int) -> None:
 
 
 def _scan(path: Path, release: str | None) -> Callable[[], str]:
-    if release is not None:
-        sys.path.insert(0, release)
-        for name in [name for name in sys.modules if name.partition(".")[0] == "anlle"]:
-            del sys.modules[name]
+    use_release(release)
     from anlle.configs.loading import load_config
     from anlle.lle_ops.blocks.runner import Budget
     from anlle.lle_ops.blocks.samples import content_hashes
     from anlle.tasks.sources import opening
-
-    if release is not None and not Path(opening.__file__).is_relative_to(release):
-        raise RuntimeError(f"ANLLE_EARLIER ({release}) holds no importable anlle.")
 
     class Sink:
         """Hashes the samples, as a run does, but stores nothing."""

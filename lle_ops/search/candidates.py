@@ -10,7 +10,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.runner import Block, Runner, joined
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.search import all_pairs, exact
+from anlle.lle_ops.search import all_pairs, bounded, exact
 
 # Squares of smaller distances underflow float64.
 _SMALLEST_DISTANCE = 1e-145
@@ -68,13 +68,18 @@ def find(points: Rows, width: int | None, runner: Runner) -> Candidates:
     """Every point's candidates among the others."""
     if width is None:
         return find_for(points, points, None, runner, own=np.arange(points.shape[0]))
-    return Candidates.join(exact.search_all(points, width, runner))
+    found = bounded.search(points, points, width, runner, np.arange(points.shape[0]))
+    return (
+        Candidates(**found) if found else Candidates.join(exact.search_all(points, width, runner))
+    )
 
 
 def find_for(
     queries: Rows, points: Rows, width: int | None, runner: Runner, own: Array | None = None
 ) -> Candidates:
     """The queries' candidates among `points`, leaving out each query's `own` row (-1 for none)."""
+    if width and (found := bounded.search(queries, points, width, runner, own)):
+        return Candidates(**found)
     budget = runner.budget
     spans = budget.spans(queries.shape[0], row_bytes(points, width), per_worker=2)
     job = partial(_find_span, queries, points, width, budget.job_memory)

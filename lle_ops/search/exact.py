@@ -17,7 +17,7 @@ from anlle.lle_ops.search.tiles import Frame, Operand, Precision, Shortlist, com
 
 # Beyond about this many features a k-d tree visits most of its leaves.
 TREE_FEATURES = 10
-_SPARE = 8
+SPARE = 8
 _SPAN_ROWS = 16_384
 
 # From queries and a width to the listed points and a lower bound on the others' squared distances.
@@ -26,7 +26,7 @@ Lister = Callable[[Array, int], tuple[Array, Array]]
 
 def row_bytes(points: Rows, k: int) -> int:
     """The memory that searching for one query takes."""
-    return 2 * points.shape[1] * (points.dtype.itemsize + 8) + 64 * (k + _SPARE)
+    return 2 * points.shape[1] * (points.dtype.itemsize + 8) + 64 * (k + SPARE)
 
 
 def search_block(
@@ -39,7 +39,7 @@ def search_block(
     else:
         by_tiles = partial(_list_by_tiles, points, Frame.around(points), memory)
         first, retry = partial(by_tiles, np.float32), partial(by_tiles, np.float64)
-        spare = _SPARE
+        spare = SPARE
     listed = first(queries, min(k + spare + (own is not None), points.shape[0]))
     return _settle(queries, points, k, own, listed, retry, memory)
 
@@ -52,7 +52,7 @@ def search_all(points: Rows, k: int, runner: Runner) -> list[Block]:
         spans = runner.budget.spans(n, row_bytes(points, k), per_worker=1, most=n)
         return runner.run([partial(_search_span, points, span, k, memory) for span in spans])
 
-    frame, width = Frame.around(points), min(k + _SPARE, n - 1)
+    frame, width = Frame.around(points), min(k + SPARE, n - 1)
     spans = runner.budget.spans(n, 64 * width, most=_SPAN_ROWS)
     runner.expect(len(spans) * (len(spans) + 3) // 2)
     product = partial(_compare_spans, points, frame, width, memory)
@@ -71,14 +71,29 @@ def search_all(points: Rows, k: int, runner: Runner) -> list[Block]:
     )
 
 
+def settle_listed(
+    queries: Array,
+    points: Rows,
+    k: int,
+    own: Array | None,
+    listed: tuple[Array, Array],
+    memory: int,
+) -> dict[str, Array]:
+    """As `search_block`, from shortlists and a lower bound on the others' squared distances."""
+
+    def retry(doubtful: Array, width: int) -> tuple[Array, Array]:
+        return _list_by_tiles(points, Frame.around(points), memory, np.float64, doubtful, width)
+
+    return _settle(queries, points, k, own, listed, retry, memory)
+
+
 def measure(queries: Array, points: Rows, indices: Array, memory: int) -> tuple[Array, Array]:
     """Squared distances to the listed points, and those points, each row in rising order."""
-    squared = np.empty(indices.shape)
+    squared, are_bytes = np.empty(indices.shape), queries.dtype == points.dtype == np.uint8
+    kernel = kernels.squared_byte_distances if are_bytes else kernels.squared_distances
     for part in slices(len(queries), gather_size(points, indices.shape[1], memory)):
         held, positions = gather(points, indices[part])
-        squared[part] = kernels.squared_distances(
-            computable(queries[part]), computable(held), positions
-        )
+        squared[part] = kernel(computable(queries[part]), computable(held), positions)
     indices = indices.copy()
     kernels.sort_rows(squared, indices)
     return squared, indices
@@ -194,7 +209,7 @@ def _settle(
             kernels.sort_rows(squared, indices)
     found = {"indices": indices[:, :k].copy(), "distances": np.sqrt(squared[:, :k])}
     doubtful = np.flatnonzero(~(squared[:, k - 1] < listed[1]))
-    wider = min(2 * width + _SPARE, points.shape[0])
+    wider = min(2 * width + SPARE, points.shape[0])
     for part in slices(len(doubtful), memory // row_bytes(points, wider)):
         rows = doubtful[part]
         if wider == points.shape[0]:

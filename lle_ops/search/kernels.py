@@ -5,6 +5,9 @@ import numpy as np
 from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array
 
+# So many squares of bytes fit 32 bits.
+_BYTES_AT_ONCE = 1 << 15
+
 
 @compiled(fastmath={"reassoc", "contract"})
 def centre_rows(block: Array, centre: Array, scale: float, out: Array, norms: Array) -> None:
@@ -37,6 +40,22 @@ def squared_distances(queries: Array, points: Array, indices: Array) -> Array:
 
 
 @compiled()
+def squared_byte_distances(queries: Array, points: Array, indices: Array) -> Array:
+    """`squared_distances` for uint8: the same exact sums, from narrower numbers."""
+    out = np.zeros(indices.shape)
+    for i in range(indices.shape[0]):
+        for j in range(indices.shape[1]):
+            for start in range(0, queries.shape[1], _BYTES_AT_ONCE):
+                part = slice(start, start + _BYTES_AT_ONCE)
+                query, point, total = queries[i, part], points[indices[i, j], part], np.int32(0)
+                for f in range(len(query)):
+                    difference = np.int16(np.int16(query[f]) - np.int16(point[f]))
+                    total = np.int32(total + np.int32(difference) * np.int32(difference))
+                out[i, j] += total
+    return out
+
+
+@compiled()
 def sort_rows(values: Array, indices: Array) -> None:
     """Sort each row by value, then by index. Rows arrive nearly sorted, hence insertion."""
     for i in range(values.shape[0]):
@@ -50,7 +69,7 @@ def sort_rows(values: Array, indices: Array) -> None:
 
 
 @compiled(inline="always")
-def _replace_largest(values: Array, indices: Array, row: int, value: float, index: int) -> None:
+def replace_largest(values: Array, indices: Array, row: int, value: float, index: int) -> None:
     """Put a value in place of the root of the max-heap `values[row]`."""
     size = values.shape[1]
     at = 0
@@ -98,7 +117,7 @@ def merge_tile(
                 if not flags[j]:
                     continue
                 if line[j] < row_values[i, 0]:
-                    _replace_largest(row_values, row_indices, i, line[j], first_column + j)
+                    replace_largest(row_values, row_indices, i, line[j], first_column + j)
                 if line[j] < column_roots[j]:
-                    _replace_largest(column_values, column_indices, j, line[j], first_row + i)
+                    replace_largest(column_values, column_indices, j, line[j], first_row + i)
                     column_roots[j] = column_values[j, 0]

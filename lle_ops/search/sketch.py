@@ -1,0 +1,75 @@
+"""Two cheap stand-ins for a point, whose distances bound the true ones.
+
+Its *code* rounds each feature to one of 256 levels. Distances between codes are exact sums of
+integers, and differ from the true ones by the two rounding errors at most.
+
+Its *short vector* is the code on a few principal axes, with the length of the remainder as one more
+coordinate. Distances between short vectors never exceed those between the codes.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from anlle.lle_ops.blocks.compiled import compiled
+from anlle.lle_ops.blocks.rows import Array, computable, slices
+
+# Codes are padded to a multiple of this, which one step of their distance takes at once.
+CODE_LANES = 64
+_TOP_LEVEL = 255
+_VALUES_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True)
+class Sketcher:
+    """A code's level is (x - `low`) / `step`. `centre` is in levels, and `axes` are orthonormal."""
+
+    low: Array
+    step: float
+    centre: Array
+    axes: Array
+
+    @classmethod
+    def spanning(cls, low: Array, high: Array, centre: Array, axes: Array) -> Self:
+        """For features between `low` and `high`. All have one step, so that distances keep."""
+        step = float((high - low).max()) / _TOP_LEVEL
+        return cls(low, step, (centre - low) / step, axes)
+
+    def __call__(self, block: Array) -> dict[str, Array]:
+        """The rows' `codes`, their rounding `error` in levels, and their `short` vectors."""
+        n, n_features = block.shape
+        codes = np.zeros((n, n_features + -n_features % CODE_LANES), np.uint8)
+        error, short = np.empty(n), np.empty((n, self.axes.shape[1] + 1), np.float32)
+        _round(computable(block), self.low, 1 / self.step, codes, error)
+        for part in slices(n, _VALUES_AT_ONCE // n_features):
+            short[part] = shortened(codes[part, :n_features] - self.centre, self.axes)
+        return {"codes": codes, "error": error, "short": short}
+
+
+def shortened(centred: Array, axes: Array) -> Array:
+    """(n, n_axes + 1) short vectors."""
+    along = centred @ axes
+    rest = np.einsum("ij,ij->i", centred, centred) - np.einsum("ij,ij->i", along, along)
+    return np.column_stack([along, np.sqrt(rest.clip(min=0))])
+
+
+def principal_axes(centred: Array, count: int) -> Array:
+    """(n_features, count) orthonormal axes, roughly the leading ones. Any give true bounds."""
+    sample = centred.astype(np.float32)
+    basis = np.linalg.qr(sample.T @ (sample @ sample[:count].T))[0]
+    along = sample @ basis
+    leading = basis @ np.linalg.eigh(along.T @ along)[1][:, ::-1]
+    return np.linalg.qr(leading.astype(float))[0]
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _round(block: Array, low: Array, per_step: float, codes: Array, error: Array) -> None:
+    for i in range(len(block)):
+        total = 0.0
+        for f in range(block.shape[1]):
+            exact = (block[i, f] - low[f]) * per_step
+            level = np.rint(min(max(exact, 0.0), _TOP_LEVEL))
+            codes[i, f] = np.int32(level)
+            total += (exact - level) ** 2
+        error[i] = total**0.5
