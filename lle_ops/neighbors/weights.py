@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from anlle.lle_ops.blocks.rows import Array, Rows, gather, gather_size, slices
 from anlle.lle_ops.blocks.runner import Block, Runner, joined
@@ -44,6 +45,38 @@ def solve_weights(points: Rows, graph: Graph, reg: float, runner: Runner) -> Wei
     """
     blocks = over_neighborhoods(partial(_solve_span, reg), points, graph, runner)
     return Weights(joined(blocks, "weights"), joined(blocks, "error"))
+
+
+def update_weights(
+    points: Rows,
+    graph: Graph,
+    reg: float,
+    runner: Runner,
+    earlier: tuple[csr_array, Array],
+    before: Array,
+) -> Weights:
+    """`solve_weights`, given the `earlier` W and errors. `before` is each row's there, or -1.
+
+    A row keeps its weights if it has the same neighbours, which then come in the same order.
+    """
+    (known, known_error), counts, indices = earlier, graph.counts, graph.indices[:]
+    same = (before >= 0) & (np.diff(known.indptr)[before] == counts)
+    starts = np.cumsum(counts) - counts
+    was = np.repeat(known.indptr[before] - starts, counts) + np.arange(len(indices))
+    was = was.clip(0, known.nnz - 1)
+    same &= np.logical_and.reduceat(known.indices[was] == before[indices], starts)
+    values, error = known.data[was], known_error[before]
+
+    rows, budget, jobs = np.flatnonzero(~same), runner.budget, []
+    edges = np.flatnonzero(np.repeat(~same, counts))
+    open_ = Graph.from_counts(counts[rows], indices[edges])
+    for span in budget.spans(len(rows), row_bytes(points, int(counts.max()))):
+        jobs.append(
+            partial(_solve_rows, reg, points, rows[span], *open_.part(span), budget.job_memory)
+        )
+    if blocks := runner.run(jobs):
+        values[edges], error[rows] = joined(blocks, "weights"), joined(blocks, "error")
+    return Weights(values, error)
 
 
 def over_neighborhoods(
@@ -95,6 +128,12 @@ def _solve_span(
     reg: float, points: Rows, graph: Graph, memory: int, span: slice
 ) -> dict[str, Array]:
     return weights_block(points[span], points, *graph.part(span), reg, memory)
+
+
+def _solve_rows(
+    reg: float, points: Rows, rows: Array, counts: Array, indices: Array, memory: int
+) -> dict[str, Array]:
+    return weights_block(points[rows], points, counts, indices, reg, memory)
 
 
 def _solve(

@@ -1,5 +1,7 @@
 """W, and how well it reconstructs each row."""
 
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
     Attribute,
@@ -19,16 +21,34 @@ class WeightsView(View):
 
 
 def compute(context: Context) -> Result:
-    from anlle.lle_ops.neighbors.weights import solve_weights
+    from anlle.lle_ops.neighbors.weights import solve_weights, update_weights
 
     neighbors = context.input(NeighborsView)
     graph = neighbors.graph()
     reg = neighbors.rule().regulariser(context.settings.get("weights.reg"))
-    solved = solve_weights(neighbors.points, graph, reg, context.runner)
+    earlier, before = context.earlier(WeightsView), None
+    if earlier and (earlier.reg, earlier.version) == (reg, context.recipe.version):
+        before = _rows_before(NeighborsView.behind(earlier), neighbors)
+    if earlier and before is not None:
+        known = earlier.W.load(), earlier.error[:]
+        solved = update_weights(neighbors.points, graph, reg, context.runner, known, before)
+    else:
+        solved = solve_weights(neighbors.points, graph, reg, context.runner)
     return Result(
         {
             WeightsView.W: graph.matrix(solved.values),
             WeightsView.error: solved.error,
             WeightsView.reg: reg,
-        }
+        },
+        updated=before is not None,
     )
+
+
+def _rows_before(then: NeighborsView, now: NeighborsView) -> Array | None:
+    """Each row's earlier one, if the earlier graph is whole, alike, and of the same vectors."""
+    if then.group.damage() or (then.family, then.settings) != (now.family, now.settings):
+        return None
+    # Where a neighbourhood is much of the collection, any change reaches it.
+    if now.rule().width is None or then.key == now.key:
+        return None
+    return lookup(then.hashes, now.hashes)
