@@ -64,11 +64,6 @@ class Cost:
     def is_dense(self) -> bool:
         return bool(self.entries.nnz > _DENSE_SHARE * self.size**2)
 
-    @property
-    def most_entries(self) -> int:
-        """An upper bound on the non-zeros of M."""
-        return min(int(np.square(np.diff(self.entries.indptr), dtype=float).sum()), self.size**2)
-
     @cached_property
     def norm_bound(self) -> float:
         """‖A‖₁‖A‖∞, an upper bound on M's largest eigenvalue."""
@@ -134,10 +129,6 @@ class Assembled(Cost):
     def as_coordinates(self, vectors: Array) -> Array:
         coordinates: Array = vectors / np.sqrt(self.mass / self.mass.mean())[:, None]
         return coordinates
-
-    @property
-    def most_entries(self) -> int:
-        return int(self.entries.nnz)
 
     @cached_property
     def norm_bound(self) -> float:

@@ -1,4 +1,7 @@
-"""The cost: LLE's sparse factor A and, while it is small, M = AᵀA; or another method's M."""
+"""The cost: LLE's sparse factor A, or another method's M.
+
+No solver needs LLE's M = AᵀA, which is many times larger, so it is assembled for whoever asks.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -19,12 +22,9 @@ from anlle.tasks.stages.weights import WeightsView
 if TYPE_CHECKING:
     from anlle.lle_ops.eigen.cost import Cost
 
-# About 50 MB. No solver needs AᵀA, so past this it is assembled only for whoever asks.
-M_ENTRIES = 4_000_000
-
 
 class MatrixView(View):
-    """A stored `Cost`: either `A`, or `M` with its `mass`."""
+    """A stored `Cost`: either `A`, or `M` with its `mass`. The first release stored both."""
 
     A = Maybe(Sparse("row"))
     M = PerDimension(Maybe(Sparse("row")))
@@ -64,7 +64,7 @@ def compute(context: Context) -> Result:
     method, matrices = METHODS.load(context.settings["embedding.method"])(), {}
     for key, dimension in separate_dimensions(context.settings, 0).items():
         cost = method.cost(local, dimension)
-        if isinstance(cost, Assembled) or cost.most_entries <= M_ENTRIES:
+        if isinstance(cost, Assembled):
             matrices[key] = cost.matrix()
     return Result(
         {

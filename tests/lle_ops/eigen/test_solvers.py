@@ -68,7 +68,6 @@ def test_the_cost_is_the_square_of_i_minus_w(k):
     assert_allclose(cost @ vectors, expected @ vectors, atol=1e-11)
     assert_allclose(cost.projected(vectors), vectors.T @ expected @ vectors, rtol=1e-10)
     assert cost.norm_bound >= np.linalg.norm(expected, 2)
-    assert cost.most_entries >= np.count_nonzero(expected)
 
 
 @pytest.mark.usefixtures("route")

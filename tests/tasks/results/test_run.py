@@ -3,7 +3,6 @@ import pytest
 
 from anlle.tasks.display.figures import rendered
 from anlle.tasks.inspection.map_plot import map_figure
-from anlle.tasks.stages import matrix
 from anlle.tasks.stages.project import ProjectView
 from support.data import digits, swiss_roll
 from support.workspace import Workspace
@@ -51,8 +50,7 @@ def test_the_graph_w_and_m_agree(run):
 
 
 @pytest.mark.slow
-def test_m_is_assembled_when_it_is_not_stored(workspace, monkeypatch):
-    monkeypatch.setattr(matrix, "M_ENTRIES", 0)
+def test_m_is_assembled_when_it_is_not_stored(workspace):
     run = workspace.open(workspace.run(swiss_roll(100)[0]))
     assert "M_data" not in run.stage("matrix")
     factor = np.eye(len(run.graph_ids)) - run.weights().toarray()
