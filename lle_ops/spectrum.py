@@ -1,6 +1,8 @@
 """The eigenvectors of every component, made unique and related to the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import eigh, qr, svd
@@ -63,6 +65,7 @@ def find_spectrum(
     start: Array | None = None,
     *,
     linear: bool = False,
+    checkpoint: Callable[[Array], None] = lambda start: None,
 ) -> tuple[Spectrum, list[str]]:
     """Solve M v = λ v on each connected component; also return the solver that each one took.
 
@@ -71,8 +74,9 @@ def find_spectrum(
     eigenvalues are fixed, so that every solver gives the same answer.
 
     `cost` is M (n, n), and `points` (n, n_features) are those of the n graph rows. `start` may hold
-    approximate eigenvectors, a column each. With `linear`, v must be a linear function of the
-    features, and all components share one problem.
+    approximate eigenvectors, a column each, and `checkpoint` gets a better `start` now and then.
+    With `linear`, v must be a linear function of the features, and all components share one
+    problem.
     """
     component = np.zeros(cost.size, np.int32) if linear else found.components.component
     origin = projection = None
@@ -83,6 +87,11 @@ def find_spectrum(
     means = np.empty((len(groups), points.shape[1]))
     edges = found.graph.pattern() if found.is_sheet else None
     solvers = []
+
+    def keep(rows: Array, approximate: Array) -> None:
+        vectors[rows, : approximate.shape[1]] = approximate[:, :dimension]
+        checkpoint(vectors)
+
     for c, rows in enumerate(groups):
         part, kept = cost.among(rows), min(dimension, len(rows) - 1)
         if linear:
@@ -91,7 +100,9 @@ def find_spectrum(
         else:
             closed = _closed_groups(part, found.components.closed[rows])
             n_null, guess = len(closed) - 1, None if start is None else start[rows]
-            problem = Problem(part, max(kept, n_null), closed, guess, budget.workers)
+            problem = Problem(
+                part, max(kept, n_null), closed, guess, budget.workers, partial(keep, rows)
+            )
             pairs, solver = smallest_eigenpairs(problem)
             pairs = replace(pairs, vectors=part.as_coordinates(pairs.vectors))
         inliers = ~outliers(found.nearest[rows])

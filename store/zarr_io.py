@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import zarr
-from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 
 from anlle.lle_ops.blocks.rows import Rows, slices
 from anlle.store.files import draft_beside, flush, remove
@@ -21,16 +21,24 @@ _CHUNK_BYTES = 1 << 21
 
 
 def write_group(
-    path: Path, variables: Variables, attrs: Mapping[str, Any], *, durable: bool = True
+    path: Path,
+    variables: Variables,
+    attrs: Mapping[str, Any],
+    *,
+    durable: bool = True,
+    packed: bool = False,
 ) -> Group:
     """Write a draft, seal it with its manifest, and move it to `path` in one step.
 
-    `durable` flushes it first, so that it survives a power cut.
+    `durable` flushes it first, so that it survives a power cut. `packed` compresses whole numbers,
+    whose rows can then no longer be read in place. Floats would hardly shrink.
     """
     draft = draft_beside(path)
     try:
         draft.mkdir(parents=True)
-        layouts = {name: _write_array(draft, name, *item) for name, item in variables.items()}
+        layouts = {
+            name: _write_array(draft, name, *item, packed) for name, item in variables.items()
+        }
         (draft / METADATA).write_text(group_metadata(attrs, layouts))
         _seal(draft, durable=durable)
         remove(path)
@@ -49,19 +57,21 @@ def group_metadata(attrs: Mapping[str, Any], layouts: Mapping[str, Any]) -> str:
     return json.dumps(group | {"consolidated_metadata": inline}, indent=1, allow_nan=False)
 
 
-def _write_array(folder: Path, name: str, dims: str, values: Rows) -> Any:
+def _write_array(folder: Path, name: str, dims: str, values: Rows, packed: bool) -> Any:
     n_rows, *row_shape = values.shape
     is_text = values.dtype.kind in "TU"
     row_bytes = max(math.prod(row_shape), 1) * (64 if is_text else values.dtype.itemsize)
     n_chunks = max(math.ceil(n_rows * row_bytes / _CHUNK_BYTES), 1)
     chunk_rows = max(math.ceil(n_rows / n_chunks), 1)
+    compressors: list[Any] = [ZstdCodec()] if is_text else []
+    if packed and values.dtype.kind == "i":
+        compressors = [BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")]
     array = zarr.create_array(
         folder / name,
         shape=values.shape,
         dtype=str if is_text else values.dtype,
         chunks=(chunk_rows, *(max(size, 1) for size in row_shape)),
-        # Numbers stay uncompressed: they hardly shrink, and single rows can be read in place.
-        compressors=[ZstdCodec(), Crc32cCodec()] if is_text else [Crc32cCodec()],
+        compressors=[*compressors, Crc32cCodec()],
         dimension_names=dims.split(),
         config={"write_empty_chunks": True},
     )

@@ -5,6 +5,7 @@ residuals. Converged vectors stay in the search space, but cost no more filterin
 """
 
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -30,6 +31,7 @@ _STALL = 4
 _FIRST_EIGENVALUE = 1e-3
 _DEPENDENT = 1e-12
 _BAND_ROWS = 4096
+_CHECKPOINT_SECONDS = 30.0
 
 
 def solve(problem: Problem, make_filter: Callable[[Cost], Filter], products: float) -> Array:
@@ -55,6 +57,7 @@ class _Iteration:
     def run(self, most_products: float) -> Array:
         count, block = self.problem.count, self.block
         space, spent, history, worst = self._start(), 0, [], []
+        saved_at = time.monotonic()
         for step in range(_STEPS):
             values, combination = self._rayleigh_ritz(space)
             vectors, residuals = self._vectors_and_residuals(space, combination, values)
@@ -65,6 +68,9 @@ class _Iteration:
             logger.info("Eigensolver: step %d, residual %.1e of the tolerance", step, history[-1])
             if history[-1] <= 1:
                 return vectors[:, :count]
+            if time.monotonic() - saved_at >= _CHECKPOINT_SECONDS:
+                self.problem.checkpoint(vectors[:, :count])
+                saved_at = time.monotonic()
             if step > 2 * _PATIENCE and min(history[-_PATIENCE:]) > min(history[:-_PATIENCE]) / 10:
                 raise RouteFailed("it stopped making progress")
             # The first wanted eigenvalues may be a null space, which says nothing of the rest.

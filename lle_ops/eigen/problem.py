@@ -1,6 +1,7 @@
 """The eigenproblem of one connected component, and what counts as solving it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import eigh, qr
@@ -31,7 +32,8 @@ class Eigenpairs:
 class Problem:
     """The `count` smallest eigenpairs of `cost` orthogonal to its trivial vector.
 
-    `closed` lists the rows of each closed group; `start` may hold approximate eigenvectors.
+    `closed` lists the rows of each closed group; `start` may hold approximate eigenvectors. A
+    long iteration hands `checkpoint` such vectors now and then.
     """
 
     cost: Cost
@@ -39,6 +41,7 @@ class Problem:
     closed: list[Array]
     start: Array | None = None
     workers: int = 1
+    checkpoint: Callable[[Array], None] = lambda vectors: None
 
     def reordered(self, order: Array) -> "Problem":
         """The same problem, in which row i is this one's row `order[i]`."""
@@ -46,7 +49,13 @@ class Problem:
         inverse[order] = np.arange(len(order))
         start = None if self.start is None else self.start[order]
         closed = [inverse[rows] for rows in self.closed]
-        return Problem(self.cost.reordered(order, inverse), self.count, closed, start, self.workers)
+        return replace(
+            self,
+            cost=self.cost.reordered(order, inverse),
+            closed=closed,
+            start=start,
+            checkpoint=lambda vectors: self.checkpoint(vectors[inverse]),
+        )
 
     def pairs_within(self, span: Array) -> Eigenpairs:
         """The best approximations that the columns of `span` allow (Rayleigh-Ritz)."""

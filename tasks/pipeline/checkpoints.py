@@ -5,14 +5,16 @@ from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Block, Budget, Job
 from anlle.store.groups import Group
 from anlle.store.keys import digest
 from anlle.tasks.executors.scheduler import Scheduler
+from anlle.tasks.stages.context import Checkpoints
 
 
 @dataclass
-class CheckpointRunner:
+class CheckpointRunner(Checkpoints):
     """Jobs are known by their number, which a stage reproduces given the same budget and `basis`.
 
     `basis` is the key of the earlier result that the stage may build on.
@@ -51,6 +53,15 @@ class CheckpointRunner:
 
     def expect(self, n_jobs: int) -> None:
         self._expected = self._issued + n_jobs
+
+    def save(self, name: str, state: Array) -> None:
+        _run_and_store(lambda: {"state": state}, self.folder / name)
+
+    def load(self, name: str) -> Array | None:
+        if (saved := Group(self.folder / name)).damage():
+            return None
+        self.resumed = True
+        return saved["state"][:]
 
     def _advance(self, count: int) -> None:
         self._done += count

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from anlle.configs.schema import Config
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, Runner
 from anlle.store.groups import Group
 from anlle.store.records import RunRecord
@@ -14,6 +15,16 @@ from anlle.tasks.stages.fields import Contents, Field
 from anlle.tasks.stages.view import View
 
 V = TypeVar("V", bound=View)
+
+
+class Checkpoints:
+    """Where an iteration leaves its state for the next attempt at its stage. This one forgets."""
+
+    def save(self, name: str, state: Array) -> None:
+        pass
+
+    def load(self, name: str) -> Array | None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,7 @@ class Context:
     scan: Group | None = None
     earlier_key: str | None = None
     progress: Callable[[int, int], None] = lambda done, total: None
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The smallest eigenvectors of M, as the solver gave them: unscaled and unaligned."""
 
 from dataclasses import fields
+from functools import partial
 from typing import TYPE_CHECKING
 
 from anlle.lle_ops.blocks.rows import Array
@@ -61,9 +62,17 @@ def compute(context: Context) -> Result:
     start = None if linear else _earlier_vectors(context, neighbors)
     spectra = {}
     for key, d in separate_dimensions(matrix.settings, dimension).items():
-        guess = None if key else start
+        saved, save = context.checkpoints.load(f"d{d}"), partial(context.checkpoints.save, f"d{d}")
+        guess = saved if saved is not None or key else start
         spectra[key], solvers = find_spectrum(
-            matrix.cost(key), points, found, d, context.budget, guess, linear=linear
+            matrix.cost(key),
+            points,
+            found,
+            d,
+            context.budget,
+            guess,
+            linear=linear,
+            checkpoint=save,
         )
     result = Result(
         {
