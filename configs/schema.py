@@ -103,6 +103,7 @@ class Source(Section):
     missing: Literal["error", "skip"] = "error"
     range: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
     corrections: Path | None = None
+    keep_pixels: bool = True
     max_unreadable: Annotated[float, Field(ge=0, le=1)] = 0.2
     max_missing: Annotated[float, Field(ge=0, le=1)] | None = None
 
@@ -135,6 +136,8 @@ class Features(Section):
 
     model: str | None = None
     metric: Annotated[str, AfterValidator(METRICS.check)] = "euclidean"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
 
     @model_validator(mode="after")
     def _metric_suits_the_features(self) -> Self:
@@ -281,9 +284,14 @@ class Config(Section):
             if name in own.model_fields_set and getattr(own, switch) not in values:
                 wanted = " or ".join(map(repr, values))
                 warnings.append(f"{key} has no effect unless {section}.{switch} is {wanted}.")
+        for key in _ONLY_WITH_A_MODEL if self.features.model is None else ():
+            section, name = key.split(".")
+            if name in getattr(self, section).model_fields_set:
+                warnings.append(f"{key} has no effect unless features.model is set.")
         return warnings
 
 
+_ONLY_WITH_A_MODEL = ("features.precision", "features.device", "source.keep_pixels")
 _ONLY_WITH: dict[str, tuple[str, ...]] = {
     **{f"source.{name}": ("dataset", *SURFACES) for name in ("samples", "seed", "noise")},
     "source.height": ("dataset", "swiss-roll"),

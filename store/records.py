@@ -114,6 +114,11 @@ class RunRecord(BaseModel):
     pid: int = Field(default_factory=os.getpid)
 
     @property
+    def drops_pixels(self) -> bool:
+        keeps = self.config["source"].get("keep_pixels", True)
+        return not keeps and self.config["features"]["model"] is not None
+
+    @property
     def stage_keys(self) -> dict[tuple[str, int | None], str]:
         return {(stage.name, stage.fold): stage.key for stage in self.stages}
 

@@ -25,25 +25,39 @@ def feature_settings(config: Config, shape: Sequence[int] | None = None) -> dict
     if shape is not None:
         _require_images(shape)
     files = ModelFiles.find(config.features.model)
+    if config.features.precision != "float32":
+        own["features.precision"] = config.features.precision
     return _settings_of(files, readout_of(files)) | own
 
 
 def features_of(samples: Array, config: Config, settings: Mapping[str, Any]) -> Array:
     """(n, n_features) for samples in their stored shape, by the map that `settings` describe."""
     if "features.model" in settings:
-        samples = encoded(samples, config, settings)
+        # The run may have been made on another machine, with another device.
+        samples = encoded(
+            samples, config, settings, "cpu" if config.features.device == "cpu" else "auto"
+        )
     vectors: Array = METRICS.load(settings.get("features.metric", "euclidean"))(samples)
     return vectors
 
 
-def encoded(samples: Array, config: Config, settings: Mapping[str, Any]) -> Array:
+def encoded(samples: Array, config: Config, settings: Mapping[str, Any], device: str) -> Array:
     """The model's vectors, before any metric."""
     _require_images(samples.shape[1:])
     files, readout = _model_of(config, settings)
 
+    from anlle.tasks.features.devices import Device
     from anlle.tasks.features.vision import load_encoder
 
-    return load_encoder(files, readout).encode(samples, config.compute.workers)
+    chosen = Device.named(device, settings.get("features.precision", "float32"))
+    return load_encoder(files, readout, chosen).encode(samples, config.compute.workers)
+
+
+def device_warnings(config: Config) -> list[str]:
+    """For a run that has just passed images through the model."""
+    from anlle.tasks.features.devices import Device
+
+    return Device.named(config.features.device, config.features.precision).warnings()
 
 
 def metric_family(family: str, settings: Mapping[str, Any]) -> str:
@@ -53,7 +67,8 @@ def metric_family(family: str, settings: Mapping[str, Any]) -> str:
 def model_family(sample_family: str, settings: Mapping[str, Any]) -> str:
     """The name of the family that holds the model's vectors of one family of samples."""
     model, revision, preprocessing = (settings[key] for key in _MODEL_KEYS)
-    return f"model-{digest(model, revision)}-v{preprocessing}-{sample_family}"
+    precision = [settings["features.precision"]] if "features.precision" in settings else []
+    return f"model-{digest(model, revision, *precision)}-v{preprocessing}-{sample_family}"
 
 
 def _settings_of(files: ModelFiles, readout: Readout) -> dict[str, Any]:

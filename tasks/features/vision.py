@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -13,14 +13,14 @@ import transformers
 from PIL import Image
 from transformers.utils import logging as library_logging
 
-from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import available_cores
 from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.tasks.features.devices import Device
 from anlle.tasks.features.model_files import ModelFiles
 from anlle.tasks.features.processors import load_processor
 from anlle.tasks.features.readouts import Readout
 
-# On a CPU, larger batches are slower.
-_BATCH = 4
 _LONGEST_SIDE = 1024
 # How far resampling or noise may carry values past black or white, as a share of the range.
 _OVERSHOOT = 0.25
@@ -38,28 +38,25 @@ class Encoder:
     network: Any
     readout: Readout
     pooler_is_trained: bool
-
-    @cached_property
-    def n_features(self) -> int:
-        return len(self._forward([Image.new("RGB", (224, 224))])[0])
+    device: Device
 
     def encode(self, samples: Array, threads: int | None = None) -> Array:
         """(n, n_features) float32 for n images of (height, width) or (height, width, 1 or 3)."""
-        if threads:
-            torch.set_num_threads(threads)
-        vectors = np.empty((len(samples), self.n_features), np.float32)
-        for batch in slices(len(samples), _BATCH):
-            vectors[batch] = self._forward([_picture(sample) for sample in samples[batch]])
+        vectors = np.vstack(
+            self.device.in_batches(self._forward, samples, threads or available_cores())
+        )
         if not np.isfinite(vectors).all():
             raise InputError("features.model gives NaN or infinity. Choose another model.")
         return vectors
 
-    def _forward(self, pictures: list[Image.Image]) -> Array:
-        inputs = self.processor(images=pictures, return_tensors="pt")
+    def _forward(self, samples: Array) -> Array:
+        inputs = self.processor(images=list(map(_picture, samples)), return_tensors="pt")
         # A model of both images and text, such as CLIP, has a method for its image half.
         network = getattr(self.network, "get_image_features", self.network)
-        with torch.inference_mode():
-            vectors: Array = self._pool(network(**inputs)).numpy()
+        with self.device.computing():
+            vectors: Array = (
+                self._pool(network(**inputs.to(self.device.name))).float().cpu().numpy()
+            )
         return vectors
 
     def _pool(self, output: Any) -> torch.Tensor:
@@ -80,7 +77,7 @@ class Encoder:
 
 
 @lru_cache(maxsize=1)
-def load_encoder(files: ModelFiles, readout: Readout) -> Encoder:
+def load_encoder(files: ModelFiles, readout: Readout, device: Device) -> Encoder:
     with _loading(files):
         config, processor = _describe(files)
         saved_as = (config.architectures or ["AutoModel"])[0]
@@ -110,8 +107,9 @@ def load_encoder(files: ModelFiles, readout: Readout) -> Encoder:
             )
         if readout is Readout.CLASSIFIER_INPUT:
             network.classifier = torch.nn.Identity()
-        encoder = Encoder(processor, network.eval(), readout, pooler_is_trained=not missing)
-        encoder.n_features  # noqa: B018 - a model that cannot take a lone image fails here
+        encoder = Encoder(processor, device.taking(network.eval()), readout, not missing, device)
+        # A model that cannot take a lone image fails here.
+        device.in_batches(encoder._forward, np.zeros((1, 224, 224), np.uint8), 1)
     return encoder
 
 

@@ -6,7 +6,6 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MaxNLocator
 
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
-from anlle.store.groups import as_bytes
 from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection.explain import Explanation, Neighborhood
 from anlle.tasks.results.names import REMOVED
@@ -44,7 +43,7 @@ def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> N
     cells = panel.subplots(_GRID[0], _GRID[1] + 1)
     # A model's features cannot be drawn, so there the weights are applied to the pixels.
     in_pixels = FeaturesView.of(run).family == IngestView.of(run).family
-    blend = _blend(pictures.segment_set.rows(as_bytes(hashes)), near.weights)
+    blend = _blend(pictures.values_of(hashes), near.weights)
     own = np.concatenate([pictures.of(sample.hashes), pictures.shown(blend)])
     titles = ["the sample", "its reconstruction" if in_pixels else "its neighbours, blended"]
     draw_pictures(cells[:, 0], own, titles)

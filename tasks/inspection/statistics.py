@@ -43,7 +43,9 @@ _VALUES_READ = 1 << 22
 
 
 def _ingest(run: Run, stage: IngestView) -> Statistics:
-    return {"samples": len(stage.hashes), "shape": stage.shape} | _values(stage)
+    return {"samples": len(stage.hashes), "shape": stage.shape} | (
+        {"pixels": "not kept"} if stage.thumbnails() else _values(stage)
+    )
 
 
 def _catalog(run: Run, stage: CatalogView) -> Statistics:

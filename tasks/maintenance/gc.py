@@ -16,6 +16,7 @@ from anlle.store.files import folders_in, remove, size_of
 from anlle.store.groups import DamagedError, Group
 from anlle.store.records import HoldReason, RunRecord
 from anlle.store.store import Store
+from anlle.tasks.features.thumbnails import thumbnail_family
 from anlle.tasks.sources.scanner import scan_folder
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.distances import DistancesView
@@ -93,7 +94,7 @@ def collect(
         if not dry_run:
             remove(path)
     try:
-        live = _live_samples(store, needed)
+        live = _live_samples(store, needed, kept)
     except DamagedError as error:
         logger.warning("All stored samples were kept, because %s %s.", error.path, error.problem)
         return collected
@@ -144,7 +145,7 @@ def _labels_of_fit(store: Store, record: RunRecord) -> Iterator[Path]:
                     yield group.path
 
 
-def _live_samples(store: Store, stages: set[Path]) -> dict[str, list[Array]]:
+def _live_samples(store: Store, stages: set[Path], runs: list[RunRecord]) -> dict[str, list[Array]]:
     """The hashes that these stages refer to, by family."""
     live = defaultdict(list)
     for path in stages:
@@ -156,4 +157,32 @@ def _live_samples(store: Store, stages: set[Path]) -> dict[str, list[Array]]:
             features = FeaturesView(store, Group(path))
             for family in features.families:
                 live[family].append(features.hashes)
+    for family in {IngestView.at(store, key).family for key in _ingests(runs, dropped=True)}:
+        live[thumbnail_family(family)] = live[family]
+        live[family] = _pixels_in_use(store, family, runs)
     return live
+
+
+def drop_pixels(store: Store, family: str) -> None:
+    """Purge the pixels of a family, but for those of runs that keep theirs or are unfinished."""
+    if not store.runs.damage():
+        with suppress(DamagedError):
+            in_use = _pixels_in_use(store, family, list(store.runs))
+            store.segment_set(family).compact(
+                np.unique(np.concatenate([np.empty(0, HASH), *in_use]))
+            )
+
+
+def _pixels_in_use(store: Store, family: str, runs: list[RunRecord]) -> list[Array]:
+    views = (IngestView.at(store, key) for key in _ingests(runs, dropped=False))
+    return [view.hashes for view in views if view.family == family]
+
+
+def _ingests(runs: list[RunRecord], *, dropped: bool) -> set[str]:
+    """The keys of that stage in the runs that have, or have not, given up their pixels."""
+    return {
+        key
+        for record in runs
+        if (key := record.stage_keys.get((IngestView.stage, None)))
+        and dropped == (record.state == "finished" and record.drops_pixels)
+    }

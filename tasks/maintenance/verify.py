@@ -1,11 +1,13 @@
 """Checking every file of a store against its checksum."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from anlle.store.groups import DamagedError, Group
 from anlle.store.store import Store
+from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.view import SampleView
 
 
@@ -52,6 +54,10 @@ def _suspects(store: Store) -> Iterator[tuple[Damage, Path]]:
             yield from ((damage_to(name, damage), path) for damage in damages)
         elif name in ("ingest", "features") and path in needed:
             segment_set = store.segment_set(SampleView(store, group).family)
-            if segment_set not in broken and not segment_set.holds(group.hashes).all():
-                problem = f"lacks samples of {path}: only their source has them"
-                yield Damage("samples", str(segment_set.path), problem), path
+            if segment_set in broken or segment_set.holds(group.hashes).all():
+                continue
+            with suppress(DamagedError):  # Damaged thumbnails are named above.
+                if name == "ingest" and IngestView(store, group).thumbnails():
+                    continue
+            problem = f"lacks samples of {path}: only their source has them"
+            yield Damage("samples", str(segment_set.path), problem), path

@@ -18,7 +18,7 @@ _MASS_SHARE = 0.2
 # Fewer inputs than this are a few deletions, unless they are most of the collection.
 _MANY = 10
 # These decide whether a run goes on, or where it looks, and not what it makes of a file.
-_NOT_READING = ("path", "max_missing", "max_unreadable", "corrections")
+_NOT_READING = ("path", "max_missing", "max_unreadable", "corrections", "keep_pixels")
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,9 @@ class History:
 def settings_in(config: Mapping[str, Any], sections: Sequence[str]) -> dict[str, Any]:
     """Through the schema, so that a record from before a setting existed has its default."""
     defaults = Config.model_construct(source=Source.model_construct())
-    return {
+    settings = {
         name: getattr(defaults, name).model_dump(mode="json") | config.get(name, {})
         for name in sections
     }
+    settings.get("features", {}).pop("device", None)  # Where a vector is made does not change it.
+    return settings

@@ -18,7 +18,7 @@ from anlle.store.store import Store
 from anlle.tasks.display.progress import Progress
 from anlle.tasks.executors.scheduler import Scheduler
 from anlle.tasks.graph import Facts, Recipe, Step, needs, steps_of
-from anlle.tasks.maintenance.gc import collect
+from anlle.tasks.maintenance.gc import collect, drop_pixels
 from anlle.tasks.output.folder import OutputFolder
 from anlle.tasks.pipeline.checkpoints import CheckpointRunner
 from anlle.tasks.pipeline.fill_record import fill_record
@@ -26,6 +26,7 @@ from anlle.tasks.pipeline.growth_alerts import growth_alerts
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.journal import Journal
 from anlle.tasks.pipeline.losses import Losses
+from anlle.tasks.pipeline.pixels import stand_ins, store_thumbnails
 from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.results.label_slots import label_order
 from anlle.tasks.results.run import Run
@@ -33,6 +34,7 @@ from anlle.tasks.sources.scanner import Scanner
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.features import FeaturesView
+from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.view import View
 
 logger = logging.getLogger(__name__)
@@ -53,7 +55,9 @@ class Pipeline:
         self.config, self.store, self.steps = config, Store(store), steps_of(config)
         self._progress, self._recorded = progress, recorded
         self._scheduler = Scheduler(config.compute)
-        self._scanner = Scanner(config, self.store, self._scheduler.local_budget)
+        self._scanner = Scanner(
+            config, self.store, self._scheduler.local_budget, partial(stand_ins, config)
+        )
         self._history = History(self.store, config, self._scanner.hashes)
         self._recipes = Recipes(self._history, self._scheduler.local_budget)
         self._output = config.output.dir and OutputFolder(config.output.dir, config)
@@ -126,6 +130,8 @@ class Pipeline:
     def finish(self) -> RunRecord:
         """Record the run as the latest. An unchanged collection keeps the record it has."""
         record, previous = self.record, self._history.newest
+        if record.drops_pixels:
+            store_thumbnails(IngestView.of(Run(self.store, record)))
         fill_record(Run(self.store, record), self._history.newest_catalog())
         last = self._history.last
         record.label_order = label_order(Run(self.store, record), last.label_order if last else [])
@@ -144,6 +150,8 @@ class Pipeline:
         self._scanner.forget_older(self._held_catalogs())
         if self.config.retention.keep and not self.repeated:
             self._retain()
+        if record.drops_pixels:
+            drop_pixels(self.store, self._scanner.current.attrs["family"])
         if self._output:
             self._output.publish(Run(self.store, record))
         return record
@@ -216,13 +224,14 @@ class Pipeline:
                 scan,
                 earlier,
                 progress,
+                runner,
             )
         )
         contents = result.contents()
         contents.attrs.setdefault(View.seconds.name, round(time.perf_counter() - started, 3))
         path = self.store.stage(step.name, recipe.key).path
         self.store.link_groups(path)
-        write_group(path, contents.arrays, asdict(recipe) | contents.attrs)
+        write_group(path, contents.arrays, asdict(recipe) | contents.attrs, packed=True)
         return "resumed" if runner.resumed else "updated" if result.updated else "computed"
 
     def _advance(self, step: Step, done: int, total: int) -> None:

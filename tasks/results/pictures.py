@@ -1,13 +1,14 @@
 """Samples as pictures that a screen can show."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.store.groups import as_bytes
-from anlle.store.segments import SegmentSet
+from anlle.tasks.features.thumbnails import SHAPE, ThumbnailRows
 from anlle.tasks.stages.ingest import IngestView
 
 _PROBE_VALUES = 1 << 22
@@ -20,7 +21,7 @@ _DIM_BYTES = 64
 class Pictures:
     """`black` and `white` hold for a whole collection, so that its pictures can be compared."""
 
-    segment_set: SegmentSet
+    values_of: Callable[[Array], Rows]
     shape: tuple[int, ...]
     black: float
     white: float
@@ -31,23 +32,30 @@ class Pictures:
         shape = tuple(ingest.shape)
         if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
             return None
-        segment_set = ingest.store.segment_set(ingest.family)
+        if (thumbnails := ingest.thumbnails()) is not None:
+            return cls(
+                lambda hashes: ThumbnailRows(thumbnails.rows(as_bytes(hashes))), SHAPE, 0, 255
+            )
+        return cls.of_pixels(ingest, ingest.hashes)
+
+    @classmethod
+    def of_pixels(cls, ingest: IngestView, hashes: Array) -> Self:
+        """With black and white as these samples have them."""
+        shape = tuple(ingest.shape)
         # Rows are in hash order, so the first are a random sample.
         count = min(max(_PROBE_VALUES // int(np.prod(shape)), 4), _PROBE_IMAGES)
-        probe = ingest.points_of(ingest.hashes[:count])[:]
+        probe = ingest.points_of(hashes[:count])[:]
         if probe.dtype == np.uint8:
             return cls(
-                segment_set, shape, 0, float(probe.max()) if probe.max() <= _DIM_BYTES else 255
+                ingest.points_of, shape, 0, float(probe.max()) if probe.max() <= _DIM_BYTES else 255
             )
         lows, highs = probe.min(axis=1).astype(float), probe.max(axis=1).astype(float)
         return cls(
-            segment_set, shape, float(np.quantile(lows, 0.05)), float(np.quantile(highs, 0.95))
+            ingest.points_of, shape, float(np.quantile(lows, 0.05)), float(np.quantile(highs, 0.95))
         )
 
     def of(self, hashes: Array) -> Array:
-        return self.shown(
-            self.segment_set.rows(as_bytes(hashes))[:] if len(hashes) else np.empty(0)
-        )
+        return self.shown(self.values_of(hashes)[:] if len(hashes) else np.empty(0))
 
     def shown(self, values: Array) -> Array:
         """(n, height, width[, 3]) uint8, for rows of sample values."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -42,18 +42,22 @@ _CATALOG_SETTINGS = {
 
 def scan_folder(store: Store, config: dict[str, Any]) -> Path:
     """Configs that differ only in how they label the samples share it, and its file cache."""
-    unread = {*_CATALOG_SETTINGS, "max_missing", "corrections"}
+    unread = {*_CATALOG_SETTINGS, "max_missing", "corrections", "keep_pixels"}
     settings = {key: each for key, each in config["source"].items() if key not in unread}
     return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
 
 
 @dataclass
 class Scanner:
-    """A scan is a cache, not a result: it is filed under the source's path and file times."""
+    """A scan is a cache, not a result: it is filed under the source's path and file times.
+
+    `stand_ins` names the families that together spare a family's samples being stored.
+    """
 
     config: Config
     store: Store
     budget: Budget
+    stand_ins: Callable[[str], list[str]] = lambda family: []
     _previewed: Array | None = None
 
     @cached_property
@@ -75,10 +79,21 @@ class Scanner:
         if not self._is_scanned():
             return False
         try:
-            held = self.store.segment_set(self.current.attrs["family"]).hashes()
+            held = self.held(self.current.attrs["family"])
         except DamagedError:
             return False
         return bool((lookup(held, self.current.hashes) >= 0).all())
+
+    def held(self, family: str) -> Array:
+        """The samples that need not be read, sorted."""
+        own, *others = (
+            self.store.segment_set(each).hashes() for each in (family, *self.stand_ins(family))
+        )
+        return np.union1d(own, reduce(np.intersect1d, others)) if others else own
+
+    def repair(self, family: str) -> list[DamagedError]:
+        families = (family, *self.stand_ins(family))
+        return [damage for each in families for damage in self.store.segment_set(each).repair()]
 
     def hashes(self) -> Array:
         """The content of each input, after `read` or `preview`."""
@@ -95,10 +110,10 @@ class Scanner:
 
         damage = []
         if not self.current.damage():
-            damage = self.store.segment_set(self.current.attrs["family"]).repair()
+            damage = self.repair(self.current.attrs["family"])
             if self.is_current():
                 return self.current, damage
-        sink = _StoringSink(self.store, self.budget, self.earlier(), progress)
+        sink = _StoringSink(self, self.earlier(), progress)
         scan = self._scan(sink)
         attrs = _summary(scan, sink)
         sink.flush()
@@ -118,7 +133,7 @@ class Scanner:
         """The attributes that `read` would give, with nothing written."""
         if self._is_scanned():
             return self.current.attrs
-        sink = _StoringSink(self.store, self.budget, self.earlier(), lambda *_: None, writes=False)
+        sink = _StoringSink(self, self.earlier(), lambda *_: None, writes=False)
         scan = self._scan(sink)
         self._previewed = scan.hashes
         return _summary(scan, sink)
@@ -183,8 +198,7 @@ def _cached_in(scan: Group) -> set[str]:
 class _StoringSink:
     """Collects the samples that the store lacks, and writes them a segment at a time."""
 
-    store: Store
-    budget: Budget
+    scanner: Scanner
     earlier: list[Group]
     report: Callable[[int, int], None]
     writes: bool = True
@@ -193,6 +207,10 @@ class _StoringSink:
     damage: list[DamagedError] = field(default_factory=list)
     _held: Array = field(default_factory=lambda: np.empty(0, HASH))
     _pending: list[tuple[Array, Array]] = field(default_factory=list)
+
+    @property
+    def budget(self) -> Budget:
+        return self.scanner.budget
 
     @cached_property
     def file_cache(self) -> dict[str, Array]:
@@ -206,11 +224,10 @@ class _StoringSink:
     def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
         require_short_enough(math.prod(shape))
         self.shape, self.family = shape, f"{dtype.name}-{'x'.join(map(str, shape))}"
-        segment_set = self.store.segment_set(self.family)
         if self.writes:
-            self.damage = segment_set.repair()
+            self.damage = self.scanner.repair(self.family)
         try:
-            self._held = segment_set.hashes()
+            self._held = self.scanner.held(self.family)
         except DamagedError:
             if self.writes:
                 raise
@@ -235,6 +252,6 @@ class _StoringSink:
         if self._pending:
             hashes, values = map(np.concatenate, zip(*self._pending, strict=True))
             self._pending.clear()
-            segment = self.store.segment_set(self.family).add(hashes, values)
-            self.store.link_groups(segment.path)
+            segment = self.scanner.store.segment_set(self.family).add(hashes, values)
+            self.scanner.store.link_groups(segment.path)
             self._held = np.sort(np.concatenate([self._held, segment.hashes]), kind="stable")

@@ -10,14 +10,15 @@ from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.registry import METRICS
 from anlle.store.groups import as_bytes
 from anlle.store.segments import SEGMENT_BYTES
-from anlle.tasks.features.vectors import encoded, metric_family, model_family
+from anlle.tasks.features.vectors import device_warnings, encoded, metric_family, model_family
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.early_checks import require_feasible
 from anlle.tasks.stages.fields import Attribute
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.view import SampleView
 
-_MODEL_BATCH, _METRIC_BATCH = 16, 256
+# A model's batch is for each worker.
+_MODEL_BATCH, _METRIC_BATCH = 32, 256
 # A killed run loses at most this much of the model's work.
 _SEGMENT_SECONDS = 60.0
 
@@ -37,12 +38,16 @@ def compute(context: Context) -> Result:
         require_feasible(context)
     if "features.model" in settings:
         families.append(model_family(families[-1], settings))
-        encode = partial(encoded, config=context.config, settings=settings)
-        reused = _fill(context, hashes, families, encode, _MODEL_BATCH)
+        config = context.config
+        encode = partial(encoded, config=config, settings=settings, device=config.features.device)
+        n_new = _fill(context, hashes, families, encode, _MODEL_BATCH * context.budget.workers)
+        reused = n_new < len(hashes)
+        # Of this machine, so not stored with the result.
+        context.record.warnings += device_warnings(config) if n_new else []
     if "features.metric" in settings:
         families.append(metric_family(families[-1], settings))
         metric = METRICS.load(settings["features.metric"])
-        reused |= _fill(context, hashes, families, metric, _METRIC_BATCH)
+        reused |= _fill(context, hashes, families, metric, _METRIC_BATCH) < len(hashes)
     n_features = context.store.segment_set(families[-1]).rows(as_bytes(hashes[:1])).shape[1]
     return Result(
         {
@@ -61,21 +66,32 @@ def _fill(
     families: list[str],
     convert: Callable[[Array], Array],
     batch_rows: int,
-) -> bool:
-    """Add what the last family lacks, from the one before it. Says whether it had any."""
+) -> int:
+    """Add what the last family lacks, from the one before it. Returns how many that were."""
     source, segment_set = map(context.store.segment_set, families[-2:])
     segment_set.repair()
     if not len(hashes := wanted[~segment_set.holds(wanted)]):
-        return True
+        return 0
     samples, memory = source.rows(as_bytes(hashes)), context.budget.job_memory
     waiting: list[Array] = []
     saved, saved_at = 0, time.monotonic()
-    for batch in slices(len(hashes), min(batch_rows, memory // (64 * samples.shape[1]))):
-        waiting.append(convert(samples[batch].reshape(-1, *samples.sample_shape)))
-        is_full = len(waiting) * waiting[0].nbytes >= min(SEGMENT_BYTES, memory // 4)
-        if batch.stop == len(hashes) or is_full or time.monotonic() - saved_at >= _SEGMENT_SECONDS:
-            segment = segment_set.add(hashes[saved : batch.stop], np.concatenate(waiting))
+
+    def save() -> None:
+        nonlocal saved, saved_at
+        if waiting:
+            vectors = np.concatenate(waiting)
+            waiting.clear()
+            segment = segment_set.add(hashes[saved : saved + len(vectors)], vectors)
             context.store.link_groups(segment.path)
-            waiting, saved, saved_at = [], batch.stop, time.monotonic()
-        context.progress(batch.stop, len(hashes))
-    return len(hashes) < len(wanted)
+            saved, saved_at = saved + len(vectors), time.monotonic()
+
+    try:
+        for batch in slices(len(hashes), min(batch_rows, memory // (64 * samples.shape[1]))):
+            waiting.append(convert(samples[batch].reshape(-1, *samples.sample_shape)))
+            is_full = len(waiting) * waiting[0].nbytes >= min(SEGMENT_BYTES, memory // 4)
+            if is_full or time.monotonic() - saved_at >= _SEGMENT_SECONDS:
+                save()
+            context.progress(batch.stop, len(hashes))
+    finally:
+        save()
+    return len(hashes)

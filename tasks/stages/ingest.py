@@ -1,6 +1,8 @@
 """The set of distinct samples."""
 
 from anlle.lle_ops.blocks.samples import distinct
+from anlle.store.segments import SegmentSet
+from anlle.tasks.features.thumbnails import thumbnail_family
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
     Attribute,
@@ -12,6 +14,13 @@ class IngestView(SampleView):
     """`points` are the samples' own values, each of this `shape`."""
 
     shape = Attribute[list[int]]()
+
+    def thumbnails(self) -> SegmentSet | None:
+        """The segments that stand in for `points`, if those were not kept."""
+        small = self.store.segment_set(thumbnail_family(self.family))
+        if not small.path.exists() or not small.holds(self.hashes).all():
+            return None
+        return None if self.store.segment_set(self.family).holds(self.hashes).all() else small
 
 
 def compute(context: Context) -> Result:

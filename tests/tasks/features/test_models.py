@@ -472,3 +472,94 @@ def test_a_later_refusal_does_not_take_back_the_models_work(workspace, tiny, pas
     assert workspace.open().record.state == "failed"
     assert statuses(workspace.run(NOISE, features__model=str(tiny)))["features"] == "cached"
     assert len(passed) == len(NOISE)
+
+
+def test_bfloat16_gives_other_but_nearly_equal_vectors_and_a_device_changes_no_key(
+    workspace, tiny, monkeypatch
+):
+    from anlle.tasks.features import devices
+
+    settings = {"features__model": tiny, "embedding__dims": [2]}
+    exact = workspace.open(workspace.run(NOISE, **settings)).features()
+    assert computed(workspace.run(NOISE, features__device="cpu", **settings)) == set()
+    monkeypatch.setattr(devices, "_product_seconds", lambda dtype: 3 / dtype.itemsize)
+    record = workspace.run(NOISE, features__precision="bfloat16", **settings)
+    rough = (run := workspace.open(record)).features()
+    cosine = (exact * rough).sum(axis=1) / np.prod(np.linalg.norm([exact, rough], axis=2), axis=0)
+    assert (rough != exact).any()
+    assert cosine.min() > 0.999
+    assert any("takes 2.0 times as long" in warning for warning in record.warnings)
+    assert run.embed(NOISE[:3]).distances[:, 0].max() < 0.02 * np.linalg.norm(rough[0])
+
+
+def test_an_absent_device_is_named(workspace, tiny, monkeypatch):
+    from anlle.tasks.features import devices
+
+    monkeypatch.setitem(devices._IS_PRESENT, "cuda", lambda: False)
+    with pytest.raises(InputError, match=r"is 'cuda', but torch .* finds no such device"):
+        workspace.run(NOISE, features__model=tiny, features__device="cuda")
+
+
+def test_a_full_device_gets_smaller_batches_and_finished_vectors_are_kept(
+    workspace, tiny, monkeypatch
+):
+    import torch
+
+    from anlle.tasks.features.vision import Encoder
+
+    forward, room, done = Encoder._forward, [40], []
+
+    def cramped(self, samples):
+        if len(samples) > 1 or len(done) >= room[0]:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        done.append(None)
+        return forward(self, samples)
+
+    expected = vectors(NOISE, tiny)
+    monkeypatch.setattr(Encoder, "_forward", cramped)
+    settings = {"features__model": tiny, "embedding__dims": [2], "compute__workers": 1}
+    with pytest.raises(AnlleError, match="too little free memory for one image"):
+        workspace.run(NOISE, **settings)
+    room[0] = np.inf
+    found = workspace.open(workspace.run(NOISE, **settings)).features()
+    assert len(done) == 40 + len(NOISE) - 32
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_without_its_pixels_a_collection_still_grows_shows_and_verifies(workspace, tiny, passed):
+    (folder := workspace.folder / "photos").mkdir()
+    settings = {"features__model": tiny, "embedding__dims": [2], "source__keep_pixels": False}
+
+    def grow(stop, **more):
+        for number in range(len(list(folder.iterdir())), stop):
+            Image.fromarray(NOISE[number, :3, :3]).resize((200, 150)).save(folder / f"{number}.jpg")
+        return workspace.run(folder, **settings | more)
+
+    def n_pixels():
+        return len(workspace.open().store.segment_set("uint8-224x224x3").hashes())
+
+    grow(20)
+    assert computed(grow(20)) == set()
+    run = workspace.open(grow(24))
+    assert (len(passed), n_pixels()) == (24, 0)
+    shown = run.images([run.rows[run.ids.tolist().index("5.jpg")]])[0]
+    assert (
+        np.abs(shown - np.asarray(Image.open(folder / "5.jpg").resize((96, 96)), float)).mean() < 4
+    )
+    for command in (
+        "verify",
+        "inspect --stage ingest --plot",
+        "explain 5.jpg --plot",
+        "gc --keep 1",
+    ):
+        assert workspace.anlle(*command.split()).status == 0
+    assert workspace.anlle("report", "-o", "site/").status == workspace.anlle("verify").status == 0
+
+    kept = grow(24, source__keep_pixels=True, name="kept")
+    grow(26)
+    assert (len(passed), n_pixels()) == (26, 24)
+    assert workspace.open(kept).images([0]).shape == (1, 224, 224, 3)
+
+    flip_a_bit(next(workspace.store.glob("segments/model-*/*/values/c/0/0")))
+    assert workspace.open(grow(26)).features().shape == (26, 16)
+    assert workspace.anlle("verify").status == 0
