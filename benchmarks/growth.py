@@ -30,7 +30,7 @@ def growth(scratch: Path) -> Iterator[Line]:
     apart(data.save_pngs, folder, _FIRST, _FIRST + _ADDED)
     exact, placed = run("exact", "exact"), run("place", "place")
     assert placed.result["update"]["action"] == "place"
-    yield share("1% more images, exact update", exact, 2)
+    yield share("1% more images, exact update", exact, 4)
     yield share("1% more images, placed", placed, 10)
 
     grown = size_of(scratch / "exact" / "segments") / before - 1

@@ -77,10 +77,12 @@ def _beside_peers(name: str, scratch: Path) -> Line:
     met = (ours >= umap - 0.5).all() and (ours >= tsne - [1, 3]).all()
     if name == data.ALL_FASHION:
         met &= (ours >= [82, 30]).all() and runs["anlle"].seconds <= runs["openTSNE"].seconds / 4
+        met &= runs["anlle"].seconds <= 1.5 * runs["UMAP"].seconds
     return Line(
         f"The map: {name}",
         "; ".join(f"{tool} {_told(scores[tool])} in {runs[tool].seconds:.1f} s" for tool in runs),
-        "at least UMAP, within 1 and 3 points of openTSNE; at 60,000 a quarter of its time",
+        "at least UMAP, within 1 and 3 points of openTSNE; at 60,000 a quarter of its time "
+        "and 1.5 times UMAP's",
         bool(met),
     )
 

@@ -22,12 +22,13 @@ def peer(scratch: Path) -> Iterator[Line]:
     for kind, name, n in (("untied", "Fashion-MNIST", 20_000), ("roll", "Swiss roll", 100_000)):
         ours, theirs = isolated(_ours, kind, n, "knn"), isolated(_scikit_learn, kind, n)
         ratio = theirs.seconds / ours.seconds
+        wanted = 8 if kind == "roll" else 15
         angle = subspace_angles(ours.result, theirs.result).max()
         yield Line(
             f"{name}, N = {n:,}, k = 12, d = {_DIMENSION[kind]}, against scikit-learn",
             f"{ours} against {theirs}: {ratio:.1f} times as fast; largest angle {angle:.0e}",
-            "at least 8 times, angle below 1e-4",
-            ratio >= 8 and angle < 1e-4,
+            f"at least {wanted} times, angle below 1e-4",
+            ratio >= wanted and angle < 1e-4,
         )
 
 
@@ -35,7 +36,7 @@ def fashion(scratch: Path) -> Iterator[Line]:
     product = isolated(_bare_product)
     yield Line("Fashion-MNIST, N = 60,000: a bare blockwise float32 X·Xᵀ", str(product))
     apart(data.save_fashion, source := scratch / "fashion.npy")
-    for rule, most, gigabytes in (("knn", 1.5, 2), ("adaptive", 3, 3)):
+    for rule, most, gigabytes in (("knn", 1.5, 2), ("adaptive", 0.5, 1.5)):
         ours = isolated(_ours, "fashion", 60_000, rule)
         ratio = ours.seconds / product.seconds
         yield Line(

@@ -118,7 +118,7 @@ def _best_axes(sample: _Sample, cost_of_product: float) -> Array | None:
     def cost(length: int) -> float:
         bounds = _first_to_all(shortened(sample.centred, axes[:, : length - 1]))
         measured = sample.share_within(bounds) * (_CODE_FEATURE * n_features + _CODE_PAIR)
-        return (length + _SCAN) / 2 + measured
+        return float((length + _SCAN) / 2 + measured)
 
     least, best = min((cost(length), length) for length in lengths)
     return axes[:, : best - 1].copy() if least < _WORTHWHILE * cost_of_product else None

@@ -80,7 +80,7 @@ def search_leaves(
                     while pending:
                         j = first + 8 * word + _trailing_zeros(pending) // 8  # type: ignore[call-arg]
                         pending &= pending - np.uint64(1)
-                        product = _code_product(split, i, codes, j)  # type: ignore[call-arg]
+                        product = _code_product(split, i, codes, j)
                         distance = own_lengths[i] + code_lengths[j] - 2 * product
                         if distance < squared[row, 0]:
                             replace_largest(squared, listed, row, distance, numbers[j])

@@ -53,4 +53,4 @@ class ThumbnailRows:
         from PIL import Image
 
         files = (BytesIO(row.tobytes()) for row in self.stored[rows])
-        return np.array([np.ravel(Image.open(file, formats=["JPEG"])) for file in files])
+        return np.array([np.asarray(Image.open(file, formats=["JPEG"])).ravel() for file in files])
