@@ -14,8 +14,8 @@ from benchmarks.harness import Line, isolated, use_release
 _WIDTH = 64
 _INPUTS = {
     "60,000 Fashion-MNIST images": 3.5,
-    "20,000 x 384 of noise": 1 / 1.1,
-    "20,000 mixtures of DINOv2 features": 1 / 1.1,
+    "30,000 x 384 of noise": 1 / 1.1,
+    "30,000 mixtures of DINOv2 features": 1 / 1.1,
 }
 
 
@@ -43,9 +43,9 @@ def _points(name: str, scratch: Path) -> Array:
     if "Fashion" in name:
         return data.fashion()[0].reshape(60_000, -1)
     if "noise" in name:
-        return random.standard_normal((20_000, 384), np.float32)
+        return random.standard_normal((30_000, 384), np.float32)
     flowers = data.labelled("flowers", scratch)[0]
-    shares = random.dirichlet(np.ones(4), 20_000).astype(np.float32)
+    shares = random.dirichlet(np.ones(4), 30_000).astype(np.float32)
     return np.asarray(np.vecmat(shares, flowers[random.integers(len(flowers), size=shares.shape)]))
 
 
@@ -59,7 +59,7 @@ def _searching(path: Path, release: str | None) -> Callable[[], str]:
         from anlle.lle_ops.runner import ThreadRunner
 
     points = np.load(path)
-    find(points[:12_000], _WIDTH, ThreadRunner())  # Loads the kernels.
+    find(points[:24_000], _WIDTH, ThreadRunner())  # Loads the kernels.
 
     def work() -> str:
         found = find(points, _WIDTH, ThreadRunner())

@@ -17,14 +17,18 @@ from anlle.lle_ops.search.leaves import BOX_AXES, LEAF_ROWS, search_leaves, spat
 from anlle.lle_ops.search.sketch import Sketcher, principal_axes, shortened
 
 # Below these, the whole product is done before the sketches would have paid for themselves.
-_FEWEST_QUERIES, _LEAST_WORK = 2_000, 1e11
+_FEWEST_QUERIES, _LEAST_WORK = 2_000, 3e11
 # With more features, a distance between codes could overflow 32 bits.
 _FEATURES = range(64, 66_000)
 _SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_QUERIES = 1_536, 1 << 23, 192
 _SHORT_LENGTHS = (32, 64, 128)
-# A pair's cost, in units of one feature of a matrix product: scanning its product and, for its
-# codes, each feature and the rest.
-_SCAN, _CODE_FEATURE, _CODE_PAIR = 16, 1.3, 400
+# Costs, in units of one feature of a matrix product, as measured. A pair's: scanning its product
+# and, for its codes, each feature and the rest, which allows for roots that are not yet final.
+_SCAN, _CODE_FEATURE, _CODE_PAIR = 16, 2.5, 1_000
+# The share of a short product that is paid for: leaves are skipped, but small products are slow.
+_SHORT_SHARE = 0.8
+# Sketching one feature of one point.
+_SKETCH = 2_500
 # The estimate is rough, so the route must promise this share of the product's cost.
 _WORTHWHILE = 0.7
 # Rounding to codes widens the shortlists. Beyond this factor the codes are too coarse.
@@ -69,7 +73,8 @@ def search(
     with single_threaded_blas():
         sample = _Sample.of(points, k)
         # Among one set of points, each product serves two rows.
-        axes = _best_axes(sample, (n_features + _SCAN) / (2 if queries is points else 1))
+        product = (n_features + _SCAN) / (2 if queries is points else 1)
+        axes = _best_axes(sample, _WORTHWHILE * product - _SKETCH * n_features / n_queries)
     if axes is None:
         return None
 
@@ -108,8 +113,8 @@ def _first_to_all(vectors: Array) -> Array:
     return np.asarray(np.sqrt(squared.clip(min=0)))
 
 
-def _best_axes(sample: _Sample, cost_of_product: float) -> Array | None:
-    """Those of the cheapest short vectors, unless the whole product is about as cheap."""
+def _best_axes(sample: _Sample, allowed: float) -> Array | None:
+    """Those of the cheapest short vectors, if a pair then costs less than is `allowed`."""
     n_features = sample.centred.shape[1]
     lengths = [length for length in _SHORT_LENGTHS if length <= n_features // 2]
     # From the rows that are not asked about: axes flatter those that they were fitted to.
@@ -118,10 +123,10 @@ def _best_axes(sample: _Sample, cost_of_product: float) -> Array | None:
     def cost(length: int) -> float:
         bounds = _first_to_all(shortened(sample.centred, axes[:, : length - 1]))
         measured = sample.share_within(bounds) * (_CODE_FEATURE * n_features + _CODE_PAIR)
-        return float((length + _SCAN) / 2 + measured)
+        return float(_SHORT_SHARE * (length + _SCAN) + measured)
 
     least, best = min((cost(length), length) for length in lengths)
-    return axes[:, : best - 1].copy() if least < _WORTHWHILE * cost_of_product else None
+    return axes[:, : best - 1].copy() if least < allowed else None
 
 
 def _width(sample: _Sample, sketcher: Sketcher, points: Rows, k: int) -> int | None:

@@ -97,6 +97,7 @@ def test_rounding_never_loses_a_neighbour_or_breaks_a_tie_otherwise(
 
 def test_a_sample_decides_and_then_few_rows_need_the_matrix_product(monkeypatch):
     monkeypatch.setattr(bounded, "_LEAST_WORK", 0)
+    monkeypatch.setattr(bounded, "_SKETCH", 0)  # As if there were many more points.
     noise = np.random.default_rng(0).random((2_500, 400))
     for declined in (noise, np.vstack([layered(2_500, 400), np.full(400, 1e6)])):
         assert bounded.search(declined, declined, 8, ROOMY, np.arange(len(declined))) is None
