@@ -17,10 +17,10 @@ from anlle.lle_ops.search.leaves import BOX_AXES, LEAF_ROWS, search_leaves, spat
 from anlle.lle_ops.search.sketch import Sketcher, principal_axes, shortened
 
 # Below these, the whole product is done before the sketches would have paid for themselves.
-_FEWEST_QUERIES, _LEAST_WORK = 2_000, 3e11
+_FEWEST_ROWS, _LEAST_WORK = 2_000, 3e11
 # With more features, a distance between codes could overflow 32 bits.
 _FEATURES = range(64, 66_000)
-_SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_QUERIES = 1_536, 1 << 23, 192
+_SAMPLE_ROWS, _SAMPLE_VALUES, _SAMPLE_QUERIES = 1_536, 1 << 21, 192
 _SHORT_LENGTHS = (32, 64, 128)
 # Costs, in units of one feature of a matrix product, as measured. A pair's: scanning its product
 # and, for its codes, each feature and the rest, which allows for roots that are not yet final.
@@ -50,8 +50,7 @@ class _Sample:
     @classmethod
     def of(cls, points: Rows, k: int) -> "_Sample":
         # Rows are in hash order, so the first are a random sample.
-        count = max(min(_SAMPLE_ROWS, _SAMPLE_VALUES // points.shape[1]), 2 * max(_SHORT_LENGTHS))
-        values = points[:count].astype(float)
+        values = points[: _sample_rows(points.shape[1])].astype(float)
         centred = values - (centre := values.mean(axis=0))
         centred /= np.abs(centred).max() or 1
         distances = _first_to_all(centred)
@@ -67,8 +66,9 @@ def search(
 ) -> dict[str, Array] | None:
     """What `exact.search_block` would give, or None if the matrix product promises to be faster."""
     (n, n_features), n_queries = points.shape, queries.shape[0]
-    is_large = n_queries >= _FEWEST_QUERIES and n_queries * n * n_features >= _LEAST_WORK
-    if not is_large or n_features not in _FEATURES:
+    is_large = min(n_queries, n) >= _FEWEST_ROWS and n_queries * n * n_features >= _LEAST_WORK
+    sample_bytes = 32 * _sample_rows(n_features) * n_features
+    if not is_large or n_features not in _FEATURES or sample_bytes > runner.budget.memory:
         return None
     with single_threaded_blas():
         sample = _Sample.of(points, k)
@@ -102,6 +102,12 @@ def search(
         jobs.append(partial(job, near_first, rows, None if own is None else own[rows]))
     found, back = runner.run(jobs), np.argsort(order)
     return {name: joined(found, name)[back] for name in ("indices", "distances")}
+
+
+def _sample_rows(n_features: int) -> int:
+    return max(
+        min(_SAMPLE_ROWS, _SAMPLE_VALUES // n_features), _SAMPLE_QUERIES + max(_SHORT_LENGTHS)
+    )
 
 
 def _first_to_all(vectors: Array) -> Array:

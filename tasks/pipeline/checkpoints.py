@@ -55,13 +55,17 @@ class CheckpointRunner(Checkpoints):
         self._expected = self._issued + n_jobs
 
     def save(self, name: str, state: Array) -> None:
-        _run_and_store(lambda: {"state": state}, self.folder / name)
+        _run_and_store(lambda: {"state": state}, self._state(name))
 
     def load(self, name: str) -> Array | None:
-        if (saved := Group(self.folder / name)).damage():
+        if (saved := Group(self._state(name))).damage():
             return None
         self.resumed = True
         return saved["state"][:]
+
+    def _state(self, name: str) -> Path:
+        """Hidden, so that nobody who counts the finished blocks takes it for one."""
+        return self.folder / f".{name}"
 
     def _advance(self, count: int) -> None:
         self._done += count

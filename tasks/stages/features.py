@@ -86,7 +86,9 @@ def _fill(
             saved, saved_at = saved + len(vectors), time.monotonic()
 
     try:
-        for batch in slices(len(hashes), min(batch_rows, memory // (64 * samples.shape[1]))):
+        for batch in slices(
+            len(hashes), min(batch_rows, context.budget.memory // (128 * samples.shape[1]))
+        ):
             waiting.append(convert(samples[batch].reshape(-1, *samples.sample_shape)))
             is_full = len(waiting) * waiting[0].nbytes >= min(SEGMENT_BYTES, memory // 4)
             if is_full or time.monotonic() - saved_at >= _SEGMENT_SECONDS:

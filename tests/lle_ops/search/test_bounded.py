@@ -45,9 +45,7 @@ INPUTS = {
 
 @contextmanager
 def forced():
-    with patch.multiple(
-        bounded, _FEWEST_QUERIES=0, _LEAST_WORK=0, _WORTHWHILE=np.inf, _WIDEST=np.inf
-    ):
+    with patch.multiple(bounded, _FEWEST_ROWS=0, _LEAST_WORK=0, _WORTHWHILE=np.inf, _WIDEST=np.inf):
         yield
 
 

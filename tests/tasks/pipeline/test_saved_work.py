@@ -57,7 +57,7 @@ def polynomial(problem):
 def test_bounded_search_resumes_from_stored_blocks_with_the_same_result(workspace, monkeypatch):
     settings = {"embedding__dims": [2], "compute__block_rows": 256}
     expected = (other := workspace.elsewhere()).open(other.run(IMAGES[:700], **settings))
-    for name, value in (("_FEWEST_QUERIES", 600), ("_LEAST_WORK", 0), ("_WORTHWHILE", np.inf)):
+    for name, value in (("_FEWEST_ROWS", 600), ("_LEAST_WORK", 0), ("_WORTHWHILE", np.inf)):
         monkeypatch.setattr(bounded, name, value)
     calls, search = [], bounded._search_rows
 
