@@ -64,7 +64,7 @@ class Device:
         size = _CPU_BATCH if self.name == "cpu" else _ACCELERATOR_BATCH
         batches = [images[part] for part in slices(len(images), size)]
         # Not every torch's Metal back end may be called from two threads.
-        n_threads = 1 if self.name == "mps" else min(workers, len(batches))
+        n_threads = 1 if self.name == "mps" else max(min(workers, len(batches)), 1)
         before, each = torch.get_num_threads(), max(workers // n_threads, 1)
         try:
             with ThreadPoolExecutor(

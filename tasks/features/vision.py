@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -40,11 +40,15 @@ class Encoder:
     pooler_is_trained: bool
     device: Device
 
+    @cached_property
+    def n_features(self) -> int:
+        (vectors,) = self.device.in_batches(self._forward, np.zeros((1, 224, 224), np.uint8), 1)
+        return int(vectors.shape[1])
+
     def encode(self, samples: Array, threads: int | None = None) -> Array:
         """(n, n_features) float32 for n images of (height, width) or (height, width, 1 or 3)."""
-        vectors = np.vstack(
-            self.device.in_batches(self._forward, samples, threads or available_cores())
-        )
+        batches = self.device.in_batches(self._forward, samples, threads or available_cores())
+        vectors = np.vstack([np.empty((0, self.n_features), np.float32), *batches])
         if not np.isfinite(vectors).all():
             raise InputError("features.model gives NaN or infinity. Choose another model.")
         return vectors
@@ -108,8 +112,7 @@ def load_encoder(files: ModelFiles, readout: Readout, device: Device) -> Encoder
         if readout is Readout.CLASSIFIER_INPUT:
             network.classifier = torch.nn.Identity()
         encoder = Encoder(processor, device.taking(network.eval()), readout, not missing, device)
-        # A model that cannot take a lone image fails here.
-        device.in_batches(encoder._forward, np.zeros((1, 224, 224), np.uint8), 1)
+        encoder.n_features  # noqa: B018 - a model that cannot take a lone image fails here
     return encoder
 
 

@@ -223,7 +223,7 @@ def test_an_interrupted_run_resumes_and_damage_is_mended(workspace, tiny, passed
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        workspace.run(NOISE, interrupt, features__model=str(tiny))
+        workspace.run(NOISE, interrupt, features__model=str(tiny), compute__workers=1)
     assert len(passed) == 32
     whole = stored_vectors(workspace, workspace.run(NOISE, features__model=str(tiny)))
     assert len(passed) == len(set(passed)) == 60
