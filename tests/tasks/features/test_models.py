@@ -217,6 +217,7 @@ def test_a_folder_is_known_by_its_content(transformers, tiny, save, tmp_path):
 
 def test_an_interrupted_run_resumes_and_damage_is_mended(workspace, tiny, passed, monkeypatch):
     monkeypatch.setattr("anlle.tasks.stages.features._SEGMENT_SECONDS", 0)
+    monkeypatch.setattr("anlle.tasks.stages.features._MODEL_BATCH", 16)
 
     def interrupt(label, done, total):
         if label == "features" and done >= 32:
@@ -225,7 +226,9 @@ def test_an_interrupted_run_resumes_and_damage_is_mended(workspace, tiny, passed
     with pytest.raises(KeyboardInterrupt):
         workspace.run(NOISE, interrupt, features__model=str(tiny), compute__workers=1)
     assert len(passed) == 32
-    whole = stored_vectors(workspace, workspace.run(NOISE, features__model=str(tiny)))
+    whole = stored_vectors(
+        workspace, workspace.run(NOISE, features__model=str(tiny), compute__workers=1)
+    )
     assert len(passed) == len(set(passed)) == 60
 
     flip_a_bit(next(workspace.store.glob("segments/model-*/*/values/c/0/0")))
