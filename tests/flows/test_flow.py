@@ -92,7 +92,10 @@ def test_a_run_shows_its_steps_and_results_and_a_second_is_cached(client, tmp_pa
     assert {task.state.name for task in tasks.values()} == {"Completed"}
     assert tasks["neighbors"].id in {need.id for need in tasks["weights"].task_inputs["wait_for"]}
     assert {bar.data for bar in first.artifacts("progress")} == {100}
-    (table,) = first.artifacts("table")
+    table, findings = sorted(first.artifacts("table"), key=lambda artifact: artifact.key)
+    assert findings.key == "findings-digits"
+    listed = [row["kind"] for row in json.loads(findings.data)]
+    assert {kind: listed.count(kind) for kind in record.findings} == record.findings
     assert (table.key, json.loads(table.data)) == ("accuracy-digits", accuracy_rows(record))
     (picture,), (warnings,) = first.artifacts("image"), first.artifacts("markdown")
     assert (picture.key, warnings.key) == ("map-digits", "warnings-digits")
@@ -107,7 +110,7 @@ def test_a_run_shows_its_steps_and_results_and_a_second_is_cached(client, tmp_pa
     assert {task.state.name for task in tasks.values()} == {"Cached"}
     assert tasks["neighbors"].id in {need.id for need in tasks["weights"].task_inputs["wait_for"]}
     assert second.artifacts("progress") == []
-    assert len(second.artifacts("table")) == 1
+    assert len(second.artifacts("table")) == 2
     assert capfd.readouterr() == ("", "")
 
 

@@ -59,7 +59,8 @@ def firefox_downloads(tmp_path_factory):
     return tmp_path_factory.mktemp("downloads")
 
 
-@pytest.fixture(scope="package", params=BROWSERS)
+# No longer than a module: Playwright holds an event loop, beside which no other test can start one.
+@pytest.fixture(scope="module", params=BROWSERS)
 def context(request, firefox_downloads):
     from playwright.sync_api import Error, sync_playwright
 
