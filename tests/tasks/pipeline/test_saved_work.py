@@ -10,6 +10,7 @@ from support.album import IMAGES
 from support.workspace import statuses
 
 
+@pytest.mark.slow
 def test_an_update_solves_only_the_rows_with_other_neighbours(workspace, monkeypatch):
     settings = {"neighbors__rule": "knn", "neighbors__k": 8, "embedding__dims": [2]}
     workspace.run(IMAGES[:400], **settings)

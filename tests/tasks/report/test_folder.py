@@ -8,6 +8,8 @@ from PIL import Image
 
 from support.album import IMAGES, LABELS
 
+pytestmark = pytest.mark.slow
+
 
 def photograph(number):
     return Image.fromarray(IMAGES[number]).resize((900, 600), Image.Resampling.BICUBIC)

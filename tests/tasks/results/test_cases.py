@@ -12,6 +12,8 @@ from anlle.tasks.output.summary import summary_text
 from support.album import IMAGES, LABELS, Album
 from support.workspace import Workspace, computed
 
+pytestmark = pytest.mark.slow
+
 WRONG, STRAY, NEW = "train/7/=`[a](b)`.png", "train/1/stray.png", "train/0/new.png"
 BURST = ["train/2/3.png", *(f"train/2/burst-{i}.png" for i in range(4))]
 LEAK = ["train/6/5.png", "val/6/leak.png"]

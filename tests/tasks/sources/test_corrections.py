@@ -101,6 +101,7 @@ def test_hostile_names_and_labels_come_back_as_they_were(album, tmp_path):
     assert {labels[name] for name in HOSTILE} == {"=1+1"}
 
 
+@pytest.mark.slow
 def test_the_next_run_applies_them_and_flags_no_confirmed_label(workspace, album):
     wrong = [album.put(f"{(LABELS[i] + 5) % 10}/w{i}.png", IMAGES[i]) for i in (300, 301)]
     table, files = (
@@ -132,6 +133,7 @@ def test_the_next_run_applies_them_and_flags_no_confirmed_label(workspace, album
     assert workspace.anlle("findings", "-o", table).status == 2
 
 
+@pytest.mark.slow
 def test_a_label_keeps_its_slot_when_others_come_and_go(workspace):
     def slots(*names):
         workspace.run(workspace.save(IMAGES[:30], np.resize(names, 30)), embedding__dims=[2])
