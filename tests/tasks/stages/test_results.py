@@ -73,7 +73,7 @@ def test_a_sample_stays_on_its_side_of_a_fraction_split_as_others_arrive(workspa
 def test_the_stored_matrices_are_those_of_the_formula(workspace):
     run = workspace.open(workspace.run(POINTS))
     w = WeightsView.of(run).W.load().toarray()
-    a, m = (each.load().toarray() for each in MatrixView.of(run).stored().values())
+    a, m = MatrixView.of(run).A.load().toarray(), run.matrix().toarray()
     np.testing.assert_allclose(a, np.eye(400) - w)
     np.testing.assert_allclose(m, a.T @ a, atol=1e-12)
 
