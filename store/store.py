@@ -91,6 +91,11 @@ class Store:
         )
 
     @property
+    def keeps_notes(self) -> bool:
+        """Whether a check that passes is noted, so that the next run need not read as much."""
+        return not isinstance(self.path, Path)
+
+    @property
     def runs(self) -> Runs:
         return Runs(self.path / "runs")
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 from anlle.configs.schema import Config
 from anlle.store.files import is_group, remove
 from anlle.store.groups import DamagedError
-from anlle.store.locations import BucketPath, Location, location
+from anlle.store.locations import Location, location
 from anlle.store.records import RunRecord, StageOutcome, Status, Underway
 from anlle.store.store import Store
 from anlle.tasks.display.progress import Progress
@@ -162,7 +162,7 @@ class Pipeline:
             self._retain()
         if record.drops_pixels:
             drop_pixels(self.store, self._scanner.current.attrs["family"])
-        if isinstance(self.store.path, BucketPath) and not self.repeated:
+        if self.store.keeps_notes and not self.repeated:
             self._leave_notes()
         if self._output:
             self._writing.confirm()
