@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -29,6 +29,9 @@ from anlle.lle_ops.valid_settings import (
 
 LABEL_WORDS = ("folders", "none")
 
+Target = Literal["embedding", "map", "findings"]
+TARGETS: tuple[Target, ...] = get_args(Target)
+
 Count = Annotated[int, Field(gt=0, strict=True)]
 Positive = Annotated[float, Field(gt=0, strict=True)]
 Seed = Annotated[int, Field(ge=0, strict=True)]
@@ -41,6 +44,12 @@ Dims = Annotated[
 Texts = Annotated[
     tuple[str, ...],
     BeforeValidator(lambda texts: texts if isinstance(texts, list | tuple) else [texts]),
+]
+Targets = Annotated[
+    tuple[Target, ...],
+    Field(min_length=1),
+    BeforeValidator(lambda given: re.findall(r"\w+", given) if isinstance(given, str) else given),
+    AfterValidator(lambda given: tuple(each for each in TARGETS if each in given)),
 ]
 Size = Annotated[
     tuple[Count, Count],
@@ -218,6 +227,12 @@ class Map(Section):
     method: Literal["auto", "neighbors", "embedding"] = "auto"
 
 
+class Stages(Section):
+    """The results that a run is for. It computes only the stages that those need."""
+
+    targets: Targets = TARGETS
+
+
 class Update(Section):
     """Whether a changed collection is fitted anew, or its new samples are only placed."""
 
@@ -265,6 +280,7 @@ class Config(Section):
     weights: Weights = Weights()
     embedding: Embedding = Embedding()
     map: Map = Map()
+    stages: Stages = Stages()
     update: Update = Update()
     schedule: Schedule = Schedule()
     output: Output = Output()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from anlle.configs.schema import Config
+from anlle.configs.schema import Config, Target
 from anlle.lle_ops.valid_settings import (
     ALL_PAIRS_RULES,
     GRANTING_RULES,
@@ -147,6 +147,12 @@ STAGES = {
         Stage("suggest", 1, ("catalog", "split", "convex", "map")),
         Stage("findings", 1, ("catalog", "split", "convex", "suggest")),
     )
+}
+# The last stages of each target. It needs these, and all that they are computed from.
+TARGETS: dict[Target, tuple[str, ...]] = {
+    "embedding": ("align", "quality", "evaluate"),
+    "map": ("map",),
+    "findings": ("arrivals", "findings"),
 }
 # What is built on the convex weights. A study needs none of it, and the first release had none.
 ANSWERS = ("convex", "arrivals", "map", "suggest", "findings")

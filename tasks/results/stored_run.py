@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from shlex import quote
 
 import numpy as np
 
+from anlle.configs.schema import Target
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError, unknown
 from anlle.store.groups import Group
 from anlle.store.records import RunRecord
 from anlle.store.store import Store
-from anlle.tasks.graph import STAGES
+from anlle.tasks.graph import STAGES, TARGETS
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.split import Role, SplitView
 
@@ -50,7 +53,18 @@ class StoredRun:
         """A stage's arrays, lazily, and its `attrs`."""
         if key := self.key(name):
             return self.store.stage(name, key)
-        raise InputError(f"Run {self.record.run} ({self.record.state}) has no {name} stage.")
+        record = self.record
+        if record.state != "finished":
+            raise InputError(f"Run {record.run} ({record.state}) has no {name} stage.")
+        raise InputError(
+            f"Run {record.run} has no {name} stage. To add it, run the same config with every "
+            f"target: anlle run CONFIG --set stages.targets={','.join(TARGETS)} "
+            f"--store {quote(str(self.store.path))}"
+        )
+
+    def has(self, target: Target) -> bool:
+        """Whether the run has the results of this target."""
+        return all(map(self.key, TARGETS[target]))
 
     @cached_property
     def entries(self) -> Array:
@@ -73,9 +87,14 @@ class StoredRun:
         return np.asarray(names[ProjectView.of(self).role[self.rows]])
 
     @cached_property
+    def hashes(self) -> Array:
+        """The samples that the run uses: the rows of `project`, `align`, `convex` and `map`."""
+        return np.asarray(IngestView.of(self).hashes[SplitView.of(self).is_used])
+
+    @cached_property
     def rows(self) -> Array:
-        """Each sample's row in the `project` and `align` stages. Identical samples share one."""
-        return lookup(ProjectView.of(self).hashes, CatalogView.of(self).hashes[self.entries])
+        """Each input's row in `hashes`. Identical inputs share one."""
+        return lookup(self.hashes, CatalogView.of(self).hashes[self.entries])
 
     @property
     def dims(self) -> list[int]:

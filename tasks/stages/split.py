@@ -50,6 +50,11 @@ class SplitView(View):
     def is_unsplit(self) -> bool:
         return bool(self.settings["split.kind"] == "none")
 
+    @property
+    def is_used(self) -> Array:
+        """For each row of `ingest`, whether it has a role. That is the same in every fold."""
+        return np.asarray(self.role[0] != Role.UNUSED)
+
     def used_inputs(self, catalog: CatalogView) -> Array:
         """The rows of the catalog that have a role. They are the same in every fold."""
         if self.input_role is None:
