@@ -14,11 +14,11 @@ from anlle.tasks.sources.base import TEXT
 
 # All in the form that `fold` gives, the likeliest first.
 LABEL_NAMES = ("label", "labels", "class", "target", "targets", "category", "gnd", "y")
-ID_NAMES = (
-    *("id", "ids", "sampleid", "imageid"),
+FILE_NAMES = (
     *("path", "paths", "filepath", "imagepath", "file", "files", "filename", "filenames"),
-    *("image", "imagename", "name", "sample"),
+    *("image", "imagename"),
 )
+ID_NAMES = ("id", "ids", "sampleid", "imageid", *FILE_NAMES, "name", "sample")
 INDEX_NAMES = ("index", "idx", "row", "indexlevel0", "unnamed:0", "unnamed:0.1")
 # Words of a name, such as `cell_type`, that hint at classes but are too vague to act on.
 CLASS_WORDS = {

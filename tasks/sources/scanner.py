@@ -28,8 +28,11 @@ from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
 
-# Raise this when a reader changes what it makes of the same bytes.
+# Raise this when a reader makes other samples of the same bytes.
 _READER_VERSION = 2
+# Raise this instead when only ids or labels change. Sources are then scanned again, but the file
+# cache stays, so no image is decoded.
+_LABELLING_VERSION = 1
 _FILE_CACHE = "memo_"
 _CATALOG_SETTINGS = {
     "labels",
@@ -74,7 +77,7 @@ class Scanner:
     def current(self) -> Group:
         settings = self.config.source.model_dump(mode="json", include=_CATALOG_SETTINGS)
         content = self.source.fingerprint(), *corrections_stamp(self.config.source)
-        return Group(self.folder / digest(settings, *content))
+        return Group(self.folder / digest(_LABELLING_VERSION, settings, *content))
 
     def is_current(self) -> bool:
         """Whether the source was scanned as it is now, and all its samples are stored."""

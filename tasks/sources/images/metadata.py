@@ -16,8 +16,9 @@ from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import TEXT
 from anlle.tasks.sources.images.files import UnreadableError
 from anlle.tasks.sources.images.labelling import Labelling
+from anlle.tasks.sources.labels.id_column import holds_file_names, id_column
 from anlle.tasks.sources.labels.matching import Directory
-from anlle.tasks.sources.labels.source import labels_by_name
+from anlle.tasks.sources.labels.source import counts_rows, labels_by_name, matched_by
 from anlle.tasks.sources.labels.table import LabelTable
 
 
@@ -36,7 +37,9 @@ def with_metadata(
             cause = str(error).partition("\n")[0]
             warnings.append(f"No labels were taken from {id_}: {cause}. Mend or remove it.")
     # The table of a test part often lacks the labels, so one column is chosen for all.
-    names = list(dict.fromkeys(name for table in tables for name in table.names[1:]))
+    names = list(dict.fromkeys(name for table in tables for name in table.names))
+    if settings.label_column is None:
+        names = [name for name in names if not _names_rows(name, tables)]
     if not names:
         return replace(found, warnings=found.warnings + warnings)
     where = tables[0].path
@@ -53,9 +56,18 @@ def with_metadata(
 
     name, directory = names[chosen or 0], Directory(ids, settings.path)
     labels: Array = np.full(len(ids), "", TEXT)
+    notes = []
     for table in tables:
-        if name in table.names:
-            given, unused = labels_by_name(table, 0, table.names.index(name), directory, ids)
+        if name not in table.names:
+            continue
+        label = table.names.index(name)
+        standard = (table.names[at] for at in columns.called(table.names, ["filename"]))
+        key = id_column(table, label, settings.id_column or next(standard, None), directory)
+        if key is None:
+            warnings.append(f"No labels were taken from {table.path}: it names no files.")
+        else:
+            given, unused = labels_by_name(table, key, label, ids)
+            notes.append(matched_by(table, key))
             if (clash := (labels != "") & (given != "") & (labels != given)).any():
                 raise InputError(
                     f"{table.path} and another table give {ids[clash.argmax()]} different labels. "
@@ -63,31 +75,38 @@ def with_metadata(
                 )
             labels = np.where(given != "", given, labels)
             warnings += unused
-    read_as = replace(
-        found.read_as, labels=f"column {name!r} of {where.name} (source.label_column)"
-    )
+    origin = f"column {name!r} of {where.name} (source.label_column)"
+    all_notes = (*found.read_as.notes, *dict.fromkeys(notes))
+    read_as = replace(found.read_as, labels=origin, notes=all_notes)
     return Labelling(labels.tolist(), found.parts, read_as, warnings)
 
 
+def _values(name: str, tables: list[LabelTable]) -> list[list[str]]:
+    return [table.columns[table.names.index(name)] for table in tables if name in table.names]
+
+
 def _repeats(name: str, tables: list[LabelTable]) -> bool:
-    """Classes do, and captions do not."""
-    held = (table.columns[table.names.index(name)] for table in tables if name in table.names)
-    values = [value for column in held for value in column if value]
+    """Whether the column's values recur, as classes do and captions do not."""
+    values = [value for column in _values(name, tables) for value in column if value]
     return 0 < 2 * len(set(values)) <= len(values)
 
 
+def _names_rows(name: str, tables: list[LabelTable]) -> bool:
+    """Whether the column holds file names, ids or a counter, rather than facts about images."""
+    if columns.fold(name) in columns.LABEL_NAMES:
+        return False
+    if columns.fold(name) in columns.ID_NAMES and not _repeats(name, tables):
+        return True
+    return all(holds_file_names(cells) or counts_rows(cells) for cells in _values(name, tables))
+
+
 def _table(id_: str, content: bytes | UnreadableError) -> LabelTable:
-    """Its first column has the images' paths from the top of the source."""
     if isinstance(content, UnreadableError):
         raise content
     cells = _from_csv(content) if id_.lower().endswith(".csv") else _from_json_lines(content)
-    names = list(cells)
-    if not (keys := columns.called(names, ("filename", *columns.ID_NAMES))):
-        raise ValueError("it has no column called file_name")
-    key, folder = names[keys[0]], posixpath.dirname(id_)
-    paths = [posixpath.join(folder, name) for name in cells.pop(key)]
-    numbers = list(range(1, len(paths) + 1))
-    return LabelTable(Path(id_), [key, *cells], [paths, *cells.values()], numbers, "row")
+    numbers = list(range(1, max(map(len, cells.values()), default=0) + 1))
+    folder = posixpath.dirname(id_)
+    return LabelTable(Path(id_), list(cells), list(cells.values()), numbers, "row", folder=folder)
 
 
 def _from_csv(content: bytes) -> dict[str, list[str]]:

@@ -32,7 +32,7 @@ from anlle.tasks.sources.images.files import Files
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.naming import natural_order
 from anlle.tasks.sources.images.survey import Survey
-from anlle.tasks.sources.labels.source import labels_from_table, labels_stamp, table_in_words
+from anlle.tasks.sources.labels.source import labels_from_table, labels_stamp
 
 logger = logging.getLogger(__name__)
 
@@ -107,8 +107,7 @@ class ImageSource:
         settings = self.config.source
         if settings.has_own_labels:
             return own
-        labels, warnings = labels_from_table(settings, np.array(ids, TEXT))
-        read_as = replace(own.read_as, labels=table_in_words(settings))
+        labels, read_as, warnings = labels_from_table(settings, np.array(ids, TEXT), own.read_as)
         return Labelling(labels.astype(TEXT).tolist(), own.parts, read_as, own.warnings + warnings)
 
     def _require_readable(self, ids: list[str], contents: list[Content]) -> list[Skipped]:

@@ -1,17 +1,22 @@
 """Which sample a user means by a name in a table."""
 
 import posixpath
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+# Label Studio puts eight hexadecimal digits before the name of a file that is uploaded to it.
+_UPLOADED = re.compile(r"(?:^|[/\\])[0-9a-f]{8}-([^/\\]+)$")
+
 
 class Directory:
     """The ids of a source, under every name that they may go by."""
 
     def __init__(self, ids: Sequence[str], root: Path | str | None) -> None:
+        self.ids = ids
         self._rows = {id_: row for row, id_ in enumerate(ids)}
         # An archive is usually named after the folder that it was made from.
         names = (name := Path(root).name, name.partition(".")[0]) if root else ()
@@ -20,7 +25,22 @@ class Directory:
     def find(self, names: Sequence[str]) -> list[list[int]]:
         """For each name, the samples that it may mean."""
         found = [self._within(name) or self._through_root(name) for name in names]
-        return found if any(found) else self._through_former_root(names)
+        found = found if any(found) else self._through_former_root(names)
+        return [rows or self._as_uploaded(name) for name, rows in zip(names, found, strict=True)]
+
+    @cached_property
+    def is_numbered(self) -> bool:
+        """Whether the ids are just the row numbers."""
+        return all(id_ == str(row) for row, id_ in enumerate(self.ids))
+
+    @cached_property
+    def has_files(self) -> bool:
+        """Whether the ids are names of files."""
+        return any(posixpath.splitext(id_)[1][1:2].isalpha() for id_ in self.ids)
+
+    def _as_uploaded(self, name: str) -> list[int]:
+        uploaded = _UPLOADED.search(name)
+        return self._shortened.get(_plain(uploaded[1]).casefold(), []) if uploaded else []
 
     def _within(self, name: str) -> list[int]:
         if name in self._rows:

@@ -10,8 +10,9 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.store.locations import Location, location
 from anlle.tasks.sources import columns
-from anlle.tasks.sources.base import TEXT, Scan, stamp
+from anlle.tasks.sources.base import TEXT, ReadAs, Scan, stamp
 from anlle.tasks.sources.formats.npy import map_npy
+from anlle.tasks.sources.labels.id_column import IdColumn, id_column, is_counter
 from anlle.tasks.sources.labels.matching import Directory
 from anlle.tasks.sources.labels.table import LabelTable, read_label_table
 from anlle.tasks.sources.local_copy import local_copy
@@ -39,93 +40,87 @@ def relabelled(scan: Scan, source: schema.Source) -> Scan:
     if source.labels == "folders":
         warnings = ["source.labels = 'folders' has no effect: the source has no folders."]
     elif source.labels is not None:
-        labels, warnings = labels_from_table(source, scan.ids, ordered=True)
-        scan = replace(scan, read_as=replace(scan.read_as, labels=table_in_words(source)))
+        labels, read_as, warnings = labels_from_table(source, scan.ids, scan.read_as, ordered=True)
+        scan = replace(scan, read_as=read_as)
     return replace(scan, labels=labels, warnings=scan.warnings + warnings)
 
 
-def table_in_words(source: schema.Source) -> str:
-    return f"{location(source.label_table).name} (source.labels)" if source.label_table else ""
-
-
 def labels_from_table(
-    source: schema.Source, ids: Array, *, ordered: bool = False
-) -> tuple[Array, list[str]]:
-    """A label for each id, empty where the table has none, and warnings.
+    source: schema.Source, ids: Array, read_as: ReadAs, *, ordered: bool = False
+) -> tuple[Array, ReadAs, list[str]]:
+    """Return a label for each id (empty for none), `read_as` with their origin, and warnings.
 
     Only where the user chose the samples' order, as in an array, may the table leave out the ids.
     """
     if (table := label_table(source)) is None:
-        return np.full(len(ids), "", TEXT), []
+        return np.full(len(ids), "", TEXT), replace(read_as, labels=""), []
     with local_copy(table) as path:
-        labels, warnings = _labels_in(path, source, ids, ordered)
-    return labels, [each.replace(str(path), str(table)) for each in warnings]
+        labels, notes, warnings = _labels_in(path, source, ids, ordered)
+    origin = f"{table.name} (source.labels)"
+    read_as = replace(read_as, labels=origin, notes=(*read_as.notes, *notes))
+    return labels, read_as, [each.replace(str(path), str(table)) for each in warnings]
 
 
 def _labels_in(
     path: Path, source: schema.Source, ids: Array, ordered: bool
-) -> tuple[Array, list[str]]:
+) -> tuple[Array, list[str], list[str]]:
+    """Return the labels, notes on how the rows were matched, and warnings."""
     names = ids.astype(TEXT).tolist()
-    numbered = all(name == str(row) for row, name in enumerate(names))
-    ordered = ordered or numbered
+    directory = Directory(names, source.path)
+    ordered = ordered or directory.is_numbered
     if path.suffix.lower() == ".npy" and ordered:
-        return columns.label_vector(np.array(map_npy(path)), len(ids), str(path)), []
+        return columns.label_vector(np.array(map_npy(path)), len(ids), str(path)), [], []
     table = read_label_table(path, source)
     label = columns.label_column(table.names, source.label_column, path)
-    key, meant = _id_column(table, label, source, Directory(names, source.path), ordered)
+    key = id_column(table, label, source.id_column, directory)
+    if key and ordered and label is not None and _matches_by_chance(table, key, source):
+        key = None
     if label is None:
-        label = _only_other_column(table, key)
+        label = _only_other_column(table, key.index if key else None)
     warnings = columns.if_all_empty(table.columns[label], table.names[label], path)
     if key is None:
-        return _by_position(table, label, len(ids), ordered), warnings
-    if numbered and str(len(ids)) in table.columns[key] and "0" not in table.columns[key]:
+        note = f"rows of {path.name} taken in order (source.id_column)"
+        return _by_position(table, label, len(ids), ordered), [note], warnings
+    name, cells = table.names[key.index], table.columns[key.index]
+    if directory.is_numbered and str(len(ids)) in cells and "0" not in cells:
         raise InputError(
             f"{path} numbers the samples up to {len(ids)}, but rows count from 0 to "
-            f"{len(ids) - 1}. Subtract 1 from its column {table.names[key]!r}."
+            f"{len(ids) - 1}. Subtract 1 from its column {name!r}."
         )
-    if not any(len(rows) == 1 for rows in meant):
+    if not key.n_matched:
         raise InputError(
-            f"No row of {path} names exactly one sample: its column {table.names[key]!r} holds "
-            f"{table.columns[key][-1]!r}, and ids look like {names[0] if names else ''!r}. "
+            f"No row of {path} names exactly one sample: its column {name!r} holds "
+            f"{cells[-1]!r}, and ids look like {names[0] if names else ''!r}. "
             "Correct the names, or choose their column with source.id_column."
         )
-    return _by_name(table, label, meant, names), warnings + _unused_rows(table, key, meant, names)
+    labels, unused = labels_by_name(table, key, label, names)
+    return labels, [matched_by(table, key)], warnings + unused
 
 
 def labels_by_name(
-    table: LabelTable, key: int, label: int, directory: Directory, ids: list[str]
+    table: LabelTable, key: IdColumn, label: int, ids: list[str]
 ) -> tuple[Array, list[str]]:
-    """As `labels_from_table`, for a table whose columns of names and of labels are known."""
-    meant = directory.find(table.columns[key])
-    return _by_name(table, label, meant, ids), _unused_rows(table, key, meant, ids)
+    """Return a label for each id, and warnings about the rows that were not used."""
+    return _by_name(table, label, key.meant, ids), _unused_rows(table, key.index, key.meant, ids)
 
 
-def _id_column(
-    table: LabelTable, label: int | None, source: schema.Source, directory: Directory, ordered: bool
-) -> tuple[int | None, list[list[int]]]:
-    """The column that names the most samples, and those that each of its cells may mean."""
-    if source.id_column is not None:
-        indices = [columns.column(table.names, source.id_column, "source.id_column")]
-    else:
-        indices = columns.called(table.names, (*columns.ID_NAMES, *columns.INDEX_NAMES))
-    indices = [index for index in indices if index != label]
-    others = [index for index in range(len(table.names)) if index != label]
-    if not indices and len(table.names) == 1:
-        return None, []
-    found = {index: directory.find(table.columns[index]) for index in indices or others}
-    if not found:
-        return None, []
-    reach = {at: len({rows[0] for rows in found[at] if len(rows) == 1}) for at in found}
-    key = max(reach, key=reach.__getitem__)
-    # Beside named labels, a column of ages is no column of row numbers, though some would match.
-    if ordered and not indices and label is not None and reach[key] < len(table.numbers) - 1:
-        return None, []
-    return key, found[key]
+def matched_by(table: LabelTable, key: IdColumn) -> str:
+    """Return the clause of `Read as` that names the table's column of ids."""
+    column = repr(table.names[key.index]) if table.names[key.index] else key.index + 1
+    return f"rows of {table.path.name} matched by column {column} (source.id_column)"
+
+
+def _matches_by_chance(table: LabelTable, key: IdColumn, source: schema.Source) -> bool:
+    """Whether `key` is a column such as ages, of which some happen to be row numbers."""
+    usual = columns.called(table.names, (*columns.ID_NAMES, *columns.INDEX_NAMES))
+    return not (usual or source.id_column) and key.n_matched < len(table.numbers) - 1
 
 
 def _only_other_column(table: LabelTable, key: int | None) -> int:
     ids = columns.called(table.names, ("", *columns.INDEX_NAMES))
     others = [index for index in range(len(table.names)) if index != key and index not in ids]
+    if len(others) > 1:
+        others = [index for index in others if not counts_rows(table.columns[index])]
     if len(others) != 1:
         raise InputError(
             f"Cannot tell which column of {table.path} holds the labels: it has "
@@ -133,6 +128,11 @@ def _only_other_column(table: LabelTable, key: int | None) -> int:
             "source.label_column."
         )
     return others[0]
+
+
+def counts_rows(cells: list[str]) -> bool:
+    """Whether a column gives each row a number of its own, and so cannot hold classes."""
+    return is_counter(cells) and len(set(cells)) == len(cells)
 
 
 def _by_position(table: LabelTable, label: int, n_samples: int, ordered: bool) -> Array:
@@ -173,7 +173,7 @@ def _by_name(table: LabelTable, label: int, meant: list[list[int]], ids: list[st
 
 
 def _unused_rows(table: LabelTable, key: int, meant: list[list[int]], ids: list[str]) -> list[str]:
-    names, warnings = table.columns[key], []
+    names, warnings = table.paths(key), []
     # Leading rows that name nothing, not even a missing file, are a header in the user's words.
     start = 0
     while not (table.has_header or meant[start] or set(names[start]) & set("./\\0123456789")):

@@ -1,5 +1,6 @@
 """A table of labels as columns of text, whichever format it came in."""
 
+import posixpath
 import re
 from dataclasses import dataclass
 from itertools import dropwhile
@@ -25,6 +26,7 @@ class LabelTable:
     """A user's table of labels, as columns of text.
 
     Without a header, the names are 1, 2, ... `numbers` count lines or rows, as `unit` says.
+    File names in the table start from `folder`, which is a path within the source.
     """
 
     path: Path
@@ -33,9 +35,15 @@ class LabelTable:
     numbers: list[int]
     unit: str = "line"
     has_header: bool = True
+    folder: str = ""
 
     def locate(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"
+
+    def paths(self, index: int) -> list[str]:
+        """Return a column's cells as paths from the top of the source."""
+        cells = self.columns[index]
+        return [posixpath.join(self.folder, cell) for cell in cells] if self.folder else cells
 
 
 def read_label_table(path: Path, settings: schema.Source) -> LabelTable:

@@ -4,7 +4,7 @@ import pytest
 
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.sources.base import TEXT
+from anlle.tasks.sources.base import TEXT, ReadAs
 from anlle.tasks.sources.labels.source import labels_from_table
 from support.reading import read, source_of
 
@@ -26,7 +26,8 @@ def table(tmp_path):
 def match(tmp_path, table):
     def match(text, **settings):
         settings = {"path": tmp_path / "photos", "labels": table(text)} | settings
-        labels, warnings = labels_from_table(schema.Source(**settings), np.array(IDS, TEXT))
+        source = schema.Source(**settings)
+        labels, _, warnings = labels_from_table(source, np.array(IDS, TEXT), ReadAs())
         return labels.tolist(), warnings
 
     return match

@@ -1,0 +1,131 @@
+"""Which column of a label table says what sample each row is about.
+
+Where files are named by number, any column of small numbers matches some of them by accident. So
+the column that matches the most samples need not be the right one.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources import columns
+from anlle.tasks.sources.labels.matching import Directory
+from anlle.tasks.sources.labels.table import LabelTable
+
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_COUNT = re.compile(r"(0|[1-9]\d{0,14})(\.0)?")
+_FILE_NAME = re.compile(r"([^/\\]+)\.[A-Za-z]\w{1,3}(\?.*)?$")
+_UNNAMED = ("", *columns.INDEX_NAMES)
+
+
+@dataclass(frozen=True)
+class IdColumn:
+    """A column's index and, for each of its cells, the samples that the cell may mean."""
+
+    index: int
+    meant: list[list[int]]
+    n_matched: int
+
+    @classmethod
+    def of(cls, table: LabelTable, index: int, directory: Directory) -> "IdColumn":
+        meant = directory.find(table.paths(index))
+        return cls(index, meant, len({samples[0] for samples in meant if len(samples) == 1}))
+
+
+def id_column(
+    table: LabelTable, label: int | None, wanted: str | None, directory: Directory
+) -> IdColumn | None:
+    """Return the column `wanted`, or else the one that names the samples.
+
+    Text wins over numbers, and then the header decides. Two columns that this leaves level must
+    name the same samples. If no column matches a sample, the likeliest is returned all the same.
+    """
+    if wanted is not None:
+        index = columns.column(table.names, wanted, "source.id_column")
+        return None if index == label else IdColumn.of(table, index, directory)
+    usual = columns.called(table.names, (*columns.ID_NAMES, *columns.INDEX_NAMES))
+    if not usual and len(table.names) == 1:
+        return None
+    indices = [at for at in dict.fromkeys([*usual, *range(len(table.names))]) if at != label]
+    found = [IdColumn.of(table, index, directory) for index in indices]
+    if not (most := max((each.n_matched for each in found), default=0)):
+        return found[0] if found else None
+
+    found = [each for each in found if _could_be_ids(table, each, most)]
+    ranks = [_rank(table, each.index, directory) for each in found]
+    level = [each for each, rank in zip(found, ranks, strict=True) if rank == max(ranks)]
+    chosen = max(level, key=lambda each: each.n_matched)
+    # Of just two columns with nothing else to go by, the first has the ids and the second labels.
+    if label is not None or len(table.names) > 2:
+        for other in level:
+            _require_agreement(table, chosen, other, directory)
+    if directory.has_files and is_counter(table.columns[chosen.index]):
+        for index in indices:
+            _require_no_file_names(table, chosen.index, index)
+    return chosen
+
+
+def is_counter(cells: list[str]) -> bool:
+    """Whether a column could count rows, even if they were shuffled or some were removed."""
+    if not _mostly(_COUNT.fullmatch, cells):
+        return False
+    numbers = {float(cell) for cell in cells if _COUNT.fullmatch(cell)}
+    return max(numbers) - min(numbers) < 10 * len(numbers)
+
+
+def holds_file_names(cells: list[str]) -> bool:
+    return _mostly(_FILE_NAME.search, cells)
+
+
+def _mostly(matches: Callable[[str], object], cells: list[str]) -> bool:
+    return 2 * sum(1 for cell in cells if matches(cell)) > len(cells)
+
+
+def _could_be_ids(table: LabelTable, column: IdColumn, most: int) -> bool:
+    """Ages or widths match some numbered files too, but they repeat and so miss many."""
+    cells = table.columns[column.index]
+    is_usual = columns.fold(table.names[column.index]) in columns.ID_NAMES
+    is_likely = is_usual or len(set(cells)) == len(cells) or holds_file_names(cells)
+    return column.n_matched >= (0.5 if is_likely else 0.9) * most
+
+
+def _rank(table: LabelTable, index: int, directory: Directory) -> tuple[bool, int]:
+    """Whether the column holds text, and how surely its header promises ids. Higher is better."""
+    name, cells = columns.fold(table.names[index]), table.columns[index]
+    if name in columns.FILE_NAMES:
+        header = 2
+    elif name in columns.ID_NAMES and (directory.is_numbered or not is_counter(cells)):
+        header = 1
+    else:
+        header = -1 if name in _UNNAMED and not directory.is_numbered else 0
+    return not _mostly(_NUMBER.fullmatch, [cell for cell in cells if cell]), header
+
+
+def _require_agreement(
+    table: LabelTable, one: IdColumn, other: IdColumn, directory: Directory
+) -> None:
+    for row, (first, second) in enumerate(zip(one.meant, other.meant, strict=True)):
+        if len(first) == len(second) == 1 and first != second:
+            raise InputError(
+                f"Cannot tell which column of {table.path} names the samples: in "
+                f"{table.locate(row)}, {table.names[one.index]!r} means {directory.ids[first[0]]} "
+                f"and {table.names[other.index]!r} means {directory.ids[second[0]]}. Choose one "
+                "with source.id_column."
+            )
+
+
+def _require_no_file_names(table: LabelTable, counter: int, index: int) -> None:
+    """Refuse a counter beside file names that match too few samples, unless both say the same."""
+    if not holds_file_names(table.columns[index]):
+        return
+    for row, (number, cell) in enumerate(
+        zip(table.columns[counter], table.columns[index], strict=True)
+    ):
+        if (name := _FILE_NAME.search(cell)) and name[1].lstrip("0") != number.lstrip("0"):
+            raise InputError(
+                f"Cannot tell which column of {table.path} names the samples: "
+                f"{table.names[counter]!r} may only count the rows, and the file names in "
+                f"{table.names[index]!r}, such as {cell!r} in {table.locate(row)}, match few "
+                "samples or none. Correct those names, or choose a column with source.id_column."
+            )
