@@ -87,15 +87,15 @@ def s3_server() -> Iterator[S3Server]:
 
 def upload(folder: Path, address: str) -> None:
     """As `aws s3 sync` would."""
-    from anlle.store.locations import BucketPath, location, side_by_side
+    from anlle.store.files import storage
+    from anlle.store.locations import location
 
     target = location(address)
-    assert isinstance(target, BucketPath)
 
     def send(file: Path) -> None:
         (target / file.relative_to(folder).as_posix()).write_bytes(file.read_bytes())
 
-    side_by_side(target, send, [file for file in folder.rglob("*") if file.is_file()])
+    storage(target).side_by_side(send, [file for file in folder.rglob("*") if file.is_file()])
 
 
 def download(address: str, folder: Path) -> Path:

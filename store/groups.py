@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from html import escape
-from io import FileIO
 from typing import Any
 
 import numpy as np
@@ -18,14 +17,12 @@ from numpy.typing import DTypeLike
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import AnlleError, unknown
-from anlle.store import notes
-from anlle.store.copies import COPIES, Extent
-from anlle.store.files import MANIFEST
-from anlle.store.locations import BucketPath, Location, side_by_side
+from anlle.store.copies import Extent
+from anlle.store.files import storage
+from anlle.store.locations import Location
+from anlle.store.storage import MANIFEST
 
 METADATA = "zarr.json"
-# The topic of the note that a group in a bucket is whole, as long as its ETags stay.
-WHOLE = "whole"
 _HTML_HEAD = "<tr><th>array</th><th>dimensions</th><th>dtype</th></tr>"
 
 
@@ -138,32 +135,20 @@ class Group(Mapping[str, "StoredArray"]):
 
     def read(self, name: str) -> bytes:
         """One file, exactly as it was written."""
-        return self.extent(name).read() if isinstance(self.path, BucketPath) else self._fetch(name)
+        return storage(self.path / name).read(self.manifest[name], partial(self._fetch, name))
 
     def extent(self, name: str) -> Extent:
-        """Where one file can be read in place, now that it has been checked."""
-        file, expected = self.path / name, self.manifest[name]
-        if not isinstance(file, BucketPath):
-            return Extent(partial(FileIO, str(file)), 0, len(self._fetch(name)))
-        return COPIES.get(str(file), expected) or COPIES.add(str(file), expected, self._fetch(name))
+        """The place on this machine from which parts of one file can be read, once checked."""
+        return storage(self.path / name).extent(self.manifest[name], partial(self._fetch, name))
 
     def damage(self, *, thorough: bool = False) -> list[DamagedError]:
-        """Check every file against the manifest.
+        """An error for each file that does not match the manifest.
 
-        In a bucket, unless `thorough`, sizes and ETags do for files that were whole once.
+        Unless `thorough`, a group that its storage knows to be whole is not read again.
         """
-        if thorough or not isinstance(self.path, BucketPath):
-            return self._damage()
-        if MANIFEST not in (entries := self.path.entries()):
+        found = self._damage() if thorough else storage(self.path).damage(self._damage)
+        if found is None:
             return [absence(self.path / MANIFEST, "is missing", self._record)]
-        found: list[DamagedError] = []
-
-        def is_whole() -> bool:
-            found.extend(self._damage())
-            return not found
-
-        files = {name: [each.size, each.etag] for name, each in entries.items() if name[0] != "."}
-        notes.passes(is_whole, self.path, WHOLE, lambda: files, entries)
         return found
 
     def _damage(self) -> list[DamagedError]:
@@ -178,7 +163,7 @@ class Group(Mapping[str, "StoredArray"]):
             names = list(self.manifest)
         except DamagedError as error:
             return [error]
-        return list(filter(None, side_by_side(self.path, damage_to, names)))
+        return list(filter(None, storage(self.path).side_by_side(damage_to, names)))
 
     def _fetch(self, name: str) -> bytes:
         expected = self.manifest[name]
@@ -188,8 +173,7 @@ class Group(Mapping[str, "StoredArray"]):
             raise absence(self.path / name, "is missing", self._record) from None
         if checksum(content) == expected:
             return content
-        if isinstance(self.path, BucketPath) and self.path.fence.check:
-            notes.forget(self.path, WHOLE, self.path.entries())  # Its ETag may not have changed.
+        storage(self.path).note_damage()
         raise DamagedError(self.path / name, "is damaged")
 
     @cached_property

@@ -1,17 +1,13 @@
 """Where something is kept: a `Path` on disk, or a `BucketPath`, which reads like one."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Any, Self
 
 from anlle.configs.addresses import SCHEME, anchored, bucket_address
 from anlle.store import s3
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 @dataclass
@@ -56,6 +52,11 @@ class BucketPath:
     @property
     def parent(self) -> Self:
         return replace(self, key=self.key.rpartition("/")[0])
+
+    @property
+    def is_leased(self) -> bool:
+        """Whether this process is the writer of the store that this path was made from."""
+        return self.fence.check is not None
 
     def as_uri(self) -> str:
         return str(self)
@@ -142,11 +143,3 @@ def below(path: Location, folder: Location) -> PurePosixPath | None:
     """The way from `folder` to `path`, if that lies in it or is the same."""
     inner, outer = PurePosixPath(str(path)), PurePosixPath(str(folder))
     return inner.relative_to(outer) if inner.is_relative_to(outer) else None
-
-
-def side_by_side(home: Location, work: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    """`work` on each item. In a bucket, it is mostly waiting, which threads can share."""
-    if isinstance(home, Path) or len(items := list(items)) < 2:
-        return list(map(work, items))
-    with ThreadPoolExecutor(s3.CONNECTIONS) as pool:
-        return list(pool.map(work, items))

@@ -17,12 +17,11 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.samples import HASH, distinct, lookup
-from anlle.store import notes
 from anlle.store.copies import Extent
-from anlle.store.files import groups_in, remove
+from anlle.store.files import groups_in, remove, storage
 from anlle.store.groups import DamagedError, Group, absence, as_bytes, as_hashes
 from anlle.store.keys import digest
-from anlle.store.locations import Location, side_by_side
+from anlle.store.locations import Location
 
 SEGMENT_BYTES = 1 << 26
 _MOST_SMALL = 8
@@ -47,7 +46,7 @@ class SegmentSet:
 
     def hashes(self) -> Array:
         """Every hash held, sorted."""
-        held = side_by_side(self.path, lambda segment: segment.hashes, self.segments())
+        held = storage(self.path).side_by_side(lambda segment: segment.hashes, self.segments())
         return np.unique(np.concatenate([np.empty(0, HASH), *held]))
 
     def holds(self, hashes: Array) -> Array:
@@ -55,8 +54,8 @@ class SegmentSet:
 
     def holds_all(self, group: Group) -> bool:
         """Whether it has every one of the group's `hashes`."""
-        return notes.passes(
-            lambda: bool(self.holds(group.hashes).all()), group.path, self.path.name, self.keys
+        return storage(group.path).passes(
+            self.path.name, self.keys, lambda: bool(self.holds(group.hashes).all())
         )
 
     def keys(self) -> list[str]:
@@ -67,7 +66,7 @@ class SegmentSet:
         return [found for _, damage in self._damage_of_each() for found in damage]
 
     def _damage_of_each(self) -> list[tuple[Group, list[DamagedError]]]:
-        return side_by_side(self.path, lambda each: (each, each.damage()), self.segments())
+        return storage(self.path).side_by_side(lambda each: (each, each.damage()), self.segments())
 
     def add(self, hashes: Array, values: Array) -> Group:
         from anlle.store.zarr_io import write_group
@@ -216,7 +215,8 @@ class _Locations:
         order = np.argsort(chunk_of, kind="stable")
         parts = np.split(order, np.flatnonzero(np.diff(chunk_of[order])) + 1) if len(order) else []
         chunks = [self.chunks[chunk_of[part[0]]] for part in parts]
-        side_by_side(first.segment.path, _Chunk.load, (each for each in chunks if not each.extent))
+        unread = (chunk for chunk in chunks if not chunk.extent)
+        storage(first.segment.path).side_by_side(_Chunk.load, unread)
         for chunk, part in zip(chunks, parts, strict=True):
             chunk.copy(row_in_chunk[part], values, part)
         return values

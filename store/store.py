@@ -3,26 +3,19 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Self
 
 from anlle.lle_ops.errors import AnlleError, InputError
-from anlle.store.files import DRAFT_PREFIX, MANIFEST, folders_in, groups_in, remove, write_text
+from anlle.store.files import folders_in, groups_in, remove, storage, write_text
 from anlle.store.groups import METADATA, Group
-from anlle.store.lease import LEASE
 from anlle.store.locations import Location, below, resolved
-from anlle.store.lock import LOCK, locked
 from anlle.store.records import Runs
 from anlle.store.s3 import refusal_as_input_error
 from anlle.store.segments import SegmentSet
 
 FORMAT = 1
-# These hold groups, two folders down.
-_SHELVES = ("stages", "segments", "scans")
-# Everything that the store holds lies at one of these depths.
-_ITEMS = ("*", "*/*", *(f"{shelf}/*/*" for shelf in (*_SHELVES, "blocks")))
 
 
 def store_path(path: str | Location | None = None) -> Location:
@@ -93,7 +86,7 @@ class Store:
     @property
     def keeps_notes(self) -> bool:
         """Whether a check that passes is noted, so that the next run need not read as much."""
-        return not isinstance(self.path, Path)
+        return storage(self.path).keeps_notes
 
     @property
     def runs(self) -> Runs:
@@ -137,10 +130,8 @@ class Store:
 
         An `InputError` removes all that was added meanwhile, unless it was committed first.
         """
-        around = (self.path, *self.path.parents) if isinstance(self.path, Path) else ()
-        absent = [folder for folder in around if not folder.exists()]
-        with locked(self.path) as confirm:
-            before, drafts = self._items()
+        with storage(self.path).locked() as confirm:
+            before, drafts = storage(self.path).contents()
             for draft in drafts:
                 remove(draft)
             if self.path / METADATA not in before:
@@ -150,35 +141,18 @@ class Store:
                 yield writing
             except InputError:
                 if not writing.is_committed:
-                    self._take_back(before, absent)
+                    self._take_back(before)
                 raise
 
     def _has_our_folders(self) -> bool:
         return (self.path / "runs").is_dir() and (self.path / "stages" / "ingest").is_dir()
 
-    def _items(self) -> tuple[set[Location], set[Location]]:
-        """What the store holds, and the drafts that killed writers have left."""
-        items: set[Location]
-        if isinstance(self.path, Path):
-            items = {item for pattern in _ITEMS for item in self.path.glob(pattern)}
-            drafts = {item for item in items if item.name.startswith(DRAFT_PREFIX)}
-            return items - drafts - {self.path / LOCK}, drafts
-        keys = [key.split("/") for key in self.path.entries() if not key.startswith(LEASE)]
-        names = {"/".join(key[:depth]) for key in keys for depth in (1, 2, 3)}
-        begun = {"/".join(key[:3]) for key in keys if key[0] in _SHELVES and key[3:]}
-        unsealed = begun - {"/".join(key[:3]) for key in keys if key[3:] == [MANIFEST]}
-        return {self.path / each for each in names - unsealed}, {self.path / e for e in unsealed}
-
-    def _take_back(self, before: set[Location], absent: list[Path]) -> None:
-        added = sorted(self._items()[0] - before, key=str, reverse=True)
+    def _take_back(self, before: set[Location]) -> None:
+        held, _ = storage(self.path).contents()
+        added = sorted(held - before, key=str, reverse=True)
         # The marker goes last, so that what a kill leaves behind is still a store.
         for item in sorted(added, key=lambda item: item == self.path / METADATA):
             remove(item)
-        if not before and isinstance(self.path, Path):
-            (self.path / LOCK).unlink(missing_ok=True)
-            with suppress(OSError):
-                for folder in absent:
-                    folder.rmdir()
 
 
 def _group_metadata(**attributes: int) -> str:

@@ -2,21 +2,18 @@
 
 import json
 import math
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec, ZstdCodec
 
 from anlle.lle_ops.blocks.rows import Rows, slices
-from anlle.store.copies import COPIES
-from anlle.store.files import MANIFEST, draft_beside, flush, remove
-from anlle.store.groups import METADATA, WHOLE, Group, checksum
-from anlle.store.locations import BucketPath, Location, side_by_side
-from anlle.store.notes import note_name
+from anlle.store.files import storage
+from anlle.store.groups import METADATA, Group, checksum
+from anlle.store.locations import Location
+from anlle.store.storage import MANIFEST
 
 # An array's values, with its dimension names separated by spaces.
 Variables = Mapping[str, tuple[str, Rows]]
@@ -37,25 +34,12 @@ def write_group(
     `durable` flushes it first, so that it survives a power cut. `packed` compresses whole numbers,
     whose rows can then no longer be read in place. Floats would hardly shrink.
     """
-    if isinstance(path, BucketPath):
-        with TemporaryDirectory(prefix="anlle-draft-") as scratch:
-            local = Path(scratch, "group")
-            _upload(write_group(local, variables, attrs, durable=False, packed=packed), path)
-        return Group(path)
-    draft = draft_beside(path)
-    try:
-        draft.mkdir(parents=True)
+    with storage(path).writing_group(durable=durable) as draft:
         layouts = {
             name: _write_array(draft, name, *item, packed) for name, item in variables.items()
         }
         (draft / METADATA).write_text(group_metadata(attrs, layouts))
-        _seal(draft, durable=durable)
-        remove(path)
-        draft.rename(path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    if durable:
-        flush(path.parent)
+        _seal(draft)
     return Group(path)
 
 
@@ -64,19 +48,6 @@ def group_metadata(attrs: Mapping[str, Any], layouts: Mapping[str, Any]) -> str:
     inline = {"kind": "inline", "must_understand": False, "metadata": layouts}
     group = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
     return json.dumps(group | {"consolidated_metadata": inline}, indent=1, allow_nan=False)
-
-
-def _upload(local: Group, path: BucketPath) -> None:
-    """The manifest goes after every file that it lists."""
-
-    def send(name: str) -> tuple[str, list[Any]]:
-        content = (local.path / name).read_bytes()
-        COPIES.add(str(path / name), checksum(content), content)
-        return name, [len(content), (path / name).write_bytes(content)]
-
-    remove(path)
-    sent = dict([*side_by_side(path, send, local.manifest), send(MANIFEST)])
-    (path / note_name(WHOLE, sent)).write_bytes(b"")
 
 
 def _write_array(folder: Path, name: str, dims: str, values: Rows, packed: bool) -> Any:
@@ -102,15 +73,11 @@ def _write_array(folder: Path, name: str, dims: str, values: Rows, packed: bool)
     return json.loads((folder / name / METADATA).read_bytes())
 
 
-def _seal(folder: Path, *, durable: bool) -> None:
-    paths = sorted(folder.rglob("*"))
+def _seal(folder: Path) -> None:
     files = {
         path.relative_to(folder).as_posix(): checksum(path.read_bytes())
-        for path in paths
+        for path in sorted(folder.rglob("*"))
         if path.is_file()
     }
     manifest = {"files": files, "checksum": checksum(json.dumps(files).encode())}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
-    if durable:
-        for path in (*paths, folder / MANIFEST, folder):
-            flush(path)

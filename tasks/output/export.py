@@ -12,7 +12,7 @@ from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.store.files import replacing
 from anlle.store.locations import Location
 from anlle.tasks.display.text import as_spreadsheet_text
-from anlle.tasks.output.safe_paths import ZARR
+from anlle.tasks.output.safe_paths import ZARR, on_disk
 from anlle.tasks.results.dataset import Dataset, feature_rows
 from anlle.tasks.results.run import Run
 
@@ -31,10 +31,10 @@ _CSV_BLOCK, _PARQUET_BLOCK = 1 << 18, 1 << 23
 def export_run(
     run: Run, path: Location, dims: int | None = None, *, features: bool = False
 ) -> None:
-    if isinstance(path, Path) and path.suffix.lower() == ZARR:
+    if path.suffix.lower() == ZARR:
         from anlle.tasks.output.zarr_export import write_zarr
 
-        write_zarr(path, Dataset.of(run, dims, features=features))
+        write_zarr(on_disk(path), Dataset.of(run, dims, features=features))
         return
     table: dict[str, Rows] = {
         "id": run.ids,

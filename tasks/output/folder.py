@@ -11,12 +11,13 @@ from typing import Any
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import AnlleError, InputError
-from anlle.store.files import DRAFT_PREFIX, remove, replacing, write_text
+from anlle.store.files import remove, replacing, write_text
 from anlle.store.keys import digest
 from anlle.store.lease import LostLeaseError
 from anlle.store.locations import Location, resolved
 from anlle.store.records import RunRecord
 from anlle.store.s3 import refusal_as_input_error
+from anlle.store.storage import DRAFT_PREFIX
 from anlle.tasks.output.export import export_run, write_table
 from anlle.tasks.output.safe_paths import SafePaths
 from anlle.tasks.results.findings import findings
@@ -40,7 +41,7 @@ class OutputFolder:
         exports = (f"embedding.{ending}" for ending in self.config.output.formats)
         for name in (REPORT, FINDINGS, *exports):
             with refusal_as_input_error():
-                safe_paths.check(self.path / name)
+                safe_paths.require_safe(self.path / name)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

@@ -1,6 +1,5 @@
 """Where a result may be written: never over the data, among it, or into the store."""
 
-import os
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Self
 
 from anlle.configs.addresses import bucket_address
 from anlle.lle_ops.errors import InputError
+from anlle.store.files import storage
 from anlle.store.locations import Location, below, resolved
 from anlle.store.store import Store
 from anlle.tasks.sources.images.naming import is_image
@@ -25,30 +25,32 @@ class SafePaths:
 
     @classmethod
     def around(cls, store: Store, *more: Path) -> Self:
-        """With the sources of all its runs."""
+        """The paths to protect for a store: its own, its runs' sources, and `more`."""
         sources = [record.config["source"] for record in store.runs]
         keys = ("path", "labels", "corrections")
         return cls(store.path, {*(each.get(key) for each in sources for key in keys), *more})
 
     def check_folder(self, folder: Path) -> None:
-        """For a folder that will hold pictures, in a sub-folder of that name."""
+        """Refuse a report's folder if its sub-folder `pictures` would overlap a source."""
         for source in self._sources:
             if below(source, folder.resolve() / "pictures") is not None:
                 raise InputError(f"{source} is a source of the data. Write to another folder.")
         self.check(folder / "pictures" / "each.jpg")
 
-    def check(self, path: Location, endings: Collection[str] = ()) -> None:
-        if isinstance(path, Path):
-            require_on_disk(path)
+    def check(self, path: Path, endings: Collection[str] = ()) -> None:
+        """Refuse a path given with -o, unless it is on disk, safe, and has one of the endings."""
+        on_disk(path)
         if endings and path.suffix.lower() not in endings:
             raise InputError(f"Cannot write {path}: its name must end in {' or '.join(endings)}.")
+        self.require_safe(path)
+
+    def require_safe(self, path: Location) -> None:
+        """Refuse a file that would replace a source, be read as a sample, or lie in the store."""
         is_zarr = path.suffix.lower() == ZARR
         if path.is_dir() and not is_zarr:
             raise InputError(f"Cannot write {path}: it is a folder.")
-        ways = [target := resolved(path)]
-        if isinstance(path, Path):
-            # A link within a source leads out of it, and is followed all the same.
-            ways += [each.resolve() for each in Path(os.path.normpath(path.absolute())).parents]
+        # A link within a source leads out of it, and the scan follows it all the same.
+        ways = [target := resolved(path), *storage(path).linked_parents()]
         if below(target, self.store) is not None:
             raise InputError(f"{path} is inside the store, {self.store}. Write it elsewhere.")
         for source in self._sources:
@@ -66,9 +68,11 @@ class SafePaths:
         return [resolved(each) for each in self.sources if each]
 
 
-def require_on_disk(output: str | Path | None) -> None:
+def on_disk(output: str | Location) -> Path:
+    """The path of an output that cannot go to a bucket. An address is refused."""
     if address := bucket_address(output):
         raise InputError(
             f"Cannot write {address}: -o takes a path on this machine. A run writes its export "
             "and report to a bucket if output.dir is there."
         )
+    return Path(str(output))

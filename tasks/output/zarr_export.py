@@ -6,8 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from anlle.lle_ops.errors import InputError
-from anlle.store.files import DRAFT_PREFIX, MANIFEST, flush
+from anlle.store.disk import flush
 from anlle.store.groups import METADATA
+from anlle.store.storage import DRAFT_PREFIX, MANIFEST
 from anlle.store.zarr_io import write_group
 from anlle.tasks.results.dataset import COORDINATE, RUN_ATTRIBUTE, Dataset
 

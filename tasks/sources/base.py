@@ -9,7 +9,8 @@ import numpy as np
 from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, Spread
-from anlle.store.locations import BucketPath, Location
+from anlle.store.files import storage
+from anlle.store.locations import Location
 from anlle.store.records import Skipped
 
 TEXT = np.dtypes.StringDType()
@@ -115,8 +116,5 @@ def without_array_file(settings: schema.Source) -> list[str]:
 
 
 def stamp(path: Location) -> str:
-    """A file's size and times, which change on every write, even if its mtime is set back."""
-    if isinstance(path, BucketPath):
-        return f"{entry.size}:{entry.etag}" if (entry := path.entry()) else ""
-    status = path.stat()
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    """A text that changes whenever the file is written."""
+    return storage(path).stamp()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
+from anlle.store.files import storage
 from anlle.store.groups import METADATA
 from anlle.store.keys import digest
 from anlle.store.locations import BucketPath
@@ -17,7 +18,6 @@ from anlle.tasks.sources.images.naming import is_hidden, is_image, is_metadata, 
 from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS
 from anlle.tasks.sources.images.source import ImageSource
 from anlle.tasks.sources.labels.source import labels_stamp
-from anlle.tasks.sources.local_copy import local_copy
 
 _FILES_PER_REPORT = 256
 
@@ -91,7 +91,7 @@ class _Copied:
         return [digest(stamps), labels_stamp(self.config.source), reads_heic()]
 
     def scan(self, sink: SampleSink) -> Scan:
-        with local_copy(self.path, self.entries) as copy:
+        with storage(self.path).local_copy(self.entries) as copy:
             source = self.config.source.model_copy(update={"path": copy})
             scan = self.open_local(self.config.model_copy(update={"source": source})).scan(sink)
         warnings = [each.replace(str(copy), str(self.path)) for each in scan.warnings]

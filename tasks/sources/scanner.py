@@ -13,8 +13,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, Spread
 from anlle.lle_ops.blocks.samples import HASH, content_hashes, distinct, lookup, require_enough
 from anlle.lle_ops.errors import InputError
-from anlle.store import notes
-from anlle.store.files import changed_at, groups_in, remove
+from anlle.store.files import changed_at, groups_in, remove, storage
 from anlle.store.groups import DamagedError, Group, as_bytes
 from anlle.store.keys import digest
 from anlle.store.locations import Location
@@ -94,7 +93,7 @@ class Scanner:
             ]
 
         try:
-            return notes.passes(is_held, self.current.path, "held", segments)
+            return storage(self.current.path).passes("held", segments, is_held)
         except DamagedError:
             return False
 

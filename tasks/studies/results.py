@@ -13,7 +13,7 @@ from anlle.store.files import replacing
 from anlle.store.locations import Location
 from anlle.tasks.display.figures import save
 from anlle.tasks.display.text import as_spreadsheet_text, text_table
-from anlle.tasks.output.safe_paths import SafePaths, require_on_disk
+from anlle.tasks.output.safe_paths import SafePaths, on_disk
 from anlle.tasks.studies.study import Outcome, Row, Study, squared_up
 
 TABLE = "results.csv"
@@ -47,8 +47,7 @@ class Results:
 
 def checked_folder(study: Study, output: str | Path | None, store: Location) -> Path:
     """Where the results will go. What would stop them is said now, not after the work."""
-    require_on_disk(output)
-    folder = Path(output or f"{study.name}-study").expanduser().resolve()
+    folder = on_disk(output or f"{study.name}-study").expanduser().resolve()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is no writable folder. Change -o.")

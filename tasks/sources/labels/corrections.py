@@ -11,12 +11,12 @@ import numpy as np
 
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
+from anlle.store.files import local_copy
 from anlle.store.locations import location
 from anlle.tasks.display.text import as_spreadsheet_text
 from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import TEXT, Correction, Scan, stamp
 from anlle.tasks.sources.labels.table import LabelTable, read_text_columns
-from anlle.tasks.sources.local_copy import local_copy
 
 _EXCLUDE_NAMES = ("exclude", "excluded")
 # Spreadsheets write a truth value in their own language.

@@ -8,6 +8,7 @@ import numpy as np
 from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
+from anlle.store.files import local_copy
 from anlle.store.locations import Location, location
 from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import TEXT, ReadAs, Scan, stamp
@@ -15,7 +16,6 @@ from anlle.tasks.sources.formats.npy import map_npy
 from anlle.tasks.sources.labels.id_column import IdColumn, id_column, is_counter
 from anlle.tasks.sources.labels.matching import Directory
 from anlle.tasks.sources.labels.table import LabelTable, read_label_table
-from anlle.tasks.sources.local_copy import local_copy
 
 
 def label_table(source: schema.Source) -> Location | None:
