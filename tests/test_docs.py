@@ -33,6 +33,11 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors_of(target)
 
 
+def test_the_readmes_tables_list_every_page():
+    tables = (ROOT / "README.md").read_text(encoding="utf-8").partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"](docs/{page.name})" not in tables] == []
+
+
 def test_every_setting_command_and_flag_is_in_the_reference():
     page = text_of("config.md")
     assert [key for key in config_keys() if f"`{key}`" not in page] == []
