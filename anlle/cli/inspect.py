@@ -83,12 +83,11 @@ def inspect(
             save(map_figure(opened), plot)
         _show(record.model_dump(mode="json"), lambda _: _run_text(opened, run), plot, as_json)
         return
-    from anlle.tasks.inspection.stage import describe_stage
+    from anlle.tasks.inspection.stage import describe_stage, stage_figure
 
     found = describe_stage(opened, stage)
     if plot:
         from anlle.tasks.display.figures import save
-        from anlle.tasks.inspection.stage_plots import stage_figure
 
         save(stage_figure(opened, stage), plot)
     _show(found, text.stage_text, plot, as_json)

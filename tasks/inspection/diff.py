@@ -11,11 +11,11 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
 from anlle.lle_ops.embedding.alignment import Motion, movement
 from anlle.tasks.graph import ANSWERS, STAGES
-from anlle.tasks.inspection.measures import largest, radius, spread
 from anlle.tasks.results.changes import Changes, changes_between
 from anlle.tasks.results.findings import suggestions
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.measures import largest, quantiles, radius
 from anlle.tasks.stages.project import PLANE, ProjectView
 
 _EXAMPLES = 5
@@ -105,7 +105,7 @@ class _Pairs:
         overlap = np.divide(common, either, out=np.ones(len(common)), where=either > 0)
         return {
             "mean_overlap": float(overlap.mean()),
-            "overlap": spread(overlap),
+            "overlap": quantiles(overlap),
             "unchanged": int((overlap == 1).sum()),
             "most_changed": [
                 self._named(i) | {"overlap": float(overlap[i])}
@@ -121,14 +121,14 @@ class _Pairs:
             before = ProjectView.of(self.a).coordinates(d)[self.a.rows[self.in_a]]
             after = ProjectView.of(self.b).coordinates(d)[self.b.rows[self.in_b]]
             moved[d], size = _moved(before, after)
-            rows.append({"dimension": d, **spread(moved[d]), "size_ratio": size})
+            rows.append({"dimension": d, **quantiles(moved[d]), "size_ratio": size})
         # The field is named from when the 2-D embedding was the map.
         return {"by_dimension": rows, "moved_most": self._moved_most(moved[PLANE], "on_the_map")}
 
     def map_movement(self) -> dict[str, Any]:
         """Measured as that of the embedding is."""
         moved, _ = _moved(self.a.map()[self.in_a], self.b.map()[self.in_b])
-        return {"movement": spread(moved), "moved_most": self._moved_most(moved, "movement")}
+        return {"movement": quantiles(moved), "moved_most": self._moved_most(moved, "movement")}
 
     def suggestions(self) -> dict[str, Any]:
         return self._flips(suggestions(self.a)[0][self.in_a], suggestions(self.b)[0][self.in_b])

@@ -1,32 +1,55 @@
 """What one stage of a run holds, or how far it got."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.store.groups import Group
-from anlle.tasks.graph import ANSWERS
-from anlle.tasks.inspection.statistics import STATISTICS
 from anlle.tasks.inspection.unfinished import underway
-from anlle.tasks.results.answers import with_answers
+from anlle.tasks.results.names import Names
+from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.views import view_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _RECIPE = ("version", "settings", "inputs", "seconds", "warnings")
 
 
-def having(run: Run, name: str) -> Run:
-    """The run to read this stage from. One of the first release has its answers computed."""
-    return with_answers(run) if name in ANSWERS else run
+class _Inspected(Run):
+    """A run with the services that a stage's statistics and plot ask of it."""
+
+    def named(self, hashes: Array, **columns: Array) -> list[dict[str, object]]:
+        return Names(CatalogView.of(self)).rows(hashes, **columns)
+
+    def pictures(self, hashes: Array) -> Array | None:
+        pictures = Pictures.of_samples(IngestView.of(self))
+        return pictures.of(hashes) if pictures else None
+
+    def draw_samples(self, axes: "Axes", points: Array, axis: str) -> None:
+        from anlle.tasks.inspection.map_plot import draw_samples
+
+        draw_samples(axes, self, points, axis)
+
+
+def stage_figure(run: Run, name: str) -> "Figure":
+    from anlle.tasks.display.figures import blank, caption
+
+    run.stage(name)  # Refuses an unknown or unfinished one.
+    figure = blank((11, 4.5))
+    figure.suptitle(f"{caption(run.record.name, 50)}: {name}", parse_math=False)
+    view_of(name).of(run).plot(figure, _Inspected(run.store, run.record, run.fold))
+    return figure
 
 
 def describe_stage(run: Run, name: str) -> dict[str, Any]:
     """`seconds` is what the stage took when it was computed, in this run or an earlier one."""
     head = {"run": run.record.run, "name": name}
-    if run.key(name) is None:
-        if (answered := having(run, name)).key(name) is None:
-            return head | _unfinished(run, name)
-        statistics = STATISTICS[name](answered, view_of(name).of(answered))
-        return head | {"status": "not stored", "statistics": statistics}
+    if run.key(name) is None and run.record.state != "finished":
+        return head | _unfinished(run, name)
     stage = run.stage(name)
     outcome = next(each for each in run.record.stages if (each.name, each.key) == (name, stage.key))
     recipe = {key: stage.attrs[key] for key in _RECIPE}
@@ -42,7 +65,7 @@ def describe_stage(run: Run, name: str) -> dict[str, Any]:
         "bytes": stage.n_bytes,
         **recipe,
         "arrays": _arrays(stage),
-        "statistics": STATISTICS[name](run, view_of(name).of(run)) if name in STATISTICS else own,
+        "statistics": view_of(name).of(run).statistics(_Inspected(run.store, run.record, run.fold)),
         "attributes": own,
     }
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from anlle.lle_ops.scores.classes import labels_of
 from anlle.lle_ops.scores.suggestions import vote_weights
-from anlle.tasks.inspection.measures import largest
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
+from anlle.tasks.stages.measures import largest
 from anlle.tasks.stages.split import SplitView
 from anlle.tasks.stages.suggest import SuggestView
 

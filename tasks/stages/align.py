@@ -1,5 +1,7 @@
 """The coordinates that users get: those of `project`, moved onto the previous run's."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
@@ -13,8 +15,12 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.matching import rows_before
-from anlle.tasks.stages.project import ProjectView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.measures import LISTED
+from anlle.tasks.stages.project import PLANE, ProjectView
+from anlle.tasks.stages.view import Inspected, Statistics, View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class AlignView(View):
@@ -31,6 +37,27 @@ class AlignView(View):
 
     def motion(self, dimension: int) -> Motion:
         return Motion(self.rotation(dimension)[:], self.shift(dimension)[:])
+
+    def statistics(self, run: Inspected) -> Statistics:
+        arrivals = zip(self.runs, np.bincount(self.arrival[:]).tolist(), strict=True)
+        return {
+            "shared_with_earlier_map": self.n_shared,
+            "movement": [{"dimension": int(d), **each} for d, each in self.movement.items()],
+            "latest_arrivals": [{"run": id_, "samples": count} for id_, count in arrivals][
+                -LISTED:
+            ],
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        from matplotlib.ticker import MaxNLocator
+
+        left, right = figure.subplots(1, 2)
+        run.draw_samples(left, self.coordinates(PLANE)[run.rows], "dimension")
+        x, y = self.coordinates(PLANE)[:].T
+        dots = right.scatter(x, y, 8, self.arrival[:] + 1, linewidths=0, rasterized=True)
+        right.set_aspect("equal", adjustable="datalim")
+        ticks = MaxNLocator(integer=True, min_n_ticks=1)
+        figure.colorbar(dots, label="run of arrival, oldest first", ticks=ticks)
 
 
 def compute(context: Context) -> Result:

@@ -1,5 +1,7 @@
 """The samples that an earlier run lacked, and how far each lies from those that it had."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, subset
@@ -9,8 +11,12 @@ from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.fields import Attribute, Hashes, Values
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.measures import EXAMPLES, histogram, largest, quantiles
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class ArrivalsView(View):
@@ -25,6 +31,23 @@ class ArrivalsView(View):
     hashes = Hashes("sample")
     family = Attribute[str]()
     usual_distance = Attribute[float]()
+
+    def statistics(self, run: Inspected) -> Statistics:
+        rows, novelty = self.rows[:], self.novelty[:]
+        if not len(rows):
+            return {"arrivals": 0}
+        top = largest(novelty, EXAMPLES)
+        return {
+            "arrivals": len(rows),
+            "novelty": quantiles(novelty),
+            "most_novel": run.named(ConvexView.of(run).hashes[rows[top]], novelty=novelty[top]),
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        axes, novelty = figure.subplots(), self.novelty[:]
+        axes.set(title=f"{len(novelty):,} arrivals")
+        if len(novelty):
+            histogram(axes, novelty, "novelty")
 
 
 def compute(context: Context) -> Result:

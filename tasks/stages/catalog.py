@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH, lookup
+from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.sources.base import TEXT, Correction
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
@@ -16,7 +18,11 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.ingest import IngestView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.measures import EXAMPLES, LISTED, NAMED_CLASSES, largest, quantiles
+from anlle.tasks.stages.view import Inspected, Statistics, View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MENTION = re.compile(r"<sample ([0-9a-f]{32})>")
 
@@ -57,6 +63,35 @@ class CatalogView(View):
             return str(ids[inputs[0]]) if len(inputs) else "a removed sample"
 
         return [_MENTION.sub(first_id, note) for note in notes]
+
+    def statistics(self, run: Inspected) -> Statistics:
+        classes, codes = class_codes(self.labels[:])
+        sizes, copies = np.bincount(codes[codes >= 0]), np.bincount(self.sample[:])
+        hashes, repeated = IngestView.of(run).hashes, largest(copies, EXAMPLES)
+        repeated = repeated[copies[repeated] > 1]
+        skipped = zip(self.skipped_ids[:LISTED], self.skipped_reasons[:LISTED], strict=True)
+        return {
+            "inputs": len(codes),
+            "exact_copies": len(codes) - len(copies),
+            "unlabelled": int((codes < 0).sum()),
+            "classes": len(classes),
+            "class_size": quantiles(sizes),
+            "skipped": len(self.skipped_ids),
+            "most_copied": run.named(hashes[repeated], inputs=copies[repeated]),
+            "first_skipped": [{"id": id_, "reason": reason} for id_, reason in skipped],
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        from anlle.tasks.display.figures import caption
+
+        classes, codes = class_codes(self.labels[:])
+        sizes = np.bincount(codes[codes >= 0], minlength=len(classes))
+        shown = np.sort(largest(sizes, NAMED_CLASSES))
+        names = [*map(caption, classes[shown].tolist()), "(no label)", "(skipped)"]
+        axes = figure.subplots()
+        axes.bar(range(len(names)), [*sizes[shown], (codes < 0).sum(), len(self.skipped_ids)])
+        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", parse_math=False)
+        axes.set(ylabel="inputs", title=f"The {len(shown)} largest of {len(classes):,} classes")
 
 
 def _as_told(note: str, told: Sequence[str]) -> str:

@@ -11,10 +11,13 @@ from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.fields import Values
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
     from anlle.lle_ops.search.candidates import Candidates
 
@@ -36,6 +39,26 @@ class ConvexView(SampleView):
         from anlle.lle_ops.search.candidates import Candidates
 
         return Candidates(self.distances[:], self.columns[:])
+
+    def statistics(self, run: Inspected) -> Statistics:
+        columns, weights, n_copies = self.columns[:], self.weights[:], self.n_copies[:]
+        received = np.bincount(columns.ravel(), weights.ravel(), minlength=len(columns))
+        return {
+            "rows": len(columns),
+            "candidates": columns.shape[1],
+            "neighbors": quantiles((weights > 0).sum(axis=1)),
+            "largest_weight": quantiles(weights.max(axis=1)),
+            "with_copies": int((n_copies > 0).sum()),
+            "never_chosen": int((received == 0).sum()),
+            "hubs": self.top(run, received, weight_received=received),
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        weights, (left, middle, right) = self.weights[:], figure.subplots(1, 3)
+        histogram(left, (weights > 0).sum(axis=1), "neighbours with a weight")
+        histogram(middle, weights.max(axis=1), "largest weight")
+        right.bar(np.arange(weights.shape[1]) + 1, weights.mean(axis=0))
+        right.set(xlabel="candidate's rank", ylabel="mean weight")
 
 
 def compute(context: Context) -> Result:

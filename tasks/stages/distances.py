@@ -3,7 +3,9 @@
 import logging
 from typing import TYPE_CHECKING
 
-from anlle.lle_ops.blocks.rows import Rows
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES, lookup
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.early_checks import require_feasible
@@ -14,16 +16,20 @@ from anlle.tasks.stages.fields import (
     Maybe,
     Values,
 )
+from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.split import SplitView
-from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.search.candidates import Candidates
 
 logger = logging.getLogger(__name__)
 
 # Past this many samples, the quadratic cost of exact search outweighs all other stages.
 MANY_SAMPLES = 200_000
+_DISTANCES_READ = 1 << 22
 
 
 class DistancesView(SampleView):
@@ -39,6 +45,37 @@ class DistancesView(SampleView):
         from anlle.lle_ops.search.candidates import Candidates
 
         return Candidates(self.distances[:], None if self.indices is None else self.indices[:])
+
+    def statistics(self, run: Inspected) -> Statistics:
+        ranked = self._ranked()
+        return {
+            "rows": len(self.distances),
+            "rows_examined": len(ranked),
+            "candidates": ranked.shape[1],
+            **({"recall": self.recall} if self.recall is not None else {}),
+            "nearest": quantiles(ranked[:, 0]),
+            "farthest_candidate": quantiles(ranked[:, -1]),
+            "closest_to_another": self.top(run, -ranked[:, 0], nearest=ranked[:, 0]),
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        ranked, (left, right) = self._ranked(), figure.subplots(1, 2)
+        histogram(left, ranked[:, 0], "distance to the nearest sample")
+        ranks, (low, median, high) = (
+            np.arange(ranked.shape[1]) + 1,
+            np.quantile(ranked, [0.05, 0.5, 0.95], axis=0),
+        )
+        right.plot(ranks, median, label="median")
+        right.fill_between(ranks, low, high, alpha=0.25, label="5% to 95%")
+        right.set(xlabel="candidate's rank", ylabel="distance")
+        right.legend()
+
+    def _ranked(self) -> Array:
+        """The rising distances of the first rows, which in hash order are a random sample."""
+        stored = self.distances
+        rows = stored[: max(_DISTANCES_READ // stored.shape[1], 1)]
+        # Where every distance is stored, the one to oneself is infinite.
+        return rows if self.indices is not None else np.sort(rows, axis=1)[:, :-1]
 
 
 def compute(context: Context) -> Result:

@@ -4,6 +4,8 @@ from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.registry import METHODS
@@ -18,9 +20,11 @@ from anlle.tasks.stages.fields import (
 )
 from anlle.tasks.stages.matrix import MatrixView, separate_dimensions
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.spectrum import Spectrum
 
 DEFAULT_DIMENSION = 30
@@ -47,6 +51,50 @@ class EigenView(View):
 
         stored = {each.name: getattr(self, each.name)(dimension) for each in fields(Spectrum)}
         return Spectrum(**{name: array[:] for name, array in stored.items() if array is not None})
+
+    def statistics(self, run: Inspected) -> Statistics:
+        values, residuals = self.eigenvalues(), self.residuals(None)[0]
+        squares = np.square(self.vectors(None)[:][self.component(None)[:] == 0, : len(values)])
+        # The participation ratio: a vector that is spent on a few samples has about that many.
+        carried_by = squares.sum(axis=0) ** 2 / np.square(squares).sum(axis=0)
+        gaps = [*np.diff(values).tolist(), None]
+        return {
+            "solver": self.solver,
+            "components": len(self.values(None)),
+            "largest_residual": float(self.residuals(None)[:].max()),
+            "spectrum": [
+                {
+                    "dimension": d + 1,
+                    "value": float(values[d]),
+                    "gap_to_next": gaps[d],
+                    "residual": float(residuals[d]),
+                    "samples_carrying": round(carried_by[d]),
+                }
+                for d in range(len(values))
+            ],
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        from matplotlib.ticker import MaxNLocator
+
+        values, (left, right) = self.eigenvalues(), figure.subplots(1, 2)
+        dimensions = np.arange(len(values)) + 1
+        for series, label in ((values, "eigenvalue"), (self.residuals(None)[0], "residual")):
+            # A logarithmic axis has no place for an exact zero.
+            left.semilogy(
+                dimensions, series[: len(values)].clip(min=1e-20), "o-", ms=4, label=label
+            )
+        left.xaxis.set_major_locator(MaxNLocator(integer=True))
+        left.set(xlabel="dimension")
+        left.legend()
+        x, y = self.vectors(None)[:][self.component(None)[:] == 0, :2].T
+        right.scatter(x, y, 6, linewidths=0, rasterized=True)
+        right.set(xlabel="eigenvector 1", ylabel="eigenvector 2")
+
+    def eigenvalues(self) -> Array:
+        """Those of the largest component, without the zeros that pad a small one."""
+        n_rows = int((self.component(None)[:] == 0).sum())
+        return self.values(None)[0][: n_rows - 1]
 
 
 def compute(context: Context) -> Result:

@@ -8,8 +8,10 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.runner import Runner, ThreadRunner
 from anlle.lle_ops.blocks.samples import distinct, lookup
+from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes, class_of_each
 from anlle.store.keys import digest
+from anlle.tasks.display.record_text import accuracy_rows
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.distances import DistancesView
@@ -21,12 +23,15 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.measures import EXAMPLES, NAMED_CLASSES, largest
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.scores.nearest_neighbor import Voters
     from anlle.lle_ops.search.candidates import Candidates
 
@@ -53,6 +58,55 @@ class EvaluateView(View):
     pca_axes = Values("feature axis")
     basis = Maybe(Attribute[str]())
     metrics = Attribute[dict[str, Any]]()
+
+    def statistics(self, run: Inspected) -> Statistics:
+        classes, truth = self.classes[:], self.truth[:]
+        predicted = self.predicted[:, -1]
+        wrong = (truth >= 0) & (predicted >= 0) & (truth != predicted)
+        pairs, counts = np.unique(np.c_[truth, predicted][wrong], axis=0, return_counts=True)
+        metrics = self.metrics
+        return {
+            "scored": metrics["n_scored"],
+            "wrong": int(wrong.sum()),
+            "accuracy": accuracy_rows(run.record.model_copy(update={"metrics": metrics})),
+            "most_confused": [
+                {"label": classes[one], "predicted": classes[other], "samples": int(counts[i])}
+                for i in largest(counts, EXAMPLES)
+                for one, other in [pairs[i]]
+            ],
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        from matplotlib.ticker import MaxNLocator
+
+        from anlle.tasks.display.figures import caption
+
+        metrics = self.metrics
+        if not metrics["n_scored"]:
+            raise InputError(
+                f"Run {run.record.run} scored no labels, so evaluate has nothing to plot."
+            )
+        (left, right), dims = figure.subplots(1, 2), self.dims[:]
+        left.plot(dims, list(metrics["accuracy"].values()), "o-", label="embedding")
+        left.plot(dims, list(metrics["baselines"]["pca"].values()), "s-", label="PCA")
+        left.axhline(
+            metrics["baselines"]["raw"], color="grey", linestyle="--", label="raw features"
+        )
+        left.set(xlabel="dimension", ylabel="1-NN accuracy", xticks=dims)
+        left.legend()
+        if self.confusion is None:
+            right.set_axis_off()
+            return
+        mistakes = self.confusion[len(dims) - 1].copy()
+        np.fill_diagonal(mistakes, 0)
+        cells = right.imshow(mistakes, cmap="Reds", vmin=0, vmax=max(mistakes.max(), 1))
+        figure.colorbar(cells, label=f"mistakes at d = {dims[-1]}", ticks=MaxNLocator(integer=True))
+        right.set(xlabel="predicted", ylabel="label")
+        if len(mistakes) <= NAMED_CLASSES:
+            names = [caption(name) for name in self.classes[:].tolist()]
+            turn = 90 if max(map(len, names)) > 2 else 0
+            right.set_xticks(range(len(names)), names, rotation=turn, parse_math=False)
+            right.set_yticks(range(len(names)), names, parse_math=False)
 
 
 @dataclass(frozen=True)

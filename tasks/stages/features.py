@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,10 @@ from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.early_checks import require_feasible
 from anlle.tasks.stages.fields import Attribute
 from anlle.tasks.stages.ingest import IngestView
-from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.view import Inspected, SampleView, Statistics
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # A model's batch is for each worker.
 _MODEL_BATCH, _METRIC_BATCH = 32, 256
@@ -29,6 +32,12 @@ class FeaturesView(SampleView):
 
     families = Attribute[list[str]]()
     n_features = Attribute[int]()
+
+    def statistics(self, run: Inspected) -> Statistics:
+        return {"features": self.n_features} | self.value_statistics()
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        self.plot_values(figure)
 
 
 def compute(context: Context) -> Result:

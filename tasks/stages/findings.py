@@ -6,6 +6,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.leaks import spans_parts
 from anlle.lle_ops.scores.outliers import outlier_scores, outlier_threshold
@@ -13,11 +14,14 @@ from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.fields import Attribute, Field, Values
+from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.split import SplitView
 from anlle.tasks.stages.suggest import SuggestView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 
 # Among fewer distinct samples, there is no telling what is usual.
@@ -54,6 +58,28 @@ class FindingsView(View):
             "outliers": self.is_outlier[:],
         }
         return {kind: int(flag.sum()) for kind, flag in flags.items()}
+
+    def statistics(self, run: Inspected) -> Statistics:
+        scores = {"mislabel_score": self.mislabel_score[:], "outlier_score": self.outlier_score[:]}
+        return {
+            **self.counts,
+            "duplicate_groups": int(self.duplicate_group[:].max()) + 1,
+            "outlier_threshold": self.outlier_threshold or None,
+            **{name: quantiles(values[~np.isnan(values)]) for name, values in scores.items()},
+            "unjudged": [{"kind": kind, "reason": why} for kind, why in self.unjudged.items()],
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        scores = {"mislabel score": self.mislabel_score[:], "outlier score": self.outlier_score[:]}
+        if not (
+            judged := {name: s[~np.isnan(s)] for name, s in scores.items() if not np.isnan(s).all()}
+        ):
+            raise InputError(f"Run {run.record.run} has too few samples for scores to plot.")
+        for axes, name in zip(
+            figure.subplots(1, len(judged), squeeze=False)[0], judged, strict=True
+        ):
+            histogram(axes, judged[name], name, "inputs")
+            axes.set_yscale("log")
 
 
 def compute(context: Context) -> Result:

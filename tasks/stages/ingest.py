@@ -1,5 +1,7 @@
 """The set of distinct samples."""
 
+from typing import TYPE_CHECKING
+
 from anlle.lle_ops.blocks.samples import distinct
 from anlle.store.segments import SegmentSet
 from anlle.tasks.features.thumbnails import thumbnail_family
@@ -7,7 +9,10 @@ from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
     Attribute,
 )
-from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.view import Inspected, SampleView, Statistics
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class IngestView(SampleView):
@@ -21,6 +26,19 @@ class IngestView(SampleView):
         if not small.path.exists() or not small.holds(self.hashes).all():
             return None
         return None if self.store.segment_set(self.family).holds(self.hashes).all() else small
+
+    def statistics(self, run: Inspected) -> Statistics:
+        return {"samples": len(self.hashes), "shape": self.shape} | (
+            {"pixels": "not kept"} if self.thumbnails() else self.value_statistics()
+        )
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        from anlle.tasks.display.figures import draw_pictures
+
+        if (pictures := run.pictures(self.hashes[:24])) is None:
+            self.plot_values(figure)
+        else:
+            draw_pictures(figure.subplots(3, 8).ravel(), pictures, [""] * len(pictures))
 
 
 def compute(context: Context) -> Result:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.embedding.alignment import movement
 from anlle.tasks.graph import Recipe
@@ -13,10 +14,13 @@ from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.fields import Attribute, Hashes, Maybe, Values
 from anlle.tasks.stages.matching import rows_before
+from anlle.tasks.stages.measures import quantiles, radius
 from anlle.tasks.stages.project import PLANE
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.map.layout import Map
 
 
@@ -37,6 +41,32 @@ class MapView(View):
         from anlle.lle_ops.map.layout import Map
 
         return Map(self.coordinates[:], self.unit)
+
+    def statistics(self, run: Inspected) -> Statistics:
+        convex = ConvexView.of(run)
+        spans = self._spans(convex)
+        return {
+            "method": self.settings["map.method"],
+            "neighbor_recall": self.neighbor_recall,
+            "movement": self.movement,
+            "distance_to_neighbors": quantiles(spans),
+            "farthest_from_neighbors": convex.top(run, spans, distance=spans),
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        points, (left, right) = self.coordinates[:], figure.subplots(1, 2)
+        run.draw_samples(left, points[run.rows], "map")
+        spans = self._spans(ConvexView.of(run))
+        dots = right.scatter(points[:, 0], points[:, 1], 8, spans, linewidths=0, rasterized=True)
+        right.set_aspect("equal", adjustable="datalim")
+        figure.colorbar(dots, label="distance to its neighbours, over the radius")
+
+    def _spans(self, convex: ConvexView) -> Array:
+        """Each row's distance on the map to its neighbours, averaged by weight, over the radius."""
+        points, spans = self.coordinates[:], np.zeros(len(convex.n_copies))
+        for columns, weights in zip(convex.columns[:].T, convex.weights[:].T, strict=True):
+            spans += weights * np.linalg.norm(points[columns] - points, axis=1)
+        return spans / (radius(points) or 1)
 
 
 def with_method(recipe: Recipe, *, is_sheet: bool) -> Recipe:

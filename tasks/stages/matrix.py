@@ -5,6 +5,8 @@ No solver needs LLE's M = AᵀA, which is many times larger, so it is assembled 
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from anlle.lle_ops.registry import METHODS
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
@@ -15,12 +17,17 @@ from anlle.tasks.stages.fields import (
     StoredSparse,
     Values,
 )
+from anlle.tasks.stages.measures import histogram
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
 from anlle.tasks.stages.weights import WeightsView
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.eigen.cost import Cost
+
+_SPY_CELLS = 300
 
 
 class MatrixView(View):
@@ -44,6 +51,37 @@ class MatrixView(View):
             return Assembled(matrix.load(), self.mass[:])
         assert self.A is not None
         return Cost(self.A.load())
+
+    def statistics(self, run: Inspected) -> Statistics:
+        size = self.size
+        counts = {name: np.diff(matrix.indptr[:]) for name, matrix in self.stored().items()}
+        return {
+            "size": size,
+            "stored": [
+                {
+                    "matrix": name,
+                    "entries": int(each.sum()),
+                    "density": int(each.sum()) / (len(each) * size),
+                    "median_row": int(np.median(each)),
+                    "longest_row": int(each.max()),
+                }
+                for name, each in counts.items()
+            ],
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+        (name, stored), size = self.stored().popitem(), self.size
+        matrix, (left, right) = stored.load(), figure.subplots(1, 2)
+        counts, side = np.diff(matrix.indptr), min(size, _SPY_CELLS)
+        cell = np.argsort(reverse_cuthill_mckee(matrix, symmetric_mode=False)) * side // size
+        density = np.bincount(
+            np.repeat(cell * side, counts) + cell[matrix.indices], minlength=side**2
+        )
+        left.imshow(density.reshape(side, side) ** 0.5, cmap="Blues", extent=(0, size, size, 0))
+        left.set_title(f"Entries of {name}, with neighbours ordered together")
+        histogram(right, counts, f"entries in a row of {name}", "rows")
 
 
 def separate_dimensions(settings: dict[str, Any], only: int) -> dict[int | None, int]:

@@ -19,10 +19,13 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.measures import LISTED, histogram, quantiles
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.neighbors.graph import Graph
     from anlle.lle_ops.neighbors.selection import Neighborhoods
     from anlle.lle_ops.rules.base import Rule
@@ -81,6 +84,36 @@ class NeighborsView(SampleView):
             dimension=self.intrinsic_dimension,
             supervision=self.supervision,
         )
+
+    def statistics(self, run: Inspected) -> Statistics:
+        chosen, nearest = self._times_chosen(), self.nearest[:]
+        sizes = np.bincount(self.component[:])
+        return {
+            "rule": self.rule_fields,
+            "rows": len(chosen),
+            "set_aside": self.n_fitted - len(chosen),
+            "edges": self.edges,
+            "intrinsic_dimension": self.intrinsic_dimension,
+            "neighbors": quantiles(np.diff(self.indptr[:])),
+            "threshold": quantiles(self.threshold[:]),
+            "components": len(sizes),
+            "largest_components": sizes[:LISTED].tolist(),
+            "closed_components": int(self.closed[:].max()) + 1,
+            "times_chosen": quantiles(chosen),
+            "never_chosen": int((chosen == 0).sum()),
+            "hubs": self.top(run, chosen, times_chosen=chosen),
+            "most_isolated": self.top(run, nearest, nearest=nearest),
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        left, middle, right = figure.subplots(1, 3)
+        histogram(left, np.diff(self.indptr[:]), "neighbours")
+        histogram(middle, self._times_chosen(), "times chosen as a neighbour")
+        histogram(right, self.threshold[:], "threshold")
+
+    def _times_chosen(self) -> Array:
+        """For each row, how many others have it as a neighbour."""
+        return np.bincount(self.indices[:], minlength=len(self.threshold))
 
 
 def compute(context: Context) -> Result:

@@ -1,5 +1,9 @@
 """Coordinates of every sample: the fitted ones, and the others by way of their neighbours."""
 
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.distances import DistancesView
@@ -11,10 +15,14 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.measures import quantiles
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 from anlle.tasks.stages.weights import WeightsView
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Every run has coordinates in two dimensions, whatever else was asked for.
 PLANE = 2
@@ -40,6 +48,35 @@ class ProjectView(SampleView):
     @property
     def stored_dims(self) -> list[int]:
         return sorted({PLANE, *self.dims})
+
+    def statistics(self, run: Inspected) -> Statistics:
+        role, error, neighbors = self.role[:], self.error[:], NeighborsView.of(run)
+        placed = self.graph_row[:] < 0
+        # A placed row's neighbours come nearest first under the rules that set rows aside.
+        beside = self.placed.indices[:][self.placed.indptr[:-1]]
+        is_copy = (role == Role.SET_ASIDE) & ~neighbors.has_turned_away(self.hashes)
+        groups = np.bincount(beside[is_copy[placed]], minlength=1)
+        return {
+            "dims": self.dims,
+            "scale": self.scale,
+            "roles": {each.name.lower(): int((role == each).sum()) for each in list(Role)[1:]},
+            "error_in_graph": quantiles(error[~placed]),
+            "error_out_of_sample": quantiles(error[placed]),
+            "bursts": neighbors.top(run, groups, set_aside_beside_it=groups)[: (groups > 0).sum()],
+            "worst_placed": self.top(run, np.where(placed, error, -1), error=error)[: placed.sum()],
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        points, role, error = self.coordinates(PLANE)[:], self.role[:], self.error[:]
+        left, right = figure.subplots(1, 2)
+        for each in map(Role, np.unique(role).tolist()):
+            x, y = points[role == each].T
+            name = each.name.lower().replace("_", " ")
+            left.scatter(x, y, 8, linewidths=0, rasterized=True, label=f"{name} ({len(x):,})")
+        left.set(xlabel="dimension 1", ylabel="dimension 2")
+        left.legend(loc="upper right")
+        dots = right.scatter(points[:, 0], points[:, 1], 8, error, linewidths=0, rasterized=True)
+        figure.colorbar(dots, label="reconstruction error")
 
 
 def compute(context: Context) -> Result:

@@ -1,11 +1,16 @@
 """How well the coordinates keep the features' neighbourhoods, on a sample of the first fold."""
 
+from typing import TYPE_CHECKING
+
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
     Attribute,
 )
-from anlle.tasks.stages.project import ProjectView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.project import PLANE, ProjectView
+from anlle.tasks.stages.view import Inspected, Statistics, View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class QualityView(View):
@@ -13,6 +18,19 @@ class QualityView(View):
 
     quality = Attribute[dict[str, dict[str, float]]]()
     n_measured = Attribute[int]()
+
+    def statistics(self, run: Inspected) -> Statistics:
+        by_dimension = [{"dimension": int(d), **each} for d, each in self.quality.items()]
+        return {"measured_on": self.n_measured, "quality": by_dimension}
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        quality, axes = self.quality, figure.subplots()
+        for measure in quality[str(PLANE)]:
+            axes.plot(
+                list(quality), [each[measure] for each in quality.values()], "o-", label=measure
+            )
+        axes.set(xlabel="dimension", ylim=(0, 1.02))
+        axes.legend()
 
 
 def compute(context: Context) -> Result:

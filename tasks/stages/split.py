@@ -2,6 +2,7 @@
 
 from collections import Counter
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,7 +19,10 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.ingest import IngestView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Role(IntEnum):
@@ -69,6 +73,26 @@ class SplitView(View):
     def roles_of_inputs(self, catalog: CatalogView) -> Array:
         """(n_folds, n_inputs), under any kind of split."""
         return self.role[:, catalog.sample[:]] if self.input_role is None else self.input_role[:]
+
+    def statistics(self, run: Inspected) -> Statistics:
+        names = [role.name.lower() for role in (Role.UNUSED, Role.FITTED, Role.HELD_OUT)]
+        counts = (np.bincount(roles, minlength=len(names)).tolist() for roles in self.role[:])
+        return {
+            "distinct_samples": [
+                {"fold": fold, **dict(zip(names, each, strict=True))}
+                for fold, each in enumerate(counts, start=1)
+            ]
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        axes, roles = figure.subplots(), self.role[:]
+        folds, before = np.arange(1, len(roles) + 1), np.zeros(len(roles))
+        for role in (Role.FITTED, Role.HELD_OUT, Role.UNUSED):
+            counts = (roles == role).sum(axis=1)
+            axes.barh(folds, counts, left=before, label=role.name.lower().replace("_", " "))
+            before += counts
+        axes.set(xlabel="distinct samples", ylabel="fold", yticks=folds[:: len(folds) // 20 + 1])
+        figure.legend(loc="outside right upper")
 
 
 def compute(context: Context) -> Result:

@@ -7,6 +7,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
@@ -15,12 +16,17 @@ from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.evaluate import Fold
 from anlle.tasks.stages.fields import Attribute, Maybe, Sparse, Values
 from anlle.tasks.stages.map import MapView
+from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from anlle.lle_ops.scores.suggestions import Electorate
+
+_CONFIDENCE_BANDS = 10
 
 
 class SuggestView(View):
@@ -46,6 +52,50 @@ class SuggestView(View):
 
         n, beliefs = self.vote.shape[1], self.beliefs.load(max(len(self.classes), 1))
         return Electorate(beliefs[(fold - 1) * n : fold * n], self.sharpness[fold - 1])
+
+    def statistics(self, run: Inspected) -> Statistics:
+        suggested, confidence = self.suggested[:], self.confidence[:]
+        return {
+            "suggested": int((suggested >= 0).sum()),
+            "without_suggestion": int((suggested < 0).sum()),
+            "scored": self.n_scored,
+            "accuracy": self.accuracy,
+            "map_accuracy": self.map_accuracy,
+            "confidence": quantiles(confidence[suggested >= 0]),
+            "calibration": self._calibration(run),
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        confidence = self.confidence[:][self.suggested[:] >= 0]
+        if not len(confidence):
+            raise InputError(
+                f"Run {run.record.run} suggests no label, so suggest has nothing to plot."
+            )
+        left, right = figure.subplots(1, 2)
+        histogram(left, confidence, "confidence")
+        bands = self._calibration(run)
+        right.plot([0, 1], [0, 1], "--", color="grey", label="calibrated")
+        stated, right_share = ([each[key] for each in bands] for key in ("confidence", "accuracy"))
+        right.plot(stated, right_share, "o-", label="suggestions")
+        right.set(xlabel="confidence", ylabel="accuracy")
+        right.legend(loc="upper left")
+
+    def _calibration(self, run: Inspected) -> list[dict[str, float]]:
+        """In each band of confidence, its mean and how many of the scored suggestions are right."""
+        catalog, split = CatalogView.of(run), SplitView.of(run)
+        truth, suggested = class_codes(catalog.labels[:])[1], self.suggested[:]
+        tested = split.is_unsplit | (split.roles_of_inputs(catalog) == Role.HELD_OUT).any(axis=0)
+        scored = tested & (truth >= 0) & (suggested >= 0)
+        confidence, right = self.confidence[:][scored], (suggested == truth)[scored]
+        band = np.minimum(confidence * _CONFIDENCE_BANDS, _CONFIDENCE_BANDS - 1).astype(int)
+        return [
+            {
+                "confidence": float(confidence[band == each].mean()),
+                "accuracy": float(right[band == each].mean()),
+                "samples": int((band == each).sum()),
+            }
+            for each in np.unique(band)
+        ]
 
 
 def compute(context: Context) -> Result:

@@ -1,19 +1,50 @@
 """What the typed views of all stages share."""
 
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+
+import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.errors import InputError
 from anlle.store.groups import Group, as_bytes
+from anlle.store.records import RunRecord
 from anlle.store.segments import SegmentRows
 from anlle.store.store import Store
 from anlle.tasks.stages.fields import Attribute, Hashes
+from anlle.tasks.stages.measures import EXAMPLES, histogram, largest, quantiles
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Statistics = dict[str, Any]
+
+_VALUES_READ = 1 << 22
 
 
 class HasStages(Protocol):
     @property
     def store(self) -> Store: ...
 
+    @property
+    def record(self) -> RunRecord: ...
+
+    def key(self, name: str) -> str | None: ...
+
     def stage(self, name: str) -> Group: ...
+
+
+class Inspected(HasStages, Protocol):
+    """A run as `anlle inspect` hands it to a stage, with ways to name and show its samples."""
+
+    @property
+    def rows(self) -> Array: ...
+
+    def named(self, hashes: Array, **columns: Array) -> list[dict[str, object]]: ...
+
+    def pictures(self, hashes: Array) -> Array | None: ...
+
+    def draw_samples(self, axes: "Axes", points: Array, axis: str) -> None: ...
 
 
 class View:
@@ -47,6 +78,14 @@ class View:
         """The result of this stage that `later` was computed from."""
         return cls.at(later.store, *later.inputs[cls.stage])
 
+    def statistics(self, run: Inspected) -> Statistics:
+        """What `anlle inspect --stage` shows. It reads no later stage, which the run may lack."""
+        return {}
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        """Draw what `anlle inspect --stage --plot` saves."""
+        raise InputError(f"The {self.stage} stage has no plot. Leave out --plot.")
+
 
 class SampleView(View):
     """A result with a row for each of some samples, in the order of their content hashes."""
@@ -62,3 +101,28 @@ class SampleView(View):
     def points_of(self, hashes: Array) -> SegmentRows:
         """The vectors of any samples of the same family."""
         return self.store.segment_set(self.family).rows(as_bytes(hashes))
+
+    def top(self, run: Inspected, by: Array, **columns: Array) -> list[dict[str, object]]:
+        """A table of the few rows that are largest `by` some measure, with their ids."""
+        rows = largest(by, EXAMPLES)
+        return run.named(self.hashes[rows], **{name: each[rows] for name, each in columns.items()})
+
+    def value_statistics(self) -> Statistics:
+        sample = self._first_points()
+        return {
+            "dtype": sample.dtype.name,
+            "rows_examined": len(sample),
+            "value": quantiles(sample.astype(float).ravel()),
+            "length": quantiles(np.linalg.norm(sample.astype(float), axis=1)),
+            "constant_features": int((sample == sample[0]).all(axis=0).sum()),
+        }
+
+    def plot_values(self, figure: "Figure") -> None:
+        sample, (left, right) = self._first_points().astype(float), figure.subplots(1, 2)
+        histogram(left, sample.ravel(), "value", "values")
+        histogram(right, np.linalg.norm(sample, axis=1), "length of the vector")
+
+    def _first_points(self) -> Array:
+        """Rows are in hash order, so the first are a random sample."""
+        points = self.points
+        return points[: max(_VALUES_READ // points.shape[1], 2)]

@@ -1,5 +1,9 @@
 """W, and how well it reconstructs each row."""
 
+from typing import TYPE_CHECKING
+
+import numpy as np
+
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.stages.context import Context, Result
@@ -8,8 +12,12 @@ from anlle.tasks.stages.fields import (
     Sparse,
     Values,
 )
+from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.view import View
+from anlle.tasks.stages.view import Inspected, Statistics, View
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class WeightsView(View):
@@ -18,6 +26,34 @@ class WeightsView(View):
     W = Sparse("row")
     error = Values("row")
     reg = Attribute[float]()
+
+    def statistics(self, run: Inspected) -> Statistics:
+        neighbors, values, error = NeighborsView.of(run), self.W.data[:], self.error[:]
+        starts = self.W.indptr[:-1]
+        low, high = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+        extreme = np.where(-low > high, low, high)
+        return {
+            "reg": self.reg,
+            "error": quantiles(error),
+            "relative_error": quantiles(self._relative_errors(neighbors)),
+            "weight": quantiles(values),
+            "negative_share": float((values < 0).mean()),
+            "worst_reconstructed": neighbors.top(run, error, error=error),
+            "extreme_weights": neighbors.top(run, np.abs(extreme), weight=extreme),
+        }
+
+    def plot(self, figure: "Figure", run: Inspected) -> None:
+        left, middle, right = figure.subplots(1, 3)
+        histogram(left, self.error[:], "reconstruction error")
+        relative = self._relative_errors(NeighborsView.of(run))
+        histogram(middle, relative, "relative error")
+        histogram(right, self.W.data[:], "weight", "edges")
+        right.set_yscale("log")
+
+    def _relative_errors(self, neighbors: NeighborsView) -> Array:
+        """Each row's reconstruction error over its RMS distance to its neighbours."""
+        errors: Array = self.error[:] / neighbors.reach[:].clip(min=np.finfo(float).tiny)
+        return errors
 
 
 def compute(context: Context) -> Result:
