@@ -26,7 +26,7 @@ test-newest: RESOLUTION := highest
 test-oldest test-newest:
 	rm -rf build/$@ && $(PYTHON) -m venv build/$@ && build/$@/bin/pip install --quiet uv
 	cd build/$@ && bin/uv pip compile --quiet --python bin/python --resolution $(RESOLUTION) \
-		$(addprefix --extra=,approximate cloud heic $(filter models,$(subst $(COMMA), ,$(EXTRAS)))) \
+		$(addprefix --extra=,cloud heic $(filter models,$(subst $(COMMA), ,$(EXTRAS)))) \
 		--output-file pins.txt ../../pyproject.toml
 	cd build/$@ && bin/uv pip install --quiet --python bin/python --constraint pins.txt \
 		--editable "../..[$(EXTRAS)]"

@@ -80,7 +80,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
     scale : bool, optional
         Whether to restore the data's scale. By default "adaptive" and "robust" do.
     search : {"exact", "approximate"}, default="exact"
-        How neighbours are found. "approximate" needs the extra of that name.
+        How neighbours are found. "approximate" is faster on large data, and misses a few.
     n_jobs : int, optional
         Threads to use. All cores by default; -2 is all but one.
     eigen_solver, tol, max_iter, hessian_tol, modified_tol, neighbors_algorithm, random_state

@@ -46,7 +46,7 @@ class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     image_shape : tuple of int, optional
         What a row is reshaped to for a metric of images; a square if not given.
     search : {"exact", "approximate"}, default="exact"
-        How neighbours are found. "approximate" needs the extra of that name.
+        How neighbours are found. "approximate" is faster on large data, and misses a few.
     n_jobs : int, optional
         Threads to use. All cores by default; -2 is all but one.
     random_state : optional

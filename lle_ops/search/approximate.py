@@ -16,7 +16,7 @@ from anlle.lle_ops.blocks.rows import Array, Rows, Subset, slices
 from anlle.lle_ops.blocks.runner import Runner
 from anlle.lle_ops.search import exact, kernels
 from anlle.lle_ops.search.candidates import Candidates, find, find_for
-from anlle.lle_ops.search.ivf import Index, require_faiss
+from anlle.lle_ops.search.ivf import Index
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,6 @@ class _Truth:
 
 def find_approximately(points: Rows, width: int, runner: Runner) -> Candidates:
     """Every point's `width` nearest others, or nearly: the distances are exact, the choice not."""
-    require_faiss()
     n, n_features = points.shape
     if n_features <= exact.TREE_FEATURES or n < max(_FEWEST_POINTS, 16 * width):
         return find(points, width, runner)

@@ -7,39 +7,28 @@ cell. The index is kept as the runner's blocks, of which a job loads as many as 
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.sparse import csr_array
 
 from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array, Rows, members, slices
 from anlle.lle_ops.blocks.runner import Block, Runner
-from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.search.kernels import replace_largest
 from anlle.lle_ops.search.tiles import Frame, Shortlist, shortlist_of
 
 _AXIS_SAMPLE = 8192
 _POWER_STEPS = 3
+_LLOYD_STEPS = 8
 _SAMPLES_PER_CELL = 32
 _BATCH_VALUES = 1 << 20
 _QUERIES_AT_ONCE, _MEMBERS_AT_ONCE = 256, 2048
 # Within the range of float16. Only outliers reach it, and distances are measured again anyway.
 _LIMIT = 60_000
-
-
-def require_faiss() -> Any:
-    try:
-        return import_module("faiss")
-    except ImportError:
-        raise InputError(
-            "Approximate search needs faiss. Install anlle with its `approximate` extra, "
-            "or add it: pip install faiss-cpu"
-        ) from None
 
 
 @dataclass(frozen=True)
@@ -132,18 +121,6 @@ def _merge_cell(
                     root = squared[row, 0]
 
 
-@contextmanager
-def _one_thread() -> Iterator[Any]:
-    """faiss, without threads of its own: jobs already fill the cores."""
-    faiss = require_faiss()
-    before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
-    try:
-        yield faiss
-    finally:
-        faiss.omp_set_num_threads(before)
-
-
 def _train(points: Rows, n_axes: int) -> dict[str, Array]:
     n, random, frame = points.shape[0], np.random.default_rng(0), Frame.around(points)
     n_cells = max(min(2 * math.isqrt(n), n // _SAMPLES_PER_CELL), 1)
@@ -153,11 +130,26 @@ def _train(points: Rows, n_axes: int) -> dict[str, Array]:
 
     model = {"origin": frame.centre, "scale": np.array([frame.scale])}
     model["axes"] = _principal_axes(points, sample(_AXIS_SAMPLE), frame, n_axes)
-    with _one_thread() as faiss:
-        means = faiss.Kmeans(n_axes, n_cells, niter=8, seed=0, min_points_per_centroid=1)
-        means.train(_reduce(points, sample(_SAMPLES_PER_CELL * n_cells), model))
+    centres = _k_means(_reduce(points, sample(_SAMPLES_PER_CELL * n_cells), model), n_cells, random)
     # Near cells get near numbers, so that a run of them shares its neighbours.
-    return model | {"centres": means.centroids[leaves_list(linkage(means.centroids, "ward"))]}
+    return model | {"centres": centres[leaves_list(linkage(centres, "ward"))]}
+
+
+def _k_means(sample: Array, count: int, random: np.random.Generator) -> Array:
+    """Return `count` centres, by Lloyd's method. A centre that no row is nearest to stays put."""
+    n, centres = len(sample), random.choice(sample, count, replace=False)
+    cells = np.empty(n, np.intp)
+    for _ in range(_LLOYD_STEPS):
+        # The nearest centre c has the largest x·c - ‖c‖²/2, which is found faster than by a heap.
+        halves = np.vecdot(centres, centres) / 2
+        for span in slices(n, _QUERIES_AT_ONCE):
+            scores = sample[span] @ centres.T
+            scores -= halves
+            cells[span] = scores.argmax(axis=1)
+        sums = csr_array((np.ones(n, np.float32), (cells, np.arange(n))), (count, n)) @ sample
+        sizes = np.bincount(cells, minlength=count)[:, None]
+        np.divide(sums, sizes, out=centres, where=sizes > 0)
+    return centres
 
 
 def _principal_axes(points: Rows, rows: Array, frame: Frame, n_axes: int) -> Array:

@@ -1,5 +1,4 @@
 import logging
-import sys
 
 import numpy as np
 import pytest
@@ -74,9 +73,6 @@ def test_low_recall_is_a_warning_and_exact_search_has_its_own_key(workspace, mon
     assert "neighbors.search=approximate" in caplog.text
 
 
-def test_refusals(workspace, monkeypatch):
+def test_a_rule_that_needs_every_distance_is_refused(workspace):
     with pytest.raises(InputError, match="every distance"):
         workspace.run("digits", neighbors__search="approximate", neighbors__rule="paper")
-    monkeypatch.setitem(sys.modules, "faiss", None)
-    with pytest.raises(InputError, match="`approximate` extra"):
-        workspace.run("digits", neighbors__search="approximate")
