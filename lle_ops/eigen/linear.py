@@ -6,8 +6,8 @@ from scipy.linalg import eigh
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.eigen.cost import Cost
-from anlle.lle_ops.eigen.pca import Pca
 from anlle.lle_ops.eigen.problem import Eigenpairs
+from anlle.lle_ops.pca import Pca
 
 _MOST_AXES = 256
 # An axis with less than this share of the first one's spread is rounding.

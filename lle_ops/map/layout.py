@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from anlle.lle_ops.blocks.rows import Array, Rows, Subset
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
-from anlle.lle_ops.eigen.pca import Pca
 from anlle.lle_ops.embedding.alignment import Motion
 from anlle.lle_ops.map.arrivals import attracted, in_free_space, new_regions, with_the_rest
 from anlle.lle_ops.map.descent import Phase, Progress, descend
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
+from anlle.lle_ops.pca import Pca
 from anlle.lle_ops.spectrum import signs
 
 FRESH = (Phase(125, exaggeration=12), Phase(500))

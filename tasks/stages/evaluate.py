@@ -138,7 +138,7 @@ def leaves_one_out(split: SplitView, project: ProjectView) -> bool:
 
 
 def compute(context: Context) -> Result:
-    from anlle.lle_ops.eigen.pca import Pca
+    from anlle.lle_ops.pca import Pca
     from anlle.lle_ops.scores.nearest_neighbor import confusion
 
     catalog, projects = context.input(CatalogView), context.inputs(ProjectView)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from anlle.lle_ops.blocks.runner import Budget, ThreadRunner
-from anlle.lle_ops.eigen.pca import Pca
+from anlle.lle_ops.pca import Pca
 from anlle.lle_ops.scores.nearest_neighbor import confusion, nearest_labelled
 from anlle.lle_ops.search.candidates import find
 from support import data, reference
@@ -66,7 +66,7 @@ def test_every_pca_route_finds_the_leading_axes_in_order(held, dtype, n, n_featu
 @pytest.mark.parametrize("exact_up_to", [0, 2048], ids=["iteration", "exact"])
 @pytest.mark.parametrize("shape", [(30, 4), (6, 30)])
 def test_pca_beyond_the_rank_keeps_every_distance(shape, exact_up_to, monkeypatch):
-    monkeypatch.setattr("anlle.lle_ops.eigen.pca._EXACT_PCA", exact_up_to)
+    monkeypatch.setattr("anlle.lle_ops.pca._EXACT_PCA", exact_up_to)
     points = data.gaussian(*shape)
     scores = Pca.fit(points, 10, Budget()).transform(points, Budget())
     assert_allclose(reference.distances_within(scores), reference.distances_within(points))
