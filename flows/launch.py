@@ -48,7 +48,7 @@ def launch(flow_name: str, *parameters: object) -> Any:
     if server:
         server.wait_until_ready()
         server.kill_if_frozen()
-    with quiet_console(), connected(url):
+    with quiet_console(), connected(url, server.password if server else None):
         return _reporting_to(url, partial(flow, *parameters))
 
 

@@ -75,9 +75,14 @@ def real_data(real_data_if_any: Path | None) -> Path:
 @pytest.fixture(scope="session")
 def prefect_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     """A full Prefect server. Mark its users `xdist_group("prefect")`, so that they share one."""
+    from prefect.context import refresh_global_settings_context
+
     from anlle.flows.server.local import local_server
 
     with local_server(home=tmp_path_factory.mktemp("prefect")) as server:
+        # As a user with a server of their own does, for this process and those that it starts.
+        os.environ["PREFECT_API_AUTH_STRING"] = server.password
+        refresh_global_settings_context()
         server.wait_until_ready()
         yield server.url
 

@@ -9,6 +9,7 @@ import sysconfig
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from anlle.flows.serve.deployments import Deployment, deployments_for
@@ -37,38 +38,50 @@ def serve(
         server = None
         if not (url := connection.configured_server()):
             print("Starting a Prefect server...", file=sys.stderr)
-            server = _start_server(stack, port)
+            server = _start_server(stack, port, connection.configured_password())
+            url = server.url
+            address_file.share_password(server.password)
+            if connection.configured_password() != server.password:
+                raise InputError(
+                    "Other terminals would not find the server's password, because a setting of "
+                    "yours hides it. Unset PREFECT_PROFILES_PATH (`profiles_path` in prefect.toml),"
+                    " or choose the password yourself: set PREFECT_API_AUTH_STRING=user:password."
+                )
             server.wait_until_ready()
-            connection.require_access(url := server.url)
         elif port is not None:
             print("Ignoring --port: a Prefect server is configured.", file=sys.stderr)
         if connection.without_password(url) == url:  # Others may read the file.
             address_file.point_to(url)
-        stack.enter_context(connection.connected(url))
+        stack.enter_context(connection.connected(url, server.password if server else None))
         stack.enter_context(_private_temporary_folder())
 
         from anlle.flows.serve.runner import DeploymentRunner
 
         runner = DeploymentRunner(deployments, store, server, keep_runs)
-        print(_welcome(deployments, store, deployments[0].name if configs else "usps"), flush=True)
+        example = deployments[0].name if configs else "usps"
+        password_file = address_file.profile_file if server else None
+        print(_welcome(deployments, store, example, password_file), flush=True)
         runner.run()
 
 
-def _start_server(stack: ExitStack, port: int | None) -> Server:
+def _start_server(stack: ExitStack, port: int | None, password: str | None) -> Server:
     # A database for each folder, or two folders' runners would take each other's runs.
     home = Path(os.environ.get("PREFECT_HOME") or SERVER_FOLDER).expanduser().resolve()
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    start = partial(local_server, home=home, password=password)
     try:
-        return stack.enter_context(local_server(DEFAULT_PORT if port is None else port, home=home))
+        return stack.enter_context(start(DEFAULT_PORT if port is None else port))
     except PortError:
         if port is not None:
             raise InputError(
                 f"Port {port} is in use or reserved. Choose another, or leave --port out."
             ) from None
-        return stack.enter_context(local_server(ANY_PORT, home=home))
+        return stack.enter_context(start(ANY_PORT))
 
 
-def _welcome(deployments: list[Deployment], store: str, example: str) -> str:
+def _welcome(
+    deployments: list[Deployment], store: str, example: str, password_file: Path | None
+) -> str:
     from prefect.settings import get_current_settings
 
     # Where the environment is not activated, the bare name would not be found.
@@ -80,11 +93,14 @@ def _welcome(deployments: list[Deployment], store: str, example: str) -> str:
         for deployment in deployments
         if deployment.schedule.is_set
     )
+    # The password itself is not printed, because this output often goes to a log.
+    password = f"Password:   PREFECT_API_AUTH_STRING in {password_file}\n" if password_file else ""
     return (
         f"Serving anlle-flow/<name> for {', '.join(d.name for d in deployments)}\n"
         f"{schedules}"
         f"Store:      {store}\n"
-        f"Prefect UI: {get_current_settings().ui_url}\n\n"
+        f"Prefect UI: {get_current_settings().ui_url}\n"
+        f"{password}\n"
         "In another terminal, in this folder:\n\n"
         f"    {command}\n\n"
         "Results appear here and in the UI. Ctrl-C stops serving."

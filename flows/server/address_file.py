@@ -1,10 +1,14 @@
-"""The line in a folder's `prefect.toml` that tells every terminal where `anlle serve` is.
+"""The lines in a folder's `prefect.toml` that lead every terminal to the server of `anlle serve`.
 
-The line is marked as ours, and the rest of the file is never changed. It counts only while its
-writer holds the folder's lock: after a crash, its port may belong to another folder's server.
+One has the server's address. The other names a Prefect profile with its password, which cannot
+be in `prefect.toml` itself: others may read that file, and it is often committed.
+
+The lines are marked as ours, and the rest of the file is never changed. They count only while
+their writer holds the folder's lock: after a crash, the port may belong to another server.
 """
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Iterator
@@ -24,11 +28,12 @@ _API_HEADER = re.compile(r"^[ \t]*\[[ \t]*api[ \t]*\].*\n", re.MULTILINE)
 
 
 class AddressFile:
-    """A folder's `prefect.toml`, and the lock that shows whether our line in it is current."""
+    """A folder's `prefect.toml`, and the lock that shows whether our lines in it are current."""
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / "prefect.toml"
         self._lock_file = folder / SERVER_FOLDER / "serve.lock"
+        self.profile_file = folder / SERVER_FOLDER / "profiles.toml"
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -57,7 +62,7 @@ class AddressFile:
         api = self._parse(text).get("api", {})
         if "url" in api:
             return
-        line = f"url = {json.dumps(url)}  {_MARK}\n"
+        line = f"url = {_quoted(url)}  {_MARK}\n"
         if header := _API_HEADER.search(text):
             text = text[: header.end()] + line + text[header.end() :]
         else:
@@ -68,15 +73,39 @@ class AddressFile:
                 return
         raise InputError(f"Cannot add the server to {self._file}. Write its `api` as [api] lines.")
 
+    def share_password(self, password: str) -> None:
+        """Write the active Prefect profile, plus `password`, to a private file, and name that file.
+
+        Prefect reads only one file of profiles, so the copy keeps the user's settings in force.
+        A file that the user has named in `prefect.toml` stays the one that Prefect reads.
+        """
+        from prefect.context import get_settings_context
+
+        profile = get_settings_context().profile
+        settings = profile.to_environment_variables() | {"PREFECT_API_AUTH_STRING": password}
+        lines = [f"active = {_quoted(profile.name)}", f"[profiles.{_quoted(profile.name)}]"]
+        lines += [f"{name} = {_quoted(value)}" for name, value in settings.items()]
+        with replacing(self.profile_file) as draft:
+            draft.touch(mode=0o600, exist_ok=False)
+            draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        if "profiles_path" not in self._parse(text := self._read()):
+            self._write(f"profiles_path = {_quoted(str(self.profile_file))}  {_MARK}\n{text}")
+
     def remove_if_stale(self) -> None:
-        """Remove a line that a killed `anlle serve` left behind."""
+        """Remove the lines that a killed `anlle serve` left behind."""
         if _MARK in self._read():
             with suppress(Timeout, OSError), FileLock(self._lock_file, timeout=0.2):
                 self._remove()
 
     def check(self) -> None:
         """Refuse a file that would make Prefect fail as it is imported."""
-        self._parse(self._read())
+        self._parse(text := self._read())
+        folder = self.profile_file.parent
+        if _MARK in text and folder.exists() and not os.access(folder, os.X_OK):
+            raise InputError(
+                f"Another user's `anlle serve` has claimed {self._file.parent}, and its server is "
+                "private. Work in another folder, or use `anlle run --direct`."
+            )
 
     def _remove(self) -> None:
         rest, found = _OUR_LINE.subn("", self._read())
@@ -84,6 +113,7 @@ class AddressFile:
             self._write(rest)
         elif found:
             self._file.unlink(missing_ok=True)
+        self.profile_file.unlink(missing_ok=True)
 
     def _parse(self, text: str) -> dict[str, Any]:
         try:
@@ -110,3 +140,8 @@ class AddressFile:
                 draft.write_bytes(text.encode())
         except OSError as error:
             raise InputError(f"Cannot write {self._file}: {error}") from None
+
+
+def _quoted(text: str) -> str:
+    """`text` as a TOML string. TOML has JSON's escapes, except those for surrogate pairs."""
+    return json.dumps(text, ensure_ascii=False)

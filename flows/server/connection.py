@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 import httpx
 from prefect.settings import Settings, get_current_settings, temporary_settings
 
+from anlle.flows.server.local import GENERATED_USER
 from anlle.flows.server.proxies import bypass_proxies_for_loopback
 from anlle.lle_ops.errors import AnlleError, InputError
 
@@ -22,6 +23,12 @@ def configured_server() -> str | None:
     if url := Settings().api.url:
         require_access(url)
     return url or None
+
+
+def configured_password() -> str | None:
+    """The value of PREFECT_API_AUTH_STRING that a Prefect command started here would use."""
+    secret = Settings().api.auth_string
+    return secret.get_secret_value() if secret else None
 
 
 def require_access(url: str) -> None:
@@ -70,23 +77,29 @@ def impatient() -> AbstractContextManager[object]:
 
 
 @contextmanager
-def connected(url: str) -> Iterator[None]:
+def connected(url: str, password: str | None = None) -> Iterator[None]:
     """Send Prefect's calls, from this process and the runs that it starts, to `url`."""
     bypass_proxies_for_loopback()
-    with temporary_settings({"api.url": without_password(url), **_login_settings(url)}):
+    login = {"api.auth_string": password} if password else _login_settings(url)
+    with temporary_settings({"api.url": without_password(url), **login}):
         yield
 
 
 def _login_settings(url: str) -> dict[Any, Any]:
-    """Prefect logs the address, so a password that is in it must travel apart from it."""
-    if (address := urlsplit(url)).username is None:
-        return {}
+    """The settings that log in to `url`, apart from the address itself, which Prefect logs."""
+    address, own = urlsplit(url), get_current_settings()
+    password = own.api.auth_string.get_secret_value() if own.api.auth_string else ""
+    # In the folder of `anlle serve`, Prefect finds that server's password. It would send it to
+    # any other server too, in place of the user's API key.
+    if own.api.key and password.startswith(GENERATED_USER) and address.hostname != "127.0.0.1":
+        password = ""
+    if address.username is None:
+        return {"api.auth_string": password} if own.api.auth_string else {}
     login = unquote(f"{address.username}:{address.password or ''}")
     # A gateway reads the header. Prefect's own event stream reads only the setting.
     header = {"Authorization": f"Basic {b64encode(login.encode()).decode()}"}
-    own = get_current_settings()
     return {
-        "api.auth_string": own.api.auth_string or login,
+        "api.auth_string": password or login,
         "client.custom_headers": own.client.custom_headers | header,
     }
 

@@ -1,6 +1,7 @@
 """Starting and stopping a Prefect server on loopback."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import IO
@@ -19,6 +20,8 @@ from anlle.flows.server.process import GRACE_SECONDS
 from anlle.lle_ops.errors import AnlleError, InputError
 
 ANY_PORT = 0
+# Prefect's passwords have the form `user:secret`. This is how the generated ones begin.
+GENERATED_USER = "anlle-server:"
 _START_SECONDS = 180
 _FROZEN_SECONDS = 30
 _LOG_BYTES = 5_000_000
@@ -33,6 +36,7 @@ class Server:
     """A server that has its address, but may still be starting."""
 
     url: str
+    password: str = field(repr=False)
     log: IO[bytes]
     process: subprocess.Popen[str]
 
@@ -80,8 +84,14 @@ class Server:
 
 
 @contextmanager
-def local_server(port: int = ANY_PORT, *, home: Path | None = None) -> Iterator[Server]:
-    """Run a full server with its database in `home`, or without one a bare, temporary API."""
+def local_server(
+    port: int = ANY_PORT, *, home: Path | None = None, password: str | None = None
+) -> Iterator[Server]:
+    """Run a full server with its database in `home`, or without one a bare, temporary API.
+
+    It answers only callers who know `password`, which is generated unless it is given.
+    """
+    password = password or GENERATED_USER + secrets.token_urlsafe(24)
     # -P: a folder called `anlle` or `prefect` beside the user's data must not be imported.
     command = [sys.executable, "-P", "-m", "anlle.flows.server.process", str(port)]
     with (
@@ -99,10 +109,11 @@ def local_server(port: int = ANY_PORT, *, home: Path | None = None) -> Iterator[
         assert process.stdin is not None
         assert process.stdout is not None
         try:
+            print(password, file=process.stdin, flush=True)
             if not (url := process.stdout.readline().strip()):
                 process.wait()
                 raise PortError(f"Cannot listen on port {port}: {_last_words(log)}")
-            yield Server(url, log, process)
+            yield Server(url, password, log, process)
         finally:
             process.stdin.close()
             with suppress(subprocess.TimeoutExpired):

@@ -2,7 +2,8 @@
 
 It prints its API's address, or nothing if it cannot have the port, and serves until its standard
 input closes. So it never outlives its parent, however that ends. Without a HOME it is a bare API
-whose database is thrown away.
+whose database is thrown away. The first line of standard input is the password that it asks of
+every caller: any user of the machine can read a command line.
 """
 
 import asyncio
@@ -24,27 +25,37 @@ GRACE_SECONDS = 30
 
 
 def main(port: str, home: str | None = None) -> None:
+    password = sys.stdin.readline().rstrip("\n")
     # Listening from the start makes the first request wait until the server is ready.
     listener = socket.create_server(("127.0.0.1", int(port)))
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-    print(url, flush=True)
+    origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    settings = {
+        "PREFECT_API_URL": f"{origin}/api",
+        # By default Prefect lets every web page read its answers, and asks for no password.
+        # The password also guards the websockets, to which browsers apply no CORS, and stops a
+        # page that has pointed its own host name at 127.0.0.1.
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin,
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_API_AUTH_STRING": password,  # The server is also its own client.
+    }
+    print(settings["PREFECT_API_URL"], flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Nobody reads the pipe from here on.
     gc.disable()  # Start-up makes millions of objects that all stay.
     if home is None:
-        _serve_temporarily(listener, url)
+        _serve_temporarily(listener, settings)
     else:
-        _serve_from(Path(home), listener, url)
+        _serve_from(Path(home), listener, settings)
 
 
-def _serve_temporarily(listener: socket.socket, url: str) -> None:
+def _serve_temporarily(listener: socket.socket, settings: dict[str, str]) -> None:
     home = tempfile.mkdtemp(prefix="anlle-server-")
     # No setting of the user's, in a variable or in a file, may point this at a real database.
     os.chdir(home)
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]
     os.environ.update(
+        settings,
         PREFECT_HOME=home,
-        PREFECT_API_URL=url,
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
         PREFECT_SERVER_DATABASE_MIGRATE_ON_START="false",
         PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false",
@@ -61,8 +72,10 @@ def _serve_temporarily(listener: socket.socket, url: str) -> None:
         discard()
 
 
-def _serve_from(home: Path, listener: socket.socket, url: str) -> None:
-    os.environ.update(PREFECT_HOME=str(home), PREFECT_API_URL=url)
+def _serve_from(home: Path, listener: socket.socket, settings: dict[str, str]) -> None:
+    os.environ.update(settings, PREFECT_HOME=str(home))
+    # A relative address keeps the UI within one origin, also as `localhost` or through a tunnel.
+    os.environ.setdefault("PREFECT_SERVER_UI_API_URL", "/api")
     os.environ.setdefault("PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT", "false")
     # Prefect deletes old events by default, but not the artifacts of a deleted run.
     os.environ.setdefault("PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED", "events,orphans")

@@ -1,16 +1,19 @@
 """Driving `anlle` and `prefect` as a user does: real commands in a folder."""
 
 import os
+import re
 import socket
 import subprocess
 import sysconfig
 import time
+import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+import httpx
 import psutil
 
 T = TypeVar("T")
@@ -52,6 +55,27 @@ class Background:
     def wait_for(self, text: str) -> None:
         eventually(lambda: text in self.output or self.process.poll() is not None)
         assert text in self.output, self.output
+
+    @property
+    def ui_url(self) -> str:
+        return re.findall(r"Prefect UI: (\S+)", self.output)[0]
+
+    @property
+    def password(self) -> str:
+        """Read from the file that `anlle serve` has named."""
+        ((setting, file),) = re.findall(r"Password: +(\w+) in (.+)", self.output)
+        (profile,) = tomllib.loads(Path(file).read_text())["profiles"].values()
+        return profile[setting]
+
+    def api(self) -> httpx.Client:
+        """A client that is logged in to the server of `anlle serve`."""
+        user, _, secret = self.password.partition(":")
+        return httpx.Client(
+            base_url=f"{self.ui_url}/api",
+            auth=(user, secret),
+            trust_env=False,
+            timeout=PATIENCE_SECONDS,
+        )
 
     def descendants(self) -> list[psutil.Process]:
         return psutil.Process(self.process.pid).children(recursive=True)
@@ -116,4 +140,8 @@ class Terminal:
             yield serve
 
     def _environment(self) -> dict[str, str]:
-        return {k: v for k, v in {**os.environ, **self.variables}.items() if v is not None}
+        variables = {**os.environ, **self.variables}
+        if not variables.get("PREFECT_API_URL"):
+            # The `prefect_url` fixture's password is only for terminals that use its server.
+            variables["PREFECT_API_AUTH_STRING"] = self.variables.get("PREFECT_API_AUTH_STRING")
+        return {name: value for name, value in variables.items() if value is not None}

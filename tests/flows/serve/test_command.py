@@ -1,7 +1,6 @@
 """`anlle serve` in one terminal, Prefect's own command in another."""
 
 import json
-import re
 import signal
 import socket
 from contextlib import ExitStack
@@ -36,8 +35,7 @@ def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
     second = Terminal(folder)
 
     with first.serving("mine.toml", "--port", str(free_port())) as serve:
-        ui = re.search(r"Prefect UI: (\S+)", serve.output)[1]
-        assert "<html" in httpx.get(ui, follow_redirects=True, trust_env=False).text
+        assert "<html" in httpx.get(serve.ui_url, follow_redirects=True, trust_env=False).text
         assert "prefect deployment run anlle-flow/mine --watch" in serve.output
 
         relative = ["-p", "config=mine.toml", "-p", "store=results"]
@@ -47,7 +45,8 @@ def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
 
         again = second.run("anlle", "run", "mine.toml", "--store", "results", "--json")
         assert {stage["status"] for stage in json.loads(again.stdout)["stages"]} == {"cached"}
-        assert httpx.post(f"{ui}/api/flow_runs/count", trust_env=False).json() == 2
+        with serve.api() as api:
+            assert api.post("flow_runs/count").json() == 2
 
         started = serve.descendants()
         assert serve.stop(signal.SIGINT) == 0
@@ -86,7 +85,7 @@ def test_a_taken_default_port_gives_way_to_a_free_one(folder, taken_port, monkey
     monkeypatch.setattr(command, "DEFAULT_PORT", taken_port)
     monkeypatch.setenv("PREFECT_HOME", str(folder / "home"))
     with ExitStack() as stack:
-        url = httpx.URL(command._start_server(stack, None).url)
+        url = httpx.URL(command._start_server(stack, None, None).url)
     assert url.host == "127.0.0.1"
     assert url.port != taken_port
 

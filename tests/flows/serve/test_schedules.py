@@ -5,7 +5,6 @@ import json
 import re
 import signal
 
-import httpx
 import numpy as np
 import pytest
 from PIL import Image
@@ -39,8 +38,8 @@ def exported(folder):
 
 
 def ask(serve, path, **body):
-    ui = re.search(r"Prefect UI: (\S+)", serve.output)[1]
-    return httpx.post(f"{ui}/api/{path}", json=body, trust_env=False, timeout=60).json()
+    with serve.api() as api:
+        return api.post(path, json=body).raise_for_status().json()
 
 
 def flow_runs(serve, state):

@@ -4,13 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from prefect.client.orchestration import get_client
-from prefect.settings import temporary_settings
+from prefect.settings import get_current_settings, temporary_settings
 from prefect.states import Scheduled
 
 from anlle.flows.serve.deployments import Deployment
 from anlle.flows.server.backlog import TICK_TAG, Backlog
 from anlle.flows.server.connection import configured_server, connected, registering
-from anlle.flows.server.local import local_server
+from anlle.flows.server.local import GENERATED_USER, local_server
 from anlle.lle_ops.errors import AnlleError, InputError
 from support.serving import free_port
 
@@ -22,9 +22,8 @@ LOGIN = "team:hunter2"
 @pytest.fixture(scope="module")
 def strict_url(tmp_path_factory):
     with pytest.MonkeyPatch.context() as environment:
-        environment.setenv("PREFECT_SERVER_API_AUTH_STRING", LOGIN)
         environment.setenv("PREFECT_SERVER_API_DEFAULT_LIMIT", "2")
-        with local_server(home=tmp_path_factory.mktemp("strict")) as server:
+        with local_server(home=tmp_path_factory.mktemp("strict"), password=LOGIN) as server:
             environment.undo()
             server.wait_until_ready()
             yield server.url
@@ -41,6 +40,13 @@ def test_the_right_password_gives_access(strict_url, monkeypatch):
     monkeypatch.setenv("PREFECT_API_URL", strict_url)
     with temporary_settings({"api.auth_string": LOGIN}):
         assert configured_server() == strict_url
+
+
+@pytest.mark.parametrize(("host", "is_sent"), [("127.0.0.1", True), ("prefect.invalid", False)])
+def test_the_password_of_anlle_serve_does_not_replace_the_key_of_another_server(host, is_sent):
+    found = {"api.auth_string": f"{GENERATED_USER}secret", "api.key": "key"}
+    with temporary_settings(found), connected(f"http://{host}/api"):  # No request is made.
+        assert bool(get_current_settings().api.auth_string.get_secret_value()) == is_sent
 
 
 def test_no_message_repeats_the_password_in_an_address(strict_url, monkeypatch):

@@ -22,7 +22,7 @@ def test_the_log_stays_bounded_while_its_writer_goes_on(tmp_path, monkeypatch):
         for letter in "abcde":
             writer.stdin.write(line := letter * 60 + "\n")
             eventually(lambda line=line: path.read_text().endswith(line))
-            Server("", log, writer).rotate_log()
+            Server("", "", log, writer).rotate_log()
 
     assert (set(older.read_text()), path.read_text()) == (set("cd\n"), line)
 
