@@ -30,9 +30,7 @@ def run_flow(config: str, overrides: dict[str, Any], store: Path | str) -> "RunR
 
 def launch(flow_name: str, *parameters: object) -> Any:
     """Call the flow `module:name` with a server to report to."""
-    address_file = AddressFile(Path.cwd())
-    address_file.remove_if_stale()
-    address_file.check()
+    AddressFile(Path.cwd()).prepare()
 
     from anlle.flows.server.connection import configured_server, connected
 

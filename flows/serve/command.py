@@ -27,7 +27,7 @@ def serve(
     """Serve `configs`, and the presets if asked, until interrupted or terminated."""
     deployments = deployments_for(configs, presets=presets)
     address_file = AddressFile(Path.cwd())
-    address_file.check()
+    address_file.prepare()
 
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         stack.enter_context(_stop_signals_interrupt())

@@ -12,9 +12,7 @@ from anlle.lle_ops.errors import InputError, unknown
 def deploy(configs: list[str], pool: str, store: str) -> list[Deployment]:
     """Register `configs` on an existing work pool of the configured server."""
     deployments = [_self_contained(each) for each in deployments_for(configs, presets=False)]
-    address_file = AddressFile(Path.cwd())
-    address_file.remove_if_stale()
-    address_file.check()
+    AddressFile(Path.cwd()).prepare()
 
     from anlle.flows.server.connection import configured_server, connected, registering
 

@@ -42,7 +42,7 @@ class AddressFile:
         try:
             self._lock_file.parent.mkdir(mode=0o700, exist_ok=True)
             self._lock_file.with_name(".gitignore").write_text("*\n")
-            lock.acquire(timeout=1)  # Outlasts a look by `remove_if_stale`.
+            lock.acquire(timeout=1)  # Outlasts a look by `prepare`.
         except Timeout:
             raise InputError(
                 f"`anlle serve` is already running in {self._file.parent}. Stop it first."
@@ -91,14 +91,14 @@ class AddressFile:
         if "profiles_path" not in self._parse(text := self._read()):
             self._write(f"profiles_path = {_quoted(str(self.profile_file))}  {_MARK}\n{text}")
 
-    def remove_if_stale(self) -> None:
-        """Remove the lines that a killed `anlle serve` left behind."""
+    def prepare(self) -> None:
+        """Remove the lines of a killed `anlle serve`, and refuse a file that Prefect cannot use.
+
+        Call it before Prefect is imported, which reads the file and would fail with a traceback.
+        """
         if _MARK in self._read():
             with suppress(Timeout, OSError), FileLock(self._lock_file, timeout=0.2):
                 self._remove()
-
-    def check(self) -> None:
-        """Refuse a file that would make Prefect fail as it is imported."""
         self._parse(text := self._read())
         folder = self.profile_file.parent
         if _MARK in text and folder.exists() and not os.access(folder, os.X_OK):

@@ -20,20 +20,10 @@ _REFUSALS = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 def configured_server() -> str | None:
     """The API's address from the environment, a settings file or the profile, if there is one."""
     # Read afresh: `prefect.toml` may have changed since Prefect was imported.
-    if url := Settings().api.url:
-        require_access(url)
-    return url or None
-
-
-def configured_password() -> str | None:
-    """The value of PREFECT_API_AUTH_STRING that a Prefect command started here would use."""
-    secret = Settings().api.auth_string
-    return secret.get_secret_value() if secret else None
-
-
-def require_access(url: str) -> None:
+    if not (url := Settings().api.url):
+        return None
     if not (error := access_problem(url)):
-        return
+        return url
     server = f"The Prefect server at {without_password(url)}"
     if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in _REFUSALS:
         raise InputError(
@@ -45,6 +35,12 @@ def require_access(url: str) -> None:
         "PREFECT_API_URL, prefect.toml or your Prefect profile to have one started for you. "
         "`anlle run --direct` needs no server."
     )
+
+
+def configured_password() -> str | None:
+    """The value of PREFECT_API_AUTH_STRING that a Prefect command started here would use."""
+    secret = Settings().api.auth_string
+    return secret.get_secret_value() if secret else None
 
 
 def access_problem(url: str) -> Exception | None:

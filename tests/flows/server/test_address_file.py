@@ -55,7 +55,7 @@ def test_the_users_own_address_is_left_alone(address_file, file):
     with address_file.claimed():
         address_file.point_to(URL)
         assert file.read_text() == content
-    address_file.remove_if_stale()
+    address_file.prepare()
     assert file.read_text() == content
 
 
@@ -70,11 +70,11 @@ def test_a_file_that_cannot_take_the_line_is_refused(address_file, file, content
 def test_the_line_counts_only_while_its_writer_lives(address_file, file):
     with address_file.claimed():
         address_file.point_to(URL)
-        address_file.remove_if_stale()
+        address_file.prepare()
         left_by_a_crash = file.read_text()
 
     file.write_text(left_by_a_crash)
-    address_file.remove_if_stale()
+    address_file.prepare()
     assert not file.exists()
 
     file.write_text(left_by_a_crash)
