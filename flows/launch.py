@@ -51,7 +51,10 @@ def launch(flow_name: str, *parameters: object) -> Any:
 
 
 def _reporting_to(url: str, call_flow: Callable[[], Any]) -> Any:
-    """See that the server gets the whole run, or else end the process without a long wait."""
+    """Call the flow. If the server at `url` dies, still return a run that has finished.
+
+    The process then ends within seconds, where Prefect would retry its last reports for minutes.
+    """
     import httpx
     from prefect.settings import temporary_settings
 

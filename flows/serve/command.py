@@ -109,7 +109,10 @@ def _welcome(
 
 @contextmanager
 def _private_temporary_folder() -> Iterator[None]:
-    """In /tmp itself, the runner's folder may belong to another user."""
+    """Give this process a temporary folder of its own.
+
+    Prefect's runner uses a fixed name in the system's, which another user may already own.
+    """
     with tempfile.TemporaryDirectory(prefix="anlle-runner-") as folder:
         before, tempfile.tempdir = tempfile.tempdir, folder
         try:

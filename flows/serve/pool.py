@@ -29,11 +29,11 @@ def deploy(configs: list[str], pool: str, store: str) -> list[Deployment]:
 
 
 def _self_contained(deployment: Deployment) -> Deployment:
-    """With the settings in place of their file, which a worker may not have."""
+    """`deployment` with the settings in place of their file, which a worker may not have."""
     if deployment.config in PRESETS:
         return deployment
     settings = load_config(deployment.config)
-    # Only those that were given: a run warns of a given setting that has no effect.
+    # Defaults are left out: a run would take them as given, and warn of those that have no effect.
     return replace(deployment, config=settings.model_dump_json(exclude_unset=True))
 
 

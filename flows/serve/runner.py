@@ -27,7 +27,7 @@ from anlle.flows.server.watchdog import exit_soon, tie_runs_to_this_process
 from anlle.lle_ops.errors import AnlleError
 
 _POLL_SECONDS = 1
-# A busy server refuses the odd request.
+# A busy server fails a request now and then, so only this many in a row are reported.
 _FAILURES_WORTH_A_WORD = 3
 # Prefect gives a cancelled run 30 seconds to end.
 _STOP_SECONDS = 45
@@ -48,10 +48,10 @@ class DeploymentRunner:
         tie_runs_to_this_process()
         self._deployments = [each.for_prefect(store) for each in deployments]
         self._server, self._keep_runs = server, keep_runs
-        # Runs inherit Prefect's settings, and must not get the short patience of a poll.
+        # Runs inherit Prefect's settings, so they are saved before polling shortens the timeouts.
         self._settings = copy_context()
         self._attempt: Future[None] | None = None
-        self._offered: list[UUID] = []  # The runs of which the last attempt was to take one.
+        self._offered: list[UUID] = []  # The runs that were due when the last attempt began.
         self._server_was_away = False
         with registering(), get_client(sync_client=True) as client:
             self._register(client)
@@ -111,7 +111,7 @@ class DeploymentRunner:
             self._offered, self._attempt = due, self._take_a_run()
 
     def _tidy_up(self, client: SyncPrefectClient) -> None:
-        """Between runs, see to what the last attempt or an outage has left."""
+        """Between runs, close those lost in an outage, register again if needed, and prune."""
         if self._server_was_away:
             lost = "It ended while the Prefect server was away."
             Backlog(client, self._ids).close(self._offered, Crashed(message=lost))
@@ -125,12 +125,15 @@ class DeploymentRunner:
         self._attempt, self._offered, self._server_was_away = None, [], False
 
     def _is_registered(self, client: SyncPrefectClient) -> bool:
-        """A server may come back with an empty database."""
+        """Whether the server knows our deployments. It may come back with an empty database."""
         ours = DeploymentFilter.model_validate({"id": {"any_": self._ids}})
         return bool(client.read_deployments(deployment_filter=ours))
 
     def _take_a_run(self) -> Future[None]:
-        """In a thread that can be left behind: without its server, the runner cannot stop."""
+        """Start one due run, and return a future that is done when the run has ended.
+
+        It gets a daemon thread, because Prefect's runner cannot stop while its server is away.
+        """
         attempt: Future[None] = Future()
 
         def work() -> None:

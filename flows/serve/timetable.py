@@ -53,7 +53,10 @@ def _cron_schedules(cron: CronSim, zone: str) -> list[schedules.Schedule]:
 
 
 def _dates_in(month: int, days: set[int]) -> str:
-    """Only dates that the month has: looking for February 30th, Prefect skips March 1st."""
+    """The cron field for those of `days` that `month` has.
+
+    If it is left to look for February 30th, Prefect skips March 1st.
+    """
     _, length = calendar.monthrange(_LEAP_YEAR, month)
     dates = [str(day) for day in range(1, length) if day in days]
     if CronSim.LAST in days:

@@ -1,1 +1,1 @@
-"""Finding a Prefect server or starting one on loopback, and keeping its runs in order."""
+"""Finding a Prefect server or starting one on loopback, and clearing it of dead and old runs."""

@@ -37,12 +37,12 @@ class AddressFile:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """Be this folder's only `anlle serve`, starting and ending with no line of ours."""
+        """Lock the folder against a second `anlle serve`, and remove our lines before and after."""
         lock = FileLock(self._lock_file)
         try:
             self._lock_file.parent.mkdir(mode=0o700, exist_ok=True)
             self._lock_file.with_name(".gitignore").write_text("*\n")
-            lock.acquire(timeout=1)  # Outlasts a look by `prepare`.
+            lock.acquire(timeout=1)  # Longer than `prepare` holds the lock.
         except Timeout:
             raise InputError(
                 f"`anlle serve` is already running in {self._file.parent}. Stop it first."
@@ -57,7 +57,7 @@ class AddressFile:
             lock.release()
 
     def point_to(self, url: str) -> None:
-        """Add our line, unless the user's own content already names a server."""
+        """Add the line with `url`, unless the user's own content already names a server."""
         text = self._read()
         api = self._parse(text).get("api", {})
         if "url" in api:

@@ -29,14 +29,14 @@ class Backlog:
     deployments: list[UUID]
 
     def due_runs(self) -> list[UUID]:
-        """Asking for them also tells the server that the deployments are being served."""
+        """The runs that should start now. Asking also marks the deployments as being served."""
         due = self.client.get_scheduled_flow_runs_for_deployments(
             self.deployments, scheduled_before=datetime.now(UTC)
         )
         return [run.id for run in due]
 
     def close_dead_runs(self, *, of_any_deployment: bool) -> None:
-        """Mark as crashed what is still under way. For use while the runner has no run."""
+        """Mark as crashed the runs listed as under way. Call it only while none is executing."""
         whose = {} if of_any_deployment else {"deployment_id": {"any_": self.deployments}}
         self.close(
             [run.id for run in self._runs(state=_UNDER_WAY, **whose)],
@@ -60,7 +60,7 @@ class Backlog:
                 self.client.set_flow_run_state(run.id, Cancelling())
 
     def drop_ticks(self) -> None:
-        """Forget the ticks that are due, for a run that will see all that they would."""
+        """Delete the ticks that are due. The run about to start will find the same new inputs."""
         for tick in self._due_ticks():
             self._delete(tick)
 
@@ -68,7 +68,7 @@ class Backlog:
         self.client.create_flow_run_from_deployment(deployment, tags=[TICK_TAG])
 
     def merge_ticks(self) -> None:
-        """Leave each deployment one waiting tick, which will see all that the others would.
+        """Delete all but one due tick of each deployment: one run takes in all new inputs.
 
         The oldest stays: it is first in the queue, and the runner may be taking it now.
         """
@@ -81,7 +81,8 @@ class Backlog:
     def delete_old_runs(self, keep: int) -> None:
         """Leave the `keep` newest ended runs of each deployment, and as many of `anlle run`.
 
-        A call deletes a page of each at most, so that a long history holds up no run.
+        Each call deletes at most one page of the server's list for each, so that a long history
+        does not delay the next run.
         """
         for whose in [*({"any_": [each]} for each in self.deployments), {"is_null_": True}]:
             newest_first = FlowRunSort.EXPECTED_START_TIME_DESC
@@ -92,7 +93,8 @@ class Backlog:
         return list(self._runs(id={"any_": runs}, state=_UNDER_WAY)) if runs else []
 
     def _due_ticks(self) -> list[FlowRun]:
-        # By the time first planned: a tick that finds its pool's slot taken is put off.
+        # The expected start is compared, because Prefect moves the scheduled one whenever a tick
+        # finds another run of its deployment under way.
         due = self._runs(
             deployment_id={"any_": self.deployments},
             state={"type": {"any_": ["SCHEDULED"]}},
@@ -102,14 +104,14 @@ class Backlog:
         return [run for run in due if TICK_TAG in run.tags and run.run_count == 0]
 
     def _runs(self, **conditions: object) -> Iterator[FlowRun]:
-        """Oldest first."""
+        """All runs that meet `conditions`, oldest first."""
         offset = 0
         while page := self._page(FlowRunSort.EXPECTED_START_TIME_ASC, offset, **conditions):
             yield from page
             offset += len(page)
 
     def _page(self, sort: FlowRunSort, offset: int, **conditions: object) -> list[FlowRun]:
-        """As many runs as the server gives at once: it refuses a request for more."""
+        """One page of matching runs. The server chooses its size, and refuses a larger one."""
         return self.client.read_flow_runs(
             flow_filter=FlowFilter.model_validate({"name": {"any_": [FLOW_NAME]}}),
             flow_run_filter=FlowRunFilter.model_validate(conditions),

@@ -18,7 +18,10 @@ _REFUSALS = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
 
 def configured_server() -> str | None:
-    """The API's address from the environment, a settings file or the profile, if there is one."""
+    """The API's address from the environment, a settings file or the profile, if there is one.
+
+    Raises an error that says what to do if that server does not answer, or refuses access.
+    """
     # Read afresh: `prefect.toml` may have changed since Prefect was imported.
     if not (url := Settings().api.url):
         return None
@@ -44,6 +47,7 @@ def configured_password() -> str | None:
 
 
 def access_problem(url: str) -> Exception | None:
+    """The error that one request to the server at `url` ends in, or None if it succeeds."""
     from prefect.client.orchestration import get_client
 
     with connected(url), impatient(), get_client(sync_client=True) as client:
@@ -60,6 +64,7 @@ def without_password(text: str) -> str:
 
 
 def reason_for(error: BaseException) -> str:
+    """A few words on why a request failed, to put in a message."""
     if isinstance(error, BaseExceptionGroup):
         return reason_for(error.exceptions[0])
     if isinstance(error, httpx.HTTPStatusError):

@@ -55,7 +55,10 @@ class Server:
             )
 
     def kill_if_frozen(self) -> None:
-        """From now on. Calls to a dead server fail at once, and to a silent one after minutes."""
+        """Watch the server from a thread, and kill it if it stops answering.
+
+        Calls to a dead server fail at once, whereas those to a frozen one hang for minutes.
+        """
 
         def watch() -> None:
             while self.process.poll() is None:
@@ -122,8 +125,9 @@ def local_server(
 
 
 def _last_words(log: IO[bytes]) -> str:
+    """The line of the server's log that best explains why it ended."""
     log.seek(0)
     lines = log.read().decode(errors="replace").splitlines()
-    # Of a traceback, the line that names the error.
+    # In a traceback, the line that names the error is not indented.
     errors = [line for line in lines[-20:] if "Error" in line and not line.startswith(" ")]
     return (errors or lines or ["it gave no reason"])[-1]

@@ -40,7 +40,7 @@ def main(port: str, home: str | None = None) -> None:
     }
     print(settings["PREFECT_API_URL"], flush=True)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Nobody reads the pipe from here on.
-    gc.disable()  # Start-up makes millions of objects that all stay.
+    gc.disable()  # Start-up makes millions of lasting objects, which are slow to scan.
     if home is None:
         _serve_temporarily(listener, settings)
     else:
@@ -79,7 +79,7 @@ def _serve_from(home: Path, listener: socket.socket, settings: dict[str, str]) -
     os.environ.setdefault("PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT", "false")
     # Prefect deletes old events by default, but not the artifacts of a deleted run.
     os.environ.setdefault("PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED", "events,orphans")
-    # These are most of what a tick writes, and say nothing that its task runs do not.
+    # These events are most of what a scheduled run writes, and only repeat its tasks' states.
     brief = {f"prefect.task-run.{state}": "PT1H" for state in ("Pending", "Running", "Cached")}
     os.environ.setdefault(
         "PREFECT_SERVER_SERVICES_DB_VACUUM_EVENT_RETENTION_OVERRIDES", json.dumps(brief)
@@ -102,10 +102,12 @@ def _serve_from(home: Path, listener: socket.socket, settings: dict[str, str]) -
     _run(listener, bare=False, stop=stop)
 
 
-def _exit_with_parent(last_words: Callable[[], None]) -> None:
+def _exit_with_parent(clean_up: Callable[[], None]) -> None:
+    """Call `clean_up` and end this process as soon as its standard input closes."""
+
     def watch() -> None:
         os.read(sys.stdin.fileno(), 1)
-        last_words()
+        clean_up()
         os._exit(0)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -11,7 +11,10 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def bypass_proxies_for_loopback() -> None:
-    """For this process and those that it starts. A proxy's loopback is not ours."""
+    """Add loopback to `no_proxy`, for this process and those that it starts.
+
+    A proxy would look for 127.0.0.1 on its own machine.
+    """
     proxies = urllib.request.getproxies()
     exempt = [host.strip() for host in proxies.pop("no", "").split(",") if host.strip()]
     if not proxies or "*" in exempt:
@@ -25,7 +28,7 @@ def bypass_proxies_for_loopback() -> None:
 
 
 def _require_known_kind(scheme: str, address: str) -> None:
-    """Prefect's client prepares every proxy, even one that it will not use."""
+    """Refuse a proxy that httpx does not support: Prefect fails on it even if it is bypassed."""
     try:
         httpx.Proxy(address)
     except (ValueError, httpx.InvalidURL):

@@ -30,16 +30,18 @@ def _exit(status: int) -> None:
 
 
 def tie_runs_to_this_process() -> None:
+    """Tell the runs that this process starts which process `end_with_serve` is to watch."""
     os.environ[_SERVE_PID] = str(os.getpid())
 
 
 def end_with_serve() -> None:
     """In a run that `anlle serve` started, stop when it is gone, and so free the store's lock."""
     if pid := os.environ.pop(_SERVE_PID, None):
-        threading.Thread(target=_outlive, args=[int(pid)], daemon=True).start()
+        threading.Thread(target=_stop_after, args=[int(pid)], daemon=True).start()
 
 
-def _outlive(pid: int) -> None:
+def _stop_after(pid: int) -> None:
+    """Wait until the process `pid` has ended, and then stop this one."""
     with suppress(psutil.NoSuchProcess):
         serve = psutil.Process(pid)
         while serve.is_running() and serve.status() != psutil.STATUS_ZOMBIE:
