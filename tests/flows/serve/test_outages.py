@@ -1,5 +1,6 @@
 """`anlle serve` on a server of the user's that goes away and comes back."""
 
+import os
 import signal
 from contextlib import closing
 
@@ -23,7 +24,8 @@ WAITING = "Waiting for another process"
 def test_serving_and_the_run_under_way_outlive_outages(client, prefect_url, tmp_path):
     (tmp_path / "patient.toml").write_text(CONFIG)
     store, gateway = Store(tmp_path / "anlle-store"), Gateway(prefect_url)
-    url = gateway.url.replace("://", "://team:hunter2@")
+    password = os.environ["PREFECT_API_AUTH_STRING"]
+    url = gateway.url.replace("://", f"://{password}@")
 
     def deployment():
         return client.read_deployment_by_name("anlle-flow/patient")
@@ -39,7 +41,7 @@ def test_serving_and_the_run_under_way_outlive_outages(client, prefect_url, tmp_
         return sum(b"get_scheduled_flow_runs" in each for each in gateway.failed_requests)
 
     gateway.relay()
-    terminal = Terminal(tmp_path, {"PREFECT_API_URL": url})
+    terminal = Terminal(tmp_path, {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": None})
     with (
         closing(gateway),
         terminal.start("anlle", "serve", "patient.toml", "--no-presets") as serve,
@@ -66,5 +68,5 @@ def test_serving_and_the_run_under_way_outlive_outages(client, prefect_url, tmp_
 
     assert client.read_flow_run(second).state.is_cancelled()
     assert deployment().paused
-    assert "hunter2" not in serve.output
+    assert password.partition(":")[2] not in serve.output
     client.delete_deployment(deployment().id)
