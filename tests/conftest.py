@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,17 @@ def real_data(real_data_if_any: Path | None) -> Path:
     if real_data_if_any is None:
         pytest.skip(f"set ANLLE_DATA_DIR to a folder with {' and '.join(REAL_DATA_FILES)}")
     return real_data_if_any
+
+
+@pytest.fixture(scope="module")
+def transformers():
+    if not (find_spec("torch") and find_spec("transformers")):
+        required = os.environ.get("ANLLE_REQUIRE_MODELS", "0") not in ("", "0")
+        (pytest.fail if required else pytest.skip)("needs the extra: make test EXTRAS=dev,models")
+    import transformers
+
+    transformers.set_seed(0)
+    return transformers
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,6 @@ import sys
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from importlib.util import find_spec
 from unittest.mock import ANY
 
 import numpy as np
@@ -29,17 +28,6 @@ MODEL = "facebook/dinov2-small"
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 TINY_VISION = TINY | {"intermediate_size": 16, "image_size": 32, "patch_size": 8}
 NOISE = np.random.default_rng(0).integers(0, 256, (60, 12, 12, 3), dtype=np.uint8)
-
-
-@pytest.fixture(scope="module")
-def transformers():
-    if not (find_spec("torch") and find_spec("transformers")):
-        required = os.environ.get("ANLLE_REQUIRE_MODELS", "0") not in ("", "0")
-        (pytest.fail if required else pytest.skip)("needs the extra: make test EXTRAS=dev,models")
-    import transformers
-
-    transformers.set_seed(0)
-    return transformers
 
 
 @pytest.fixture
