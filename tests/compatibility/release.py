@@ -1,12 +1,13 @@
 """What a release served and stores. `python tests/compatibility/release.py` records both.
 
-Run it when the interface has grown, or the store has a new format. It never replaces a fixture.
+Run it for each release. It pins the names that the user docs show, and never replaces a fixture.
 """
 
 import inspect
 import json
 import lzma
 import pickle
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -86,7 +87,7 @@ def deployment():
 
 
 def surface(workspace):
-    """Every public name, as a line of text. `workspace` holds the runs of `fill`."""
+    """Every name that is offered, as a line of text. `workspace` holds the runs of `fill`."""
     names = {f"config {key}" for key in config_keys()} | {f"preset {name}" for name in PRESETS}
     names |= {
         f"{table.kind} {name}" for table in (RULES, METHODS, METRICS) for name in table.entries
@@ -94,38 +95,30 @@ def surface(workspace):
     names |= {f"flow parameter {name}" for name in inspect.signature(anlle_flow.fn).parameters}
     root = typer.main.get_command(app)
     for name, command in {"anlle": root, **root.commands}.items():
-        names |= {f"command {name} {flag}" for each in command.params for flag in each.opts}
-    run, model = workspace.open(), anlle.ANLLE().fit(ROWS)
-    for name in anlle.__all__:
+        flags = (flag for each in command.params for flag in each.opts if flag.startswith("-"))
+        names |= {f"command {name} {flag}" for flag in flags}
+    for name in ("ANLLE", "ANLLEMap", "ANLLEClassifier", "open_run"):
         names |= set(_calls(name, getattr(anlle, name)))
-    map_, classifier = anlle.ANLLEMap().fit(ROWS), anlle.ANLLEClassifier().fit(ROWS, LABELS)
-    for owner in (run, run.embed(IMAGES[:1]), model, map_, classifier):
+    run = workspace.open()
+    owners = {
+        "run": run,
+        "run.embed()": run.embed(IMAGES[:1]),
+        "ANLLE": anlle.ANLLE().fit(ROWS),
+        "ANLLEMap": anlle.ANLLEMap().fit(ROWS),
+        "ANLLEClassifier": anlle.ANLLEClassifier().fit(ROWS, LABELS),
+    }
+    for title, owner in owners.items():
         for name in (name for name in dir(owner) if not name.startswith("_")):
             member = getattr(type(owner), name, None)
             if getattr(member, "__module__", "anlle").startswith(("anlle", "functools")):
-                names |= set(_calls(f"{type(owner).__name__}.{name}", member))
-    for line in (
-        "report -o out.html",
-        "runs",
-        "inspect grown",
-        "inspect --stage weights",
-        "explain 3",
-        "similar 3",
-        "diff planes linear",
-        "plan data.npz",
-        "findings",
-        "findings -o findings.csv",
-        "export -o out.zarr --features",
-        "export -o out.csv",
-        "embed data.npz -o out.csv",
-        "gc --dry-run",
-        "verify",
-        "run data.npz --direct --set output.dir=map",
-    ):
+                names |= set(_calls(f"{title}.{name}", member))
+    names |= {f"column of run.samples() {name}" for name in run.samples()}
+    for line in ("inspect grown", "similar 3", "run data.npz --direct --set output.dir=map"):
         document = workspace.anlle(*line.split(), "--json").json
-        names |= set(_fields(f"json {line}: ", document))
+        names |= set(_fields(f"json {line.split()[0]}: ", document))
     status = json.loads((workspace.folder / "map" / "status.json").read_text())
     names |= set(_fields("status.json: ", status))
+    workspace.anlle("embed", "data.npz", "-o", "out.csv")
     for file in ("map/embedding.csv", "map/findings.csv", "out.csv"):
         header = (workspace.folder / file).read_text().partition("\n")[0]
         names |= {f"column of {file} {name}" for name in header.split(",") if "dim_" not in name}
@@ -133,10 +126,38 @@ def surface(workspace):
     return names | {f"array {name}" for name in np.load(workspace.folder / "map/embedding.npz")}
 
 
+def documented(names):
+    """Those of `names` that a page for users shows as code. Only they are promised."""
+    root = HERE.parents[1]
+    pages = {root / "README.md", *root.glob("docs/*.md")} - {root / "docs/architecture.md"}
+    code = " ".join(
+        " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", page.read_text())) for page in pages
+    )
+
+    def is_shown(name):
+        last = name.split()[-1]
+        if last.endswith((".host", ".columns")):  # The pages use these words for other things.
+            return False
+        if name.startswith("python"):
+            # A word as common as `key` or `fold` counts only where it is written as a member.
+            member = re.search(r"^python run(\.\w+)", name)
+            if member and not re.search(rf"(\brun|open_run\(\)|`){re.escape(member[1])}\b", code):
+                return False
+            words = re.findall(r"[A-Za-z]\w*", name)[1:]
+        elif name.startswith(("json", "status.json")):
+            words = re.findall(r"[a-z]\w*", last)
+        else:
+            words = [re.sub(r"_\d$", "_1", last)]
+        return all(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", code) for word in words)
+
+    return set(filter(is_shown, names))
+
+
 def _calls(name, member):
     yield f"python {name}"
-    if callable(member) and not name.endswith("Error"):
-        for place, each in enumerate(inspect.signature(member).parameters.values()):
+    if callable(member):
+        parameters = inspect.signature(member).parameters.values()
+        for place, each in enumerate(each for each in parameters if each.name != "self"):
             position = "" if each.kind == each.KEYWORD_ONLY else f"{place}: "
             yield f"python {name}({position}{each.name})"
 
@@ -147,10 +168,9 @@ def _fields(path, value):
             yield from _fields(f"{path}[]", item)
     elif isinstance(value, dict):
         for key, item in value.items():
-            if key not in ("config", "versions", "attributes"):
+            yield f"{path}.{key}"
+            if key not in ("config", "versions"):
                 yield from _fields(f"{path}.{key}", item)
-    else:
-        yield path
 
 
 if __name__ == "__main__":
@@ -158,7 +178,8 @@ if __name__ == "__main__":
         fill(workspace := Workspace(Path(scratch).resolve()))
         pinned = HERE / "surface.txt"
         known = set(pinned.read_text().splitlines()) if pinned.exists() else set()
-        pinned.write_text("".join(f"{line}\n" for line in sorted(known | surface(workspace))))
+        known |= documented(surface(workspace))
+        pinned.write_text("".join(f"{line}\n" for line in sorted(known)))
         if not (HERE / f"format-{FORMAT}.tar.xz").exists():
             runs = workspace.open().store.runs
             for record in runs:

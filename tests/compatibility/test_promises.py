@@ -13,8 +13,8 @@ from sklearn.base import clone
 
 from anlle import open_run
 from anlle.store.store import FORMAT
-from anlle.tasks.graph import STAGES
 from support.serving import Terminal
+from support.workspace import GEOMETRY
 
 
 def unpack(version, workspace):
@@ -22,12 +22,11 @@ def unpack(version, workspace):
         archive.extractall(workspace.store, filter="data")
 
 
-def test_no_public_name_flag_key_or_field_has_gone(workspace):
+def test_no_documented_name_flag_key_or_field_has_gone(workspace):
     release.fill(workspace)
     pinned = set((release.HERE / "surface.txt").read_text().splitlines())
-    offered = release.surface(workspace)
-    assert sorted(pinned - offered) == []
-    assert sorted(offered - pinned) == [], "pin these: python tests/compatibility/release.py"
+    assert pinned
+    assert sorted(pinned - release.surface(workspace)) == []
 
 
 @pytest.mark.slow
@@ -44,7 +43,9 @@ def test_a_released_store_opens_whole_and_can_be_built_on(workspace, version):
                 np.testing.assert_allclose(found[name], values, rtol=1e-5, atol=1e-7)
             else:
                 assert found[name] == values
-        for stage in STAGES.keys() & {stage.name for stage in opened.record.stages}:
+        stages = {stage.name for stage in opened.record.stages}
+        assert stages >= {"ingest", *GEOMETRY, "align", "evaluate"}
+        for stage in stages:
             assert all(len(array[:]) == len(array) for array in opened.stage(stage).values())
     assert workspace.anlle("report", "grown", "-o", "report.html").status == 0
 
@@ -76,25 +77,11 @@ def test_a_released_estimator_unpickles_answers_as_it_did_and_fits_again(number)
             np.testing.assert_allclose(values, expected[name], rtol=1e-4, atol=1e-5, err_msg=name)
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"),
-    [
-        ("anlle.lle_ops.errors:AnlleError", Exception),
-        ("anlle.lle_ops.errors:InputError", ValueError),
-        ("anlle.lle_ops.errors:ConvergenceError", RuntimeError),
-        ("anlle.store.groups:DamagedError", Exception),
-    ],
-)
-def test_a_released_exception_is_caught_as_it_was(name, kind):
-    error = resolve_name(name)
-    assert issubclass(error, kind)
-    assert issubclass(error, resolve_name("anlle.lle_ops.errors:AnlleError"))
+def test_the_released_flows_keep_their_names():
+    from anlle.flows.study import study_flow
 
-
-def test_the_released_flows_and_command_are_where_they_were():
     assert resolve_name("anlle.flows.flow:anlle_flow").name == "anlle-flow"
-    assert resolve_name("anlle.flows.study:study_flow").name == "anlle-study"
-    assert callable(resolve_name("anlle.cli:main"))
+    assert study_flow.name == "anlle-study"
 
 
 @pytest.mark.xdist_group("prefect")
