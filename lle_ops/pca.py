@@ -1,16 +1,20 @@
 """Principal components, read a block of rows at a time."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh, qr
+from scipy.linalg import eigh
 
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.lle_ops.blocks.runner import Budget
 
 # The covariance or Gram matrix is used up to this order; beyond, subspace iteration.
 _EXACT_PCA = 2_048
-_PCA_PASSES = 8
+_POWER_STEPS = 7
+
+# Reads centred rows in batches, anew at each call.
+Batches = Callable[[], Iterable[Array]]
 
 
 @dataclass(frozen=True)
@@ -30,32 +34,50 @@ class Pca:
         spans = _spans(points, budget)
         total = sum(points[span].sum(axis=0, dtype=np.float64) for span in spans)
         mean = np.asarray(total) / n
+
+        def batches() -> Iterator[Array]:
+            return (points[span] - mean for span in spans)
+
         if n_features <= min(n, _EXACT_PCA) and 32 * n_features**2 <= budget.memory:
             covariance = np.zeros((n_features, n_features))
-            for span in spans:
-                centred = points[span] - mean
+            for centred in batches():
                 covariance += centred.T @ centred
             return cls(mean, _leading(covariance, dimension))
         if n <= _EXACT_PCA and 32 * n * n_features <= budget.memory:
             centred = points[:] - mean
-            return cls(
-                mean, qr(centred.T @ _leading(centred @ centred.T, dimension), mode="economic")[0]
-            )
-
+            return cls(mean, np.linalg.qr(centred.T @ _leading(centred @ centred.T, dimension))[0])
         width = min(2 * dimension + 10, n_features)
-        image = np.random.default_rng(0).standard_normal((n_features, width))
-        for _ in range(_PCA_PASSES):
-            basis = qr(image, mode="economic")[0]
-            image = np.zeros_like(basis)
-            for span in spans:
-                centred = points[span] - mean
-                image += centred.T @ (centred @ basis)
-        return cls(mean, basis @ _leading(basis.T @ image, dimension))
+        start = np.random.default_rng(0).standard_normal((n_features, width))
+        basis = leading_subspace(batches, np.linalg.qr(start)[0], _POWER_STEPS)
+        return cls(mean, axes_within(batches, basis, dimension))
 
     def transform(self, points: Rows, budget: Budget) -> Array:
         return np.vstack(
             [(points[span] - self.mean) @ self.axes for span in _spans(points, budget)]
         )
+
+
+def leading_subspace(batches: Batches, start: Array, steps: int) -> Array:
+    """Return an orthonormal basis, shaped like `start`, that roughly spans the leading axes.
+
+    This is subspace iteration, which reads the rows once a step and needs no covariance matrix.
+    """
+    basis = start
+    for _ in range(steps):
+        basis = np.linalg.qr(_covariance_times(batches, basis))[0]
+    return basis
+
+
+def axes_within(batches: Batches, basis: Array, count: int) -> Array:
+    """Return the `count` axes of most variance in the span of `basis`, the largest first."""
+    return np.asarray(basis @ _leading(basis.T @ _covariance_times(batches, basis), count))
+
+
+def _covariance_times(batches: Batches, basis: Array) -> Array:
+    product = np.zeros_like(basis)
+    for batch in batches():
+        product += batch.T @ (batch @ basis)
+    return product
 
 
 def _spans(points: Rows, budget: Budget) -> list[slice]:

@@ -18,6 +18,7 @@ from scipy.sparse import csr_array
 from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array, Rows, members, slices
 from anlle.lle_ops.blocks.runner import Block, Runner
+from anlle.lle_ops.pca import leading_subspace
 from anlle.lle_ops.search.kernels import replace_largest
 from anlle.lle_ops.search.tiles import Frame, Shortlist, shortlist_of
 
@@ -153,18 +154,18 @@ def _k_means(sample: Array, count: int, random: np.random.Generator) -> Array:
 
 
 def _principal_axes(points: Rows, rows: Array, frame: Frame, n_axes: int) -> Array:
-    """(n_features, n_axes), by subspace iteration, which needs no covariance matrix."""
+    """Return (n_features, n_axes) orthonormal axes that roughly span the leading ones."""
     if n_axes == points.shape[1]:
         return np.eye(n_axes, dtype=np.float32)
-    axes = np.random.default_rng(0).standard_normal((points.shape[1], n_axes), np.float32)
-    for _ in range(_POWER_STEPS):
-        product = np.zeros_like(axes)
+
+    def batches() -> Iterator[Array]:
         for batch in _batches(points, rows, frame):
             # Rows of equal length, or a few outliers would claim the axes.
             batch /= np.linalg.norm(batch, axis=1, keepdims=True).clip(min=1e-12)
-            product += batch.T @ (batch @ axes)
-        axes = np.linalg.qr(product)[0]
-    return axes
+            yield batch
+
+    start = np.random.default_rng(0).standard_normal((points.shape[1], n_axes), np.float32)
+    return leading_subspace(batches, start, _POWER_STEPS)
 
 
 def _encode(points: Rows, model: Block, span: slice) -> dict[str, Array]:

@@ -16,6 +16,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array, computable, slices
+from anlle.lle_ops.pca import axes_within, leading_subspace
 from anlle.lle_ops.search.tiles import Frame
 
 # Codes are padded to a multiple of this, which one step of their distance takes at once.
@@ -78,10 +79,9 @@ def shortened(centred: Array, axes: Array) -> Array:
 def principal_axes(centred: Array, count: int) -> Array:
     """(n_features, count) orthonormal axes, roughly the leading ones. Any give true bounds."""
     sample = centred.astype(np.float32)
-    basis = np.linalg.qr(sample.T @ (sample @ sample[:count].T))[0]
-    along = sample @ basis
-    leading = basis @ np.linalg.eigh(along.T @ along)[1][:, ::-1]
-    return np.linalg.qr(leading.astype(float))[0]
+    basis = leading_subspace(lambda: [sample], sample[:count].T, steps=1)
+    # The bounds hold only if the axes are orthonormal to double precision.
+    return np.linalg.qr(axes_within(lambda: [sample], basis, count).astype(float))[0]
 
 
 @compiled(fastmath={"reassoc", "contract"})
