@@ -3,7 +3,6 @@
 import os
 import zipfile
 from collections.abc import Callable, Iterator
-from importlib import import_module
 from itertools import product
 from pathlib import Path
 
@@ -12,23 +11,24 @@ from PIL import Image
 
 from anlle.lle_ops.blocks.rows import Array
 from benchmarks.features import MODEL
-from benchmarks.harness import Line, Measured, apart, isolated, use_release
+from benchmarks.harness import Line, Measured, apart, isolated
 
 _IMAGES, _WARM_UP = 256, 64
+_REFERENCE = ("cpu", "float32")
 
 
 def devices(_scratch: Path) -> Iterator[Line]:
-    """Loading is not timed. The reference is the release in `ANLLE_EARLIER`, on the CPU."""
-    before = isolated(_encoding, os.environ["ANLLE_EARLIER"], {})
-    yield Line(f"`{MODEL}`, the first release", _speed(before))
+    """Loading is not timed. The reference for speed and vectors is float32 on the CPU."""
+    reference = isolated(_encoding, *_REFERENCE)
+    yield Line(f"`{MODEL}` on cpu in float32", _speed(reference))
     for device, precision in product(apart(_present), ("float32", "bfloat16")):
-        now = isolated(
-            _encoding, None, {"features.device": device, "features.precision": precision}
-        )
-        ratio, cosine = before.seconds / now.seconds, _least_cosine(now.result, before.result)
+        if (device, precision) == _REFERENCE:
+            continue
+        run = isolated(_encoding, device, precision)
+        ratio, cosine = reference.seconds / run.seconds, _least_cosine(run.result, reference.result)
         yield Line(
-            f"The same now, on {device} in {precision}",
-            f"{_speed(now)}: {ratio:.2f} times as fast; least cosine {cosine:.7f}",
+            f"The same on {device} in {precision}",
+            f"{_speed(run)}: {ratio:.2f} times as fast; least cosine {cosine:.7f}",
             "a cosine of 0.999, and twice as fast in bfloat16",
             cosine >= 0.999 and (precision == "float32" or ratio >= 2),
         )
@@ -40,11 +40,11 @@ def _present() -> list[str]:
     return sorted({"cpu", Device.named("auto", "float32").name})
 
 
-def _encoding(release: str | None, settings: dict[str, str]) -> Callable[[], Array]:
-    use_release(release)
+def _encoding(device: str, precision: str) -> Callable[[], Array]:
     from anlle.configs.loading import load_config
+    from anlle.tasks.features import vectors
 
-    vectors = import_module("anlle.tasks.features" if release else "anlle.tasks.features.vectors")
+    settings = {"features.device": device, "features.precision": precision}
     config = load_config("digits", {"features.model": MODEL, **settings})
     images, chosen = _photographs(), vectors.feature_settings(config)
     vectors.features_of(images[:_WARM_UP], config, chosen)

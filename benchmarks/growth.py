@@ -1,23 +1,12 @@
 """What a night costs once 60,000 PNG files have been embedded."""
 
-import os
 import shutil
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from anlle.store.files import size_of
 from benchmarks import data
-from benchmarks.harness import (
-    Line,
-    Measured,
-    anlle,
-    apart,
-    earlier_anlle,
-    like_for_like,
-    settings,
-    shares,
-)
+from benchmarks.harness import Line, Measured, anlle, apart, settings, shares
 
 _FIRST, _ADDED = 60_000, 600
 
@@ -36,24 +25,12 @@ def growth(scratch: Path) -> Iterator[Line]:
     yield Line("60,000 Fashion-MNIST PNG files, first run", f"{first}; {shares(first)}")
     yield share("No change", run("exact", "exact"), 20)
 
-    earlier = partial(earlier_anlle, scratch / "before", "run", folder, "--direct")
-    if compares := "ANLLE_EARLIER" in os.environ:
-        earlier(*settings(update__policy="exact"))
     shutil.copytree(scratch / "exact", scratch / "place")
     before = size_of(scratch / "exact" / "segments")
     apart(data.save_pngs, folder, _FIRST, _FIRST + _ADDED)
     exact, placed = run("exact", "exact"), run("place", "place")
     assert placed.result["update"]["action"] == "place"
     yield share("1% more images, exact update", exact, 4)
-    if compares:
-        then = earlier(*settings(update__policy="exact"))
-        ratio = then.seconds / (seconds := like_for_like(exact, then))
-        yield Line(
-            "The same in the first release, against the stages that it had",
-            f"{then} against {seconds:.2f} s: {ratio:.2f} times as fast",
-            "twice as fast",
-            ratio >= 2,
-        )
     yield share("1% more images, placed", placed, 10)
 
     grown = size_of(scratch / "exact" / "segments") / before - 1

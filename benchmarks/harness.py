@@ -14,7 +14,6 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
-from unittest.mock import patch
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
@@ -80,19 +79,6 @@ def apart(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def use_release(folder: str | None) -> None:
-    """From now on, import anlle from the release that is installed in `folder`, if one is given."""
-    if folder is None:
-        return
-    sys.path.insert(0, folder)
-    for name in [name for name in sys.modules if name.partition(".")[0] == "anlle"]:
-        del sys.modules[name]
-    import anlle
-
-    if not Path(anlle.__file__).is_relative_to(folder):
-        raise RuntimeError(f"ANLLE_EARLIER ({folder}) holds no importable anlle.")
-
-
 def shares(run: Measured) -> str:
     """The stages that took a twentieth of a run or more."""
     parts = {stage["name"]: stage["seconds"] / run.seconds for stage in run.result["stages"]}
@@ -105,19 +91,6 @@ def anlle(store: Path | str, *arguments: object) -> Measured:
     if run.result.returncode:
         raise RuntimeError(run.result.stderr)
     return replace(run, result=json.loads(run.result.stdout))
-
-
-def earlier_anlle(store: Path, *arguments: object) -> Measured:
-    """`anlle`, of the release that is installed in the folder ANLLE_EARLIER."""
-    with patch.dict(os.environ, PYTHONPATH=os.environ["ANLLE_EARLIER"]):
-        return anlle(store, *arguments)
-
-
-def like_for_like(now: Measured, before: Measured) -> float:
-    """The seconds of `now`, without the stages that the run `before` did not have."""
-    known = {stage["name"] for stage in before.result["stages"]}
-    added = (stage["seconds"] for stage in now.result["stages"] if stage["name"] not in known)
-    return now.seconds - float(sum(added))
 
 
 def capped(cap: Cap | None, store: Path | str, *arguments: object) -> Measured:

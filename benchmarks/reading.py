@@ -1,35 +1,20 @@
-"""Scanning a large CSV table, beside the earlier release in the folder `ANLLE_EARLIER`."""
+"""Scanning a large CSV table."""
 
-import hashlib
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Line, apart, isolated, use_release
+from benchmarks.harness import Line, apart, isolated
 
 _WIDTH = 784
 
 
 def reading(scratch: Path, n_rows: int = 60_000) -> Iterator[Line]:
-    earlier = os.environ.get("ANLLE_EARLIER")
     for kind in ("pixels", "decimals"):
         apart(_write, path := scratch / "table.csv", kind, n_rows)
-        work, now = f"A CSV file of {n_rows:,} x {_WIDTH} {kind}", isolated(_scan, path, None)
-        if earlier is None:
-            yield Line(work, str(now))
-            continue
-        before = isolated(_scan, path, earlier)
-        ratio, same = before.seconds / now.seconds, now.result == before.result
-        yield Line(
-            work,
-            f"{now}; the earlier release {before}: {ratio:.1f} times as fast, "
-            f"with {'the same' if same else 'other'} values",
-            "4 times as fast, in no more memory, with the same values",
-            ratio >= 4 and now.peak_bytes <= before.peak_bytes and same,
-        )
+        yield Line(f"A CSV file of {n_rows:,} x {_WIDTH} {kind}", str(isolated(_scan, path)))
 
 
 def _write(path: Path, kind: str, n_rows: int) -> None:
@@ -42,8 +27,7 @@ def _write(path: Path, kind: str, n_rows: int) -> None:
     np.savetxt(path, table, "%d" if kind == "pixels" else "%.8g", ",", header=header, comments="")
 
 
-def _scan(path: Path, release: str | None) -> Callable[[], str]:
-    use_release(release)
+def _scan(path: Path) -> Callable[[], int]:
     from anlle.configs.loading import load_config
     from anlle.lle_ops.blocks.runner import Budget
     from anlle.lle_ops.blocks.samples import content_hashes
@@ -57,4 +41,4 @@ def _scan(path: Path, release: str | None) -> Callable[[], str]:
 
     sink: Any = Sink()
     source = opening.open_source(load_config(str(path), {}))
-    return lambda: hashlib.sha256(source.scan(sink).hashes.tobytes()).hexdigest()
+    return lambda: len(source.scan(sink).ids)

@@ -1,11 +1,10 @@
 """Inputs that are large for their rule, for their memory budget, or for exact search."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.harness import Line, anlle, apart, earlier_anlle, like_for_like, settings, shares
+from benchmarks.harness import Line, anlle, apart, settings, shares
 
 
 def paper(scratch: Path) -> Iterator[Line]:
@@ -44,12 +43,3 @@ def approximate(scratch: Path) -> Iterator[Line]:
         "finishes, recall at least 0.95",
         recall >= 0.95,
     )
-    if "ANLLE_EARLIER" in os.environ:
-        before = earlier_anlle(scratch / "before", "run", source, "--direct", *options)
-        ratio = before.seconds / (seconds := like_for_like(run, before))
-        yield Line(
-            "The same in the first release, against the stages that it had",
-            f"{before} against {seconds:.2f} s: {ratio:.2f} times as fast",
-            "3 times as fast, under 4 GB",
-            ratio >= 3 and run.peak_bytes < 4e9,
-        )

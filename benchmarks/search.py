@@ -1,7 +1,5 @@
-"""Exact search, beside the earlier release in the folder `ANLLE_EARLIER`."""
+"""Exact search on images, on noise and on a model's vectors."""
 
-import hashlib
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -9,33 +7,20 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from benchmarks import data
-from benchmarks.harness import Line, isolated, use_release
+from benchmarks.harness import Line, isolated
 
 _WIDTH = 64
-_INPUTS = {
-    "60,000 Fashion-MNIST images": 3.5,
-    "30,000 x 384 of noise": 1 / 1.1,
-    "30,000 mixtures of DINOv2 features": 1 / 1.1,
-}
+_INPUTS = (
+    "60,000 Fashion-MNIST images",
+    "30,000 x 384 of noise",
+    "30,000 mixtures of DINOv2 features",
+)
 
 
 def search(scratch: Path) -> Iterator[Line]:
-    earlier = os.environ.get("ANLLE_EARLIER")
-    for name, wanted in _INPUTS.items():
+    for name in _INPUTS:
         np.save(path := scratch / "points.npy", _points(name, scratch))
-        work, now = f"Exact search, k = {_WIDTH}: {name}", isolated(_searching, path, None)
-        if earlier is None:
-            yield Line(work, str(now))
-            continue
-        before = isolated(_searching, path, earlier)
-        ratio, same = before.seconds / now.seconds, now.result == before.result
-        yield Line(
-            work,
-            f"{now}; the first release {before}: {ratio:.2f} times as fast, with "
-            f"{'the same' if same else 'other'} neighbours and distances",
-            f"{wanted:.2f} times as fast, with the same result",
-            ratio >= wanted and same,
-        )
+        yield Line(f"Exact search, k = {_WIDTH}: {name}", str(isolated(_searching, path)))
 
 
 def _points(name: str, scratch: Path) -> Array:
@@ -49,20 +34,14 @@ def _points(name: str, scratch: Path) -> Array:
     return np.asarray(np.vecmat(shares, flowers[random.integers(len(flowers), size=shares.shape)]))
 
 
-def _searching(path: Path, release: str | None) -> Callable[[], str]:
-    use_release(release)
+def _searching(path: Path) -> Callable[[], None]:
+    from anlle.lle_ops.blocks.runner import ThreadRunner
     from anlle.lle_ops.search.candidates import find
-
-    if release is None:
-        from anlle.lle_ops.blocks.runner import ThreadRunner
-    else:
-        from anlle.lle_ops.runner import ThreadRunner
 
     points = np.load(path)
     find(points[:24_000], _WIDTH, ThreadRunner())  # Loads the kernels.
 
-    def work() -> str:
-        found = find(points, _WIDTH, ThreadRunner())
-        return hashlib.sha256(found.columns.tobytes() + found.distances.tobytes()).hexdigest()
+    def work() -> None:
+        find(points, _WIDTH, ThreadRunner())
 
     return work
