@@ -1,9 +1,5 @@
 """`source.corrections`: a table of `id,label,exclude` that has the last word on the inputs."""
 
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,18 +12,18 @@ from anlle.store.locations import location
 from anlle.tasks.display.text import as_spreadsheet_text
 from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import TEXT, Correction, Scan, stamp
+from anlle.tasks.sources.labels.matching import Directory
 from anlle.tasks.sources.labels.table import LabelTable, read_text_columns
 
 _EXCLUDE_NAMES = ("exclude", "excluded")
 # Spreadsheets write a truth value in their own language.
 _YES = {"true", "1", "1.0", "yes", "y", "x", "wahr", "vrai", "verdadero", "vero", "waar"}
 _NO = {"false", "0", "0.0", "no", "n", "falsch", "faux", "falso", "onwaar"}
-_NUMBER = re.compile(r"[+-]?\d{1,15}([.,]\d+)?")
 _MOST_LISTED = 20
 
 
 def corrections_stamp(source: schema.Source) -> list[str]:
-    """The table's part in the name of a scan."""
+    """Return the table's size and times, so that a change to it calls for a new scan."""
     if source.corrections is None:
         return []
     if not (table := location(source.corrections)).is_file():
@@ -43,9 +39,9 @@ def corrected(scan: Scan, source: schema.Source) -> Scan:
     if source.corrections is None:
         return scan
     ids, unreadable = scan.ids.tolist(), [each.id for each in scan.skipped]
-    known = _Spellings([*ids, *unreadable], source.path)
+    known = Directory([*ids, *unreadable], source.path)
     with local_copy(table := location(source.corrections)) as path:
-        decided = _read(path, known, _Spellings(set(scan.labels.tolist()) - {""}))
+        decided = _read(path, known, Directory(list(set(scan.labels.tolist()) - {""})))
     labels, kept = scan.labels.tolist(), np.ones(len(ids), bool)
     n_relabelled = 0
     for row, id_ in enumerate(ids):
@@ -82,38 +78,19 @@ def corrected(scan: Scan, source: schema.Source) -> Scan:
     )
 
 
-class _Spellings:
-    """Known texts, as a cell may spell them after a pass through a spreadsheet.
+def _meant_by(cell: str, known: Directory) -> str:
+    """Return the known text that `cell` stands for, or else the cell's own.
 
     Unlike in a label table, no folder may be left out: once its file is gone, an old exclusion
     would fall on a namesake.
     """
-
-    def __init__(self, texts: Iterable[str], root: Path | str | None = None) -> None:
-        self._texts, self._root = set(texts), f"{_loosely(str(root))}/" if root else ""
-        self._alike: dict[str, list[str]] = defaultdict(list)
-        for text in self._texts:
-            self._alike[_loosely(text)].append(text)
-
-    def __contains__(self, text: str) -> bool:
-        return text in self._texts
-
-    def meant_by(self, cell: str) -> str:
-        """The one known text that `cell` stands for, or else the cell's own."""
-        plain = cell[1:] if as_spreadsheet_text(cell[1:]) == cell else cell
-        if exact := [each for each in (plain, cell) if each in self._texts]:
-            return exact[0]
-        alike = self._alike.get(_loosely(plain).removeprefix(self._root), [])
-        return alike[0] if len(alike) == 1 else plain
+    plain = cell[1:] if as_spreadsheet_text(cell[1:]) == cell else cell
+    if cell in known and plain not in known:
+        return cell
+    return known.find_whole(plain) or plain
 
 
-def _loosely(text: str) -> str:
-    """The same for `Cat` and `cat`, `007` and `7`, and `a\\b` and `a/b`."""
-    text = unicodedata.normalize("NFC", text).strip().casefold().replace("\\", "/")
-    return repr(float(text.replace(",", "."))) if _NUMBER.fullmatch(text) else text
-
-
-def _read(path: Path, ids: _Spellings, labels: _Spellings) -> dict[str, Correction]:
+def _read(path: Path, ids: Directory, labels: Directory) -> dict[str, Correction]:
     kinds = (columns.ID_NAMES, columns.LABEL_NAMES, _EXCLUDE_NAMES)
     table = read_text_columns(path, {name for names in kinds for name in names})
     at_id, at_label, at_exclude = (columns.called(table.names, names) for names in kinds)
@@ -125,7 +102,7 @@ def _read(path: Path, ids: _Spellings, labels: _Spellings) -> dict[str, Correcti
     said: dict[tuple[str, str], tuple[int, str | bool]] = {}
     decided: dict[str, Correction] = {}
     for row, (name, label, exclude) in enumerate(zip(*cells, strict=True)):
-        id_, label = ids.meant_by(name), label and columns.as_label(labels.meant_by(label))
+        id_, label = _meant_by(name, ids), label and columns.as_label(_meant_by(label, labels))
         is_excluded = _truth(exclude, table, row)
         for column, value in (("label", label or None), ("exclude", is_excluded)):
             if (
@@ -143,7 +120,7 @@ def _read(path: Path, ids: _Spellings, labels: _Spellings) -> dict[str, Correcti
 
 
 def _truth(cell: str, table: LabelTable, row: int) -> bool | None:
-    """None for an empty cell, which says nothing."""
+    """Return what a cell of the column `exclude` says, or None if it is empty."""
     if cell and cell.casefold() not in _YES | _NO:
         raise InputError(
             f"In {table.locate(row)} of {table.path}, exclude is {cell!r}. Write true, or leave it "

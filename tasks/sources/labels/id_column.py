@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
-from anlle.tasks.sources.labels.matching import Directory
+from anlle.tasks.sources.labels.matching import NUMBER, Directory
 from anlle.tasks.sources.labels.table import LabelTable
 
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
 _COUNT = re.compile(r"(0|[1-9]\d{0,14})(\.0)?")
+_FRACTION = re.compile(r"[.,]\d*[1-9]")
 _FILE_NAME = re.compile(r"([^/\\]+)\.[A-Za-z]\w{1,3}(\?.*)?$")
+_JUDGED_CELLS = 1000
 _UNNAMED = ("", *columns.INDEX_NAMES)
 
 
@@ -48,13 +49,19 @@ def id_column(
     if not usual and len(table.names) == 1:
         return None
     indices = [at for at in dict.fromkeys([*usual, *range(len(table.names))]) if at != label]
-    found = [IdColumn.of(table, index, directory) for index in indices]
+    ranks = {index: _rank(table, index, directory) for index in indices}
+    found: list[IdColumn] = []
+    most_possible = min(len(table.numbers), len(directory.ids))
+    for rank in sorted(set(ranks.values()), reverse=True):
+        found += [IdColumn.of(table, at, directory) for at in indices if ranks[at] == rank]
+        # Matching is slow, and the columns of lower ranks could no longer win.
+        if any(_could_be_ids(table, each, most_possible) for each in found):
+            break
     if not (most := max((each.n_matched for each in found), default=0)):
-        return found[0] if found else None
+        return min(found, key=lambda each: indices.index(each.index), default=None)
 
     found = [each for each in found if _could_be_ids(table, each, most)]
-    ranks = [_rank(table, each.index, directory) for each in found]
-    level = [each for each, rank in zip(found, ranks, strict=True) if rank == max(ranks)]
+    level = [each for each in found if ranks[each.index] == ranks[found[0].index]]
     chosen = max(level, key=lambda each: each.n_matched)
     # Of just two columns with nothing else to go by, the first has the ids and the second labels.
     if label is not None or len(table.names) > 2:
@@ -79,19 +86,26 @@ def holds_file_names(cells: list[str]) -> bool:
 
 
 def _mostly(matches: Callable[[str], object], cells: list[str]) -> bool:
-    return 2 * sum(1 for cell in cells if matches(cell)) > len(cells)
+    sample = cells[:: 1 + len(cells) // _JUDGED_CELLS]
+    return 2 * sum(1 for cell in sample if matches(cell)) > len(sample)
 
 
 def _could_be_ids(table: LabelTable, column: IdColumn, most: int) -> bool:
-    """Ages or widths match some numbered files too, but they repeat and so miss many."""
+    """Whether a column matches enough samples, given the `most` that any column matches.
+
+    Ages or widths match some numbered files too, but they repeat and so miss many.
+    """
     cells = table.columns[column.index]
     is_usual = columns.fold(table.names[column.index]) in columns.ID_NAMES
     is_likely = is_usual or len(set(cells)) == len(cells) or holds_file_names(cells)
     return column.n_matched >= (0.5 if is_likely else 0.9) * most
 
 
-def _rank(table: LabelTable, index: int, directory: Directory) -> tuple[bool, int]:
-    """Whether the column holds text, and how surely its header promises ids. Higher is better."""
+def _rank(table: LabelTable, index: int, directory: Directory) -> tuple[bool, bool, int]:
+    """Return a key that is higher for a likelier column of ids.
+
+    Text ranks above whole numbers, and those above fractions. The header breaks a tie.
+    """
     name, cells = columns.fold(table.names[index]), table.columns[index]
     if name in columns.FILE_NAMES:
         header = 2
@@ -99,7 +113,9 @@ def _rank(table: LabelTable, index: int, directory: Directory) -> tuple[bool, in
         header = 1
     else:
         header = -1 if name in _UNNAMED and not directory.is_numbered else 0
-    return not _mostly(_NUMBER.fullmatch, [cell for cell in cells if cell]), header
+    filled = [cell for cell in cells if cell]
+    is_text = not _mostly(NUMBER.fullmatch, filled)
+    return is_text, is_text or not _mostly(_FRACTION.search, filled), header
 
 
 def _require_agreement(
@@ -117,12 +133,14 @@ def _require_agreement(
 
 def _require_no_file_names(table: LabelTable, counter: int, index: int) -> None:
     """Refuse a counter beside file names that match too few samples, unless both say the same."""
-    if not holds_file_names(table.columns[index]):
+    is_called_so = columns.fold(table.names[index]) in columns.FILE_NAMES
+    if not (is_called_so or holds_file_names(table.columns[index])):
         return
     for row, (number, cell) in enumerate(
         zip(table.columns[counter], table.columns[index], strict=True)
     ):
-        if (name := _FILE_NAME.search(cell)) and name[1].lstrip("0") != number.lstrip("0"):
+        stem = name[1] if (name := _FILE_NAME.search(cell)) else cell
+        if cell and stem.lstrip("0") != number.lstrip("0"):
             raise InputError(
                 f"Cannot tell which column of {table.path} names the samples: "
                 f"{table.names[counter]!r} may only count the rows, and the file names in "

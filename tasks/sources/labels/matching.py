@@ -1,32 +1,52 @@
-"""Which sample a user means by a name in a table."""
+"""Which sample a user means by a name in a table of labels or of corrections."""
 
 import posixpath
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+NUMBER = re.compile(r"[+-]?\d{1,15}([.,]\d+)?")
 # Label Studio puts eight hexadecimal digits before the name of a file that is uploaded to it.
-_UPLOADED = re.compile(r"(?:^|[/\\])[0-9a-f]{8}-([^/\\]+)$")
+_UPLOADED = re.compile(r"(?:^|/)[0-9a-f]{8}-([^/]+)$")
+
+# For each spelling, the rows of the ids that it fits.
+_Spellings = dict[str, list[int]]
 
 
 class Directory:
-    """The ids of a source, under every name that they may go by."""
+    """The ids of the source at `root`, under every name that they may go by."""
 
-    def __init__(self, ids: Sequence[str], root: Path | str | None) -> None:
-        self.ids = ids
+    def __init__(self, ids: Sequence[str], root: Path | str | None = None) -> None:
+        self.ids, self._root = ids, root
         self._rows = {id_: row for row, id_ in enumerate(ids)}
         # An archive is usually named after the folder that it was made from.
         names = (name := Path(root).name, name.partition(".")[0]) if root else ()
         self._root_names = {_plain(name).casefold() for name in names}
 
+    def __contains__(self, id_: str) -> bool:
+        return id_ in self._rows
+
     def find(self, names: Sequence[str]) -> list[list[int]]:
-        """For each name, the samples that it may mean."""
-        found = [self._within(name) or self._through_root(name) for name in names]
-        found = found if any(found) else self._through_former_root(names)
-        return [rows or self._as_uploaded(name) for name, rows in zip(names, found, strict=True)]
+        """Return, for each name, the rows of the ids that it may mean.
+
+        A name may lack its folders or its ending, or have more folders in front.
+        """
+        found = {name: self._within(name) or self._through_root(name) for name in set(names)}
+        if not any(found.values()):
+            found |= self._through_former_root(found)
+        found = {name: rows or self._as_uploaded(name) for name, rows in found.items()}
+        return [found[name] for name in names]
+
+    def find_whole(self, name: str) -> str | None:
+        """Return the one id that `name` spells in full, perhaps as a spreadsheet changed it."""
+        if name in self._rows:
+            return name
+        root = f"{_loose(str(self._root))}/" if self._root else ""
+        rows = self._whole.get(_loose(name).removeprefix(root), [])
+        return self.ids[rows[0]] if len(rows) == 1 else None
 
     @cached_property
     def is_numbered(self) -> bool:
@@ -38,15 +58,12 @@ class Directory:
         """Whether the ids are names of files."""
         return any(posixpath.splitext(id_)[1][1:2].isalpha() for id_ in self.ids)
 
-    def _as_uploaded(self, name: str) -> list[int]:
-        uploaded = _UPLOADED.search(name)
-        return self._shortened.get(_plain(uploaded[1]).casefold(), []) if uploaded else []
-
     def _within(self, name: str) -> list[int]:
         if name in self._rows:
             return [self._rows[name]]
         path = _plain(name)
-        return self._paths.get(path) or self._shortened.get(path.casefold(), [])
+        rows = self._paths.get(path) or self._shortened.get(path.casefold(), [])
+        return self._numbers.get(_loose(path), []) if not rows and NUMBER.fullmatch(path) else rows
 
     def _through_root(self, name: str) -> list[int]:
         for folder, rest in _splits(_plain(name)):
@@ -55,40 +72,67 @@ class Directory:
                 return rows
         return []
 
-    def _through_former_root(self, names: Sequence[str]) -> list[list[int]]:
-        """For a table written when the source had another name: one folder stands for it."""
-        splits = [dict(_splits(_plain(name))) for name in names]
-        votes = Counter(
-            folder for split in splits for folder, rest in split.items() if rest in self._paths
-        )
-        leaders = votes.most_common(2)
+    def _through_former_root(self, names: Iterable[str]) -> _Spellings:
+        """Match paths from before the source was renamed, below the folder that fits the most."""
+        below: dict[str, _Spellings] = defaultdict(dict)
+        for name in names:
+            for folder, rest in _splits(_plain(name)):
+                if rest in self._paths:
+                    below[folder][name] = self._paths[rest]
+        leaders = Counter({folder: len(found) for folder, found in below.items()}).most_common(2)
         if not leaders or (len(leaders) == 2 and leaders[0][1] == leaders[1][1]):
-            return [[] for _ in names]
-        return [self._paths.get(split.get(leaders[0][0], ""), []) for split in splits]
+            return {}
+        return below[leaders[0][0]]
+
+    def _as_uploaded(self, name: str) -> list[int]:
+        uploaded = _UPLOADED.search(name.replace("\\", "/"))
+        return self._within(uploaded[1]) if uploaded else []
 
     @cached_property
-    def _paths(self) -> dict[str, list[int]]:
-        paths = defaultdict(list)
-        for id_, row in self._rows.items():
-            paths[_plain(id_)].append(row)
-        return dict(paths)
+    def _paths(self) -> _Spellings:
+        return _merged((_plain(id_), [row]) for id_, row in self._rows.items())
 
     @cached_property
-    def _shortened(self) -> dict[str, list[int]]:
+    def _whole(self) -> _Spellings:
+        return _merged((_loose(path), rows) for path, rows in self._paths.items())
+
+    @cached_property
+    def _shortened(self) -> _Spellings:
         """Each path in any case, less any of its leading folders, with or without its ending."""
-        shortened: dict[str, list[int]] = defaultdict(list)
-        for path, rows in self._paths.items():
-            whole = path.casefold()
-            for tail in (whole, *(rest for _, rest in _splits(whole))):
-                for name in {tail, posixpath.splitext(tail)[0]}:
-                    shortened[name] += rows
-        return dict(shortened)
+        return _merged(
+            (name, rows)
+            for path, rows in self._paths.items()
+            for tail in (path.casefold(), *(rest for _, rest in _splits(path.casefold())))
+            for name in {tail, posixpath.splitext(tail)[0]}
+        )
+
+    @cached_property
+    def _numbers(self) -> _Spellings:
+        """The shortened paths that are numbers, by their values."""
+        numbers = filter(NUMBER.fullmatch, self._shortened)
+        return _merged((_loose(name), self._shortened[name]) for name in numbers)
+
+
+def _merged(pairs: Iterable[tuple[str, list[int]]]) -> _Spellings:
+    spellings: _Spellings = defaultdict(list)
+    for name, rows in pairs:
+        spellings[name] += rows
+    return dict(spellings)
 
 
 def _plain(name: str) -> str:
+    """Return a path in one Unicode form, with forward slashes and without a leading `./`."""
     return posixpath.normpath(unicodedata.normalize("NFC", name).replace("\\", "/"))
 
 
+def _loose(name: str) -> str:
+    """Return a spelling that `Cat` shares with `cat`, and `007` with `7` and `7.0`."""
+    name = _plain(name).strip().casefold()
+    return repr(float(name.replace(",", "."))) if NUMBER.fullmatch(name) else name
+
+
 def _splits(path: str) -> Iterator[tuple[str, str]]:
-    """`a/b/c` as (`a`, `b/c`), then (`a/b`, `c`)."""
-    return ((path[:at], path[at + 1 :]) for at, letter in enumerate(path) if letter == "/")
+    """Yield `a/b/c` as (`a`, `b/c`), then (`a/b`, `c`)."""
+    at = -1
+    while (at := path.find("/", at + 1)) >= 0:
+        yield path[:at], path[at + 1 :]

@@ -82,7 +82,11 @@ def _labels_in(
         note = f"rows of {path.name} taken in order (source.id_column)"
         return _by_position(table, label, len(ids), ordered), [note], warnings
     name, cells = table.names[key.index], table.columns[key.index]
-    if directory.is_numbered and str(len(ids)) in cells and "0" not in cells:
+    if (
+        directory.is_numbered
+        and [0] not in key.meant
+        and Directory(cells).find_whole(str(len(ids)))
+    ):
         raise InputError(
             f"{path} numbers the samples up to {len(ids)}, but rows count from 0 to "
             f"{len(ids) - 1}. Subtract 1 from its column {name!r}."

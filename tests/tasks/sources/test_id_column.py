@@ -12,6 +12,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.store.store import Store
 from anlle.tasks.sources import scanner
 from anlle.tasks.sources.images.survey import Survey
+from anlle.tasks.sources.labels.id_column import IdColumn
 from support.images import Reader, pictures, write_folder
 
 # In the order of their names, as a listing gives them: 0, 1, 10, 11, 2, ...
@@ -89,6 +90,14 @@ def test_a_counter_is_not_taken_for_the_labels_either(read):
     assert read({"nr": COUNTER, "photo": named("{}.png"), "tree": LABELS})[0] == RIGHT
 
 
+@pytest.mark.parametrize("pattern", ["{}", "{}.0"])
+def test_numbers_that_lost_their_leading_zeros(tmp_path, pattern):
+    folder = write_folder(tmp_path / "padded", pictures(*named("{:04}.png")))
+    write_table(table := tmp_path / "labels.csv", {"id": named(pattern), "label": LABELS})
+    expected = dict(zip(named("{:04}.png"), LABELS, strict=True))
+    assert labelled(folder, labels=str(table))[0] == expected
+
+
 def test_a_table_without_a_header(folder, tmp_path):
     for columns in permutations([COUNTER, named("{}.png"), LABELS]):
         write_table(tmp_path / "labels.csv", dict(enumerate(columns)), header=False)
@@ -115,6 +124,7 @@ def test_numbers_are_the_ids_where_no_other_column_contradicts_them(read, other)
         ({"id": COUNTER}, {"photo": NUMBERS}),
         ({"left": named("{}.png")[::-1]}, {"right": named("{}.png")}),
         ({"original": named("IMG_{}.jpg")}, {"id": NUMBERS}),
+        ({"file": named("IMG_{}")}, {"id": NUMBERS}),
     ],
 )
 def test_columns_that_contradict_each_other_need_the_setting(read, wrong, right):
@@ -135,8 +145,10 @@ def test_a_scan_under_older_rules_is_repeated_without_decoding(folder, tmp_path,
 
     with monkeypatch.context() as older:
         older.setattr(scanner, "_LABELLING_VERSION", 0)
-        older.setattr("anlle.tasks.sources.labels.id_column._rank", lambda _, at, __: -at)
-        older.setattr("anlle.tasks.sources.labels.id_column.holds_file_names", lambda _: False)
+        older.setattr(
+            "anlle.tasks.sources.labels.source.id_column",
+            lambda table, _label, _wanted, directory: IdColumn.of(table, 0, directory),
+        )
         assert scanned() != RIGHT
     monkeypatch.delattr(Survey, "decode")
     monkeypatch.delattr("PIL.Image.open")

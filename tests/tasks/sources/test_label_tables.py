@@ -157,6 +157,7 @@ def test_an_array_is_labelled_by_row_number_or_in_order(array, table, text, expe
         ("label\na\nb\na\n", "3 labels for 4 samples"),
         ("a\nb\na\nb\na\n", "5 labels for 4 samples"),
         ("id,label\n1,a\n2,b\n3,a\n4,b\n", "rows count from 0"),
+        ("id,label\n1.0,a\n2.0,b\n3.0,a\n4.0,b\n", "rows count from 0"),
     ],
 )
 def test_labels_that_may_be_shifted_are_refused(array, table, text, message):
