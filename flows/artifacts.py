@@ -18,9 +18,10 @@ from prefect.artifacts import (
 )
 from prefect.client.orchestration import get_client
 
+from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.progress import Progress
 from anlle.tasks.display.record_text import accuracy_rows, answer_lines, finding_lines
-from anlle.tasks.results.cases import KINDS, Cases
+from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.run import Run
 
 _SECONDS_BETWEEN_UPDATES = 2.0
@@ -84,7 +85,10 @@ def publish_results(run: Run) -> None:
     if (rows := accuracy_rows(record)) or "suggested_accuracy" in record.metrics:
         below = ["The table is the embedding's 1-NN accuracy (%)."] if rows else []
         create_table_artifact(rows, **named("accuracy", *answer_lines(record), *below))
-    create_table_artifact(finding_rows(run), **named("findings", *finding_lines(record)))
+    counts = finding_lines(record) or ["This run did not look for findings."]
+    create_table_artifact(finding_rows(run), **named("findings", *counts))
+    if not (run.has("map") or run.has("embedding")):
+        return
     try:
         from anlle.tasks.display.figures import rendered
         from anlle.tasks.inspection.map_plot import map_figure
@@ -97,10 +101,12 @@ def publish_results(run: Run) -> None:
 
 def finding_rows(run: Run) -> list[dict[str, str]]:
     """The worst of each kind. Prefect's UI reads a cell as Markdown."""
+    if not run.has("findings"):
+        return []
     cases = Cases(run)
     return [
         {"kind": kind} | {name: cell and as_text(cell) for name, cell in row.items()}
-        for kind in KINDS
+        for kind in CHECKS
         for row in [r for case in cases.of_kind(kind, _MOST_ROWS) for r in cases.rows(case)][
             :_MOST_ROWS
         ]

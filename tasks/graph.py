@@ -15,6 +15,7 @@ from anlle.lle_ops.valid_settings import (
     rules_with,
 )
 from anlle.store.keys import stage_key
+from anlle.tasks.checks.registry import check_settings
 from anlle.tasks.features.vectors import feature_settings
 
 Settings = dict[str, Any]
@@ -145,7 +146,7 @@ STAGES = {
         Stage("arrivals", 1, ("ingest", "neighbors", "convex")),
         Stage("map", 1, ("convex", "align"), lambda facts: facts.read("map.method")),
         Stage("suggest", 1, ("catalog", "split", "convex", "map")),
-        Stage("findings", 1, ("catalog", "split", "convex", "suggest")),
+        Stage("findings", 1, ("catalog", "split", "convex", "suggest"), lambda _: check_settings()),
     )
 }
 # The last stages of each target. It needs these, and all that they are computed from.

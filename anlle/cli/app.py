@@ -20,6 +20,7 @@ from anlle.tasks.output.summary import summary_text
 from anlle.tasks.results.run import open_run
 
 _MOST_SHOWN = 10
+_SHOWN_OF_NEW = ("id", "predicted", "novelty", "nearest_1")
 
 app = typer.Typer(
     help="Adaptive-neighbour locally linear embedding as a resumable data pipeline.",
@@ -135,7 +136,7 @@ def export(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write a run's coordinates as .npz, .csv or .parquet, or all its results as .zarr."""
+    """Write a run's coordinates and predicted labels as .npz, .csv, .parquet or .zarr."""
     from anlle.tasks.output.export import WRITERS, export_run
 
     opened = open_run(store, run, fold=fold)
@@ -172,8 +173,8 @@ def embed(
     }
     lines = [one_line(f"Skipped {each.id}: {each.reason}") for each in placed.skipped]
     if len(placed.ids) <= _MOST_SHOWN:
-        shown = {name: placed.columns[name] for name in ("id", "predicted", "novelty", "nearest_1")}
-        if (placed.suggested != "").any():
+        shown = {name: values for name, values in placed.columns.items() if name in _SHOWN_OF_NEW}
+        if placed.suggested is not None and placed.confidence is not None and any(placed.suggested):
             shown |= {"suggested": placed.suggested, "confidence": placed.confidence}
         rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
         lines.append(text_table(rows, floats=".2f"))

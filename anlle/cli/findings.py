@@ -6,11 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from anlle.cli import options
+from anlle.lle_ops.errors import unknown
+from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.output.export import write_table
 from anlle.tasks.output.safe_paths import SafePaths
-from anlle.tasks.results.cases import KINDS, TITLES, Cases, Kind
+from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.run import open_run
+from anlle.tasks.results.table import flat
 
 _SHOWN_OF_EACH, _SHOWN_OF_ONE = 5, 25
 _COPIES_SHOWN = 4
@@ -18,7 +21,9 @@ _COPIES_SHOWN = 4
 
 def findings(
     run: options.RunArgument = None,
-    kind: Annotated[Kind | None, typer.Option(help="Only this kind, worst first.")] = None,
+    kind: Annotated[
+        str | None, typer.Option(help=f"Only this kind, worst first: {', '.join(CHECKS)}.")
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file to write.")
     ] = None,
@@ -26,14 +31,16 @@ def findings(
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Count wrong labels, duplicates, leaks and outliers and show the worst, or write them all."""
+    """Count each kind of finding, such as wrong labels, and show the worst, or write them all."""
+    if kind is not None and kind not in CHECKS:
+        raise unknown("kind", kind, CHECKS)
     opened = open_run(store, run, fold=fold)
     if output:
         SafePaths.around(opened.store).check(output, (".csv", ".parquet"))
-    cases, kinds = Cases(opened), [kind] if kind else KINDS
+    cases, kinds = Cases(opened), [kind] if kind else list(CHECKS)
     if output:
         chosen = cases.worst_first(kind) if kind else slice(None)
-        write_table(output, {name: values[chosen] for name, values in cases.table.items()})
+        write_table(output, flat(cases.table.findings(), chosen))
     shown = _SHOWN_OF_ONE if kind else _SHOWN_OF_EACH
     document = {
         "run": opened.record.run,
@@ -49,10 +56,10 @@ def findings(
     options.show(document, lambda: _text(document, kind), as_json=as_json)
 
 
-def _text(document: dict[str, Any], only: Kind | None) -> str:
+def _text(document: dict[str, Any], only: str | None) -> str:
     counts, unjudged = document["counts"], document["unjudged"]
     overview = [
-        f"{TITLES[kind]}: {count:,}" + (f" ({unjudged[kind]})" if kind in unjudged else "")
+        f"{CHECKS[kind].title}: {count:,}" + (f" ({unjudged[kind]})" if kind in unjudged else "")
         for kind, count in counts.items()
     ]
     parts = ["\n".join([f"Run {document['run']}, {document['n_samples']:,} inputs", *overview])]
@@ -67,6 +74,8 @@ def _text(document: dict[str, Any], only: Kind | None) -> str:
             for number, row in enumerate(case)
         ]
         if rows:
-            parts.append(f"{TITLES[kind]}, {len(rows):,} of {counts[kind]:,}\n{text_table(rows)}")
+            parts.append(
+                f"{CHECKS[kind].title}, {len(rows):,} of {counts[kind]:,}\n{text_table(rows)}"
+            )
     parts.append(f"Write all rows with: anlle findings --kind {only or 'KIND'} -o findings.csv")
     return "\n\n".join(parts)

@@ -49,7 +49,7 @@ def alert_lines(record: RunRecord) -> list[str]:
 
 
 def answer_lines(record: RunRecord) -> list[str]:
-    """How good the suggestions and the map are. The first release recorded neither."""
+    """How good the suggestions and the map are. Nothing for a target that the run lacks."""
     lines = []
     if figures := suggestion_figures(record):
         shown = ", ".join(f"{name} {accuracy:.2%}" for name, accuracy in figures.items())
@@ -67,7 +67,7 @@ def answer_lines(record: RunRecord) -> list[str]:
 
 
 def _nearest(record: RunRecord) -> str:
-    """With too few samples for that many, each has all the others."""
+    """How many neighbours the map is judged by: all the others, in a tiny collection."""
     return str(_MAP_NEIGHBORS) if record.n_samples > _MAP_NEIGHBORS else "all"
 
 
@@ -83,7 +83,7 @@ def suggestion_figures(record: RunRecord) -> dict[str, float]:
 
 
 def scored_samples(record: RunRecord) -> str:
-    """`evaluate` counts them, unless supervision has left it none to score."""
+    """Which samples an accuracy is of. Their number is known only if the embedding was scored."""
     how = "leave-one-out" if record.config["split"]["kind"] == "none" else "held-out"
     count = record.metrics.get("n_scored")
     return f"{count:,} {how} samples" if count else f"all labelled samples, {how}"
@@ -131,9 +131,7 @@ def history_lines(record: RunRecord) -> list[str]:
     has_moved = any(each.name == "align" and each.status != "cached" for each in record.stages)
     if has_moved and (movement := record.metrics.get("movement")):
         shares = ", ".join(f"{moved['median']:.1%} at d = {d}" for d, moved in movement.items())
-        # In the first release, the embedding was the map.
-        earlier = "embedding" if "map" in record.metrics else "map"
         lines.append(
-            f"Median movement from the previous {earlier}, as a share of its radius: {shares}"
+            f"Median movement from the previous embedding, as a share of its radius: {shares}"
         )
     return lines

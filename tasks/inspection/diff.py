@@ -12,8 +12,8 @@ from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
 from anlle.lle_ops.embedding.alignment import Motion, movement
 from anlle.tasks.graph import ANSWERS, STAGES
 from anlle.tasks.results.changes import Changes, changes_between
-from anlle.tasks.results.findings import suggestions
 from anlle.tasks.results.run import Run
+from anlle.tasks.results.table import Table
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.measures import largest, quantiles, radius
 from anlle.tasks.stages.project import PLANE, ProjectView
@@ -131,7 +131,8 @@ class _Pairs:
         return {"movement": quantiles(moved), "moved_most": self._moved_most(moved, "movement")}
 
     def suggestions(self) -> dict[str, Any]:
-        return self._flips(suggestions(self.a)[0][self.in_a], suggestions(self.b)[0][self.in_b])
+        before, after = Table(self.a)["suggested"], Table(self.b)["suggested"]
+        return self._flips(before[self.in_a], after[self.in_b])
 
     def flips(self) -> dict[str, Any]:
         """In the largest dimension that both runs scored, or else in each one's largest."""

@@ -10,7 +10,6 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.inspection.suggestion import explain_suggestion
-from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.matrices import neighbors_of
 from anlle.tasks.results.names import Names, unknown_id
@@ -18,16 +17,15 @@ from anlle.tasks.results.predictions import votes_of
 from anlle.tasks.results.queries import EXCLUDED, id_meant
 from anlle.tasks.results.run import Run
 from anlle.tasks.results.similar import distances_to
+from anlle.tasks.results.table import Table
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.evaluate import EvaluateView, leaves_one_out
-from anlle.tasks.stages.findings import FindingsView
-from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.suggest import SuggestView
 
 _PASSED_OVER = 3
 _ROLES = {
@@ -40,7 +38,7 @@ _ROLES = {
 
 @dataclass(frozen=True)
 class Absent:
-    """An input that has no place in the embedding."""
+    """An input that the run left out."""
 
     run: Run
     id: str
@@ -53,11 +51,14 @@ class Absent:
 
 @dataclass(frozen=True)
 class Neighborhood:
-    """The `chosen` rows of the graph, nearest first, and the `distances` to all of its rows."""
+    """The `chosen` rows of the graph, nearest first, and the `distances` to all of its rows.
+
+    Only the embedding's graph has a `threshold`.
+    """
 
     chosen: Array
     weights: Array
-    threshold: float
+    threshold: float | None
     distances: Array
 
     @property
@@ -104,11 +105,12 @@ class Explanation:
     @cached_property
     def hashes(self) -> Array:
         """The sample's own, as an array of one."""
-        return ProjectView.of(self.run).hashes[[self.row]]
+        return self.run.hashes[[self.row]]
 
     @cached_property
-    def answered(self) -> Run:
-        return with_answers(self.run)
+    def graph(self) -> NeighborsView | ConvexView:
+        """The stage that holds its neighbours: the embedding's, if the run has that."""
+        return NeighborsView.of(self.run) if self.run.has("embedding") else ConvexView.of(self.run)
 
     @cached_property
     def names(self) -> Names:
@@ -116,52 +118,69 @@ class Explanation:
 
     @cached_property
     def vector(self) -> Array:
-        return np.asarray(NeighborsView.of(self.run).points_of(self.hashes)[:][0], dtype=float)
+        return np.asarray(self.graph.points_of(self.hashes)[:][0], dtype=float)
 
     @cached_property
     def neighborhood(self) -> Neighborhood:
         """Distances are measured again: those of placed samples are not stored, and an approximate
         search may have missed a neighbour."""
-        neighbors = NeighborsView.of(self.run)
-        distances = distances_to(neighbors.points, self.vector)
-        distances[neighbors.hashes == self.hashes[0]] = np.inf
-        chosen, weights, threshold = neighbors_of(self.run, self.row)
+        distances = distances_to(self.graph.points, self.vector)
+        distances[self.graph.hashes == self.hashes[0]] = np.inf
+        threshold: float | None = None
+        if isinstance(self.graph, ConvexView):
+            chosen, weights = self.graph.columns[self.row], self.graph.weights[self.row]
+            chosen, weights = chosen[weights > 0], weights[weights > 0]
+        else:
+            chosen, weights, threshold = neighbors_of(self.run, self.row)
         order = np.argsort(distances[chosen], kind="stable")
         return Neighborhood(chosen[order], weights[order], threshold, distances)
 
     def document(self) -> dict[str, Any]:
-        run, near, project = self.run, self.neighborhood, ProjectView.of(self.run)
-        role, errors = Role(int(project.role[self.row])), project.error[:]
-        hashes, others = NeighborsView.of(run).hashes, near.passed_over[:_PASSED_OVER]
-        copies = np.flatnonzero(run.rows == self.row)
-        align, dims = AlignView.of(run), project.stored_dims
+        run, near, hashes, table = self.run, self.neighborhood, self.graph.hashes, Table(self.run)
+        copies, others = np.flatnonzero(run.rows == self.row), near.passed_over[:_PASSED_OVER]
         return {
             "run": run.record.run,
             "fold": run.fold if run.n_folds > 1 else None,
             "id": run.ids[self.index],
             "label": run.labels[self.index],
-            "role": role.name.lower(),
-            "reason": self._reason(role),
-            "reliability": self._reliability(),
-            "arrival": align.runs[int(align.arrival[self.row])],
+            "arrival": table["arrival"].item(self.index) if "arrival" in table else None,
             "copies": [
                 {"id": run.ids[i], "label": run.labels[i]} for i in copies if i != self.index
             ],
-            "rule": NeighborsView.of(run).settings["neighbors.rule"],
-            "threshold": near.threshold,
-            "supervision": NeighborsView.of(self.run).supervision * (role == Role.FITTED),
-            "median_nearest": float(np.median(NeighborsView.of(run).nearest[:])),
             "neighbors": self.names.rows(
                 hashes[near.chosen], distance=near.distances[near.chosen], weight=near.weights
             ),
             "passed_over": self.names.rows(hashes[others], distance=near.distances[others]),
             "neighbor_labels": self._labels(hashes[near.chosen]),
+            **(self._in_the_embedding() if run.has("embedding") else {}),
+            "map": table["map"][self.index].tolist() if "map" in table else None,
+            "suggestion": explain_suggestion(run, self.index, self.names)
+            if "suggested" in table
+            else None,
+            "findings": self._findings() if run.has("findings") else None,
+        }
+
+    def _in_the_embedding(self) -> dict[str, Any]:
+        run = self.run
+        neighbors, project, align = NeighborsView.of(run), ProjectView.of(run), AlignView.of(run)
+        role, errors, dims = (
+            Role(int(project.role[self.row])),
+            project.error[:],
+            project.stored_dims,
+        )
+        return {
+            "role": role.name.lower(),
+            "reason": self._reason(role),
+            "reliability": self._reliability(),
+            "rule": neighbors.settings["neighbors.rule"],
+            "threshold": self.neighborhood.threshold,
+            "supervision": neighbors.supervision * (role == Role.FITTED),
+            "median_nearest": float(np.median(neighbors.nearest[:])),
             "error": float(errors[self.row]),
             "median_error": float(np.median(errors)),
             "error_rank": int((errors > errors[self.row]).sum()) + 1,
             "coordinates": {str(d): align.coordinates(d)[self.row].tolist() for d in dims},
             "predictions": self._predictions(),
-            **self._answers(),
         }
 
     def _reason(self, role: Role) -> str:
@@ -177,17 +196,6 @@ class Explanation:
         if rated is None or (row := lookup(DistancesView.of(self.run).hashes, self.hashes)[0]) < 0:
             return None
         return None if np.isnan(value := float(rated[int(row)])) else value
-
-    def _answers(self) -> dict[str, Any]:
-        """Each is None if the run stopped before its stage."""
-        run, found = self.answered, dict.fromkeys(["map", "suggestion", "findings"])
-        if run.key(MapView.stage):
-            found["map"] = MapView.of(run).coordinates[self.row].tolist()
-        if run.key(SuggestView.stage):
-            found["suggestion"] = explain_suggestion(run, self.index, self.names)
-        if run.key(FindingsView.stage):
-            found["findings"] = self._findings()
-        return found
 
     def _findings(self) -> list[dict[str, Any]]:
         """Each of its flags, with the reason and the inputs behind it."""
@@ -214,7 +222,10 @@ class Explanation:
         ]
 
     def _predictions(self) -> list[dict[str, Any]]:
-        """None for a training sample. `because_of` is the nearest sample that has a vote."""
+        """A row for each dimension, unless it is a training sample.
+
+        `because_of` is the nearest sample that has a vote.
+        """
         run, input_ = self.run, int(self.run.entries[self.index])
         evaluate, project = EvaluateView.of(run), ProjectView.of(run)
         if (
@@ -240,7 +251,6 @@ class Explanation:
         return rows
 
     def neighbor_rows(self) -> Array:
-        """The neighbours' rows in `project`, without any that were removed."""
-        hashes = NeighborsView.of(self.run).hashes[self.neighborhood.chosen]
-        rows = lookup(ProjectView.of(self.run).hashes, hashes)
+        """The neighbours' rows in `run.hashes`, without any that were removed."""
+        rows = lookup(self.run.hashes, self.graph.hashes[self.neighborhood.chosen])
         return rows[rows >= 0]

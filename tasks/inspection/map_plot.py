@@ -11,6 +11,7 @@ from anlle.tasks.display.figures import blank, caption
 from anlle.tasks.display.palette import BLANK, SHAPES, Shape, colour_of, shape_of
 from anlle.tasks.results.label_slots import label_slots
 from anlle.tasks.results.run import Run
+from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.project import PLANE, ProjectView
 
@@ -20,12 +21,16 @@ _LEGEND_CLASSES = 20
 def map_figure(run: Run) -> Figure:
     figure = blank((7, 5.5))
     axes = figure.subplots()
-    if run.record.state == "finished" or run.key(MapView.stage):
-        draw_samples(axes, run, run.map(), "map")
-    else:
-        draw_samples(axes, run, run.embedding(PLANE), "dimension")
+    draw_samples(axes, run, *plane_of(run))
     axes.set_title(f"{caption(run.record.name, 50)}: {len(run.ids):,} samples", parse_math=False)
     return figure
+
+
+def plane_of(run: Run) -> tuple[Array, str]:
+    """Each input's place on the map, or else in the 2-D embedding, and what an axis is called."""
+    if run.key(AlignView.stage) and not run.key(MapView.stage):
+        return run.embedding(PLANE), "dimension"
+    return run.map(), "map"
 
 
 def draw_samples(axes: Axes, run: Run, points: Array, axis: str) -> None:
@@ -37,7 +42,7 @@ def draw_samples(axes: Axes, run: Run, points: Array, axis: str) -> None:
     size = float(np.clip(12_000 / len(points), 1, 24))
     axes.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
     axes.set_aspect("equal", adjustable="datalim")
-    if not len(classes):
+    if not len(classes) and run.key(ProjectView.stage):
         error = ProjectView.of(run).error[run.rows[order]]
         dots = axes.scatter(x, y, size, error, linewidths=0, rasterized=True)
         axes.figure.colorbar(dots, ax=axes, label="reconstruction error")
@@ -50,7 +55,7 @@ def draw_samples(axes: Axes, run: Run, points: Array, axis: str) -> None:
         own = shapes[codes[order]] == shape
         fill, marker = colours[codes[order][own]].tolist(), _marker(SHAPES[shape])
         axes.scatter(x[own], y[own], size, fill, marker=marker, linewidths=0, rasterized=True)
-    if len(classes) <= _LEGEND_CLASSES:
+    if 0 < len(classes) <= _LEGEND_CLASSES:
         keys = [
             axes.scatter([], [], 30, colour_of(slot), marker=_marker(shape_of(slot)))
             for slot in slots

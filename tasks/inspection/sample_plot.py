@@ -8,12 +8,11 @@ from matplotlib.ticker import MaxNLocator
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection.explain import Explanation, Neighborhood
+from anlle.tasks.inspection.map_plot import plane_of
 from anlle.tasks.results.names import REMOVED
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.ingest import IngestView
-from anlle.tasks.stages.map import MapView
-from anlle.tasks.stages.neighbors import NeighborsView
 
 _GRID = (2, 6)
 _BATCH_VALUES = 1 << 22
@@ -31,15 +30,17 @@ def sample_figure(sample: Explanation) -> Figure:
         _draw_images(top, sample, pictures)
     else:
         _draw_vectors(top.subplots(), sample)
-    left, right = bottom.subplots(1, 2)
-    _draw_distances(left, sample.neighborhood)
-    _draw_position(right, sample)
+    has_plane = run.has("map") or run.has("embedding")
+    panels = bottom.subplots(1, 1 + has_plane, squeeze=False)[0]
+    _draw_distances(panels[0], sample.neighborhood)
+    if has_plane:
+        _draw_position(panels[1], sample)
     return figure
 
 
 def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> None:
     run, near = sample.run, sample.neighborhood
-    hashes = NeighborsView.of(run).hashes[near.chosen]
+    hashes = sample.graph.hashes[near.chosen]
     cells = panel.subplots(_GRID[0], _GRID[1] + 1)
     # A model's features cannot be drawn, so there the weights are applied to the pixels.
     in_pixels = FeaturesView.of(run).family == IngestView.of(run).family
@@ -61,12 +62,12 @@ def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> N
 
 
 def _draw_vectors(axes: Axes, sample: Explanation) -> None:
-    near, points = sample.neighborhood, NeighborsView.of(sample.run).points
-    hashes = NeighborsView.of(sample.run).hashes[near.chosen]
+    near, points = sample.neighborhood, sample.graph.points
+    hashes = sample.graph.hashes[near.chosen]
     lines = axes.plot(points[near.chosen[: np.prod(_GRID)]].T, color="0.8", linewidth=1)
     lines[0].set_label(f"the nearest {len(lines)} of its {len(near.chosen):,} neighbours")
     axes.plot(sample.vector, ".-", label="the sample")
-    blend = _blend(NeighborsView.of(sample.run).points_of(hashes), near.weights)
+    blend = _blend(sample.graph.points_of(hashes), near.weights)
     axes.plot(blend, "--", label="its reconstruction")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="feature", ylabel="value")
@@ -78,20 +79,22 @@ def _draw_distances(axes: Axes, near: Neighborhood) -> None:
     ranks, count = np.argsort(np.argsort(near.distances[rows], kind="stable")) + 1, len(near.chosen)
     axes.plot(ranks[:count], near.distances[rows[:count]], "o", ms=4, label="neighbours")
     axes.plot(ranks[count:], near.distances[rows[count:]], "o", ms=4, c="0.7", label="passed over")
-    axes.axhline(near.threshold, color="C3", linestyle="--", label="threshold")
+    if near.threshold is not None:
+        axes.axhline(near.threshold, color="C3", linestyle="--", label="threshold")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="rank", ylabel="distance")
     axes.legend(loc="lower right")
 
 
 def _draw_position(axes: Axes, sample: Explanation) -> None:
-    points = MapView.of(sample.answered).coordinates[:]
+    of_inputs, axis = plane_of(sample.run)
+    points = of_inputs[np.unique(sample.run.rows, return_index=True)[1]]
     near = points[sample.neighbor_rows()]
     axes.scatter(points[:, 0], points[:, 1], 5, "0.8", linewidths=0, rasterized=True)
     axes.scatter(near[:, 0], near[:, 1], 16, "C0", linewidths=0)
     axes.plot(*points[sample.row], "*", color="C3", markersize=13)
-    axes.set(xlabel="map 1", ylabel="map 2")
-    axes.set_title("The sample and its neighbours on the map", size="medium")
+    axes.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
+    axes.set_title("The sample and its neighbours among the rest", size="medium")
 
 
 def _blend(rows: Rows, weights: Array) -> Array:

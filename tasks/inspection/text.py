@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from anlle.store.records import Underway
+from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.graph import Step
 from anlle.tasks.inspection.unfinished import how_far
-from anlle.tasks.results.cases import TITLES
 
 Document = Mapping[str, Any]
 
@@ -22,8 +22,6 @@ def stage_text(stage: Document) -> str:
     title = f"Stage {label} of run {stage['run']}: {stage['status']}"
     if stage["status"] == "not started":
         return title
-    if stage["status"] == "not stored":
-        return _paragraphs(f"{title}, so computed just now", *_statistics(stage["statistics"]))
     if "arrays" not in stage:
         facts = {key: stage[key] for key in ("error", "key", "settings")}
         title += f", {how_far(Underway.model_validate(stage))}"
@@ -55,16 +53,37 @@ def _rated(reliability: float) -> str:
 
 
 def sample_text(sample: Document) -> str:
-    if "neighbors" not in sample:
+    if "label" not in sample:
         return f"{sample['id']} is {sample['role']} in run {sample['run']}: {sample['reason']}"
     fold = f", fold {sample['fold']}" if sample["fold"] else ""
+    is_embedded = "coordinates" in sample
     facts = {
         "label": sample["label"] or "none",
         "suggested": _suggested(sample["suggestion"]),
         "map position": sample["map"],
+        "first seen in": sample["arrival"],
+    }
+    return _paragraphs(
+        f"{sample['id']} in run {sample['run']}{fold}",
+        _facts({**facts, **(_embedding_facts(sample) if is_embedded else {})}),
+        *map(_finding, sample["findings"] or []),
+        _table("Identical inputs", sample["copies"]),
+        *_vote(sample["suggestion"]),
+        _table(
+            f"{len(sample['neighbors']):,} neighbours "
+            + ("in the embedding's graph" if is_embedded else "with a convex weight"),
+            sample["neighbors"],
+        ),
+        _table("Nearest of those passed over", sample["passed_over"]),
+        _table("Neighbours by label", sample["neighbor_labels"]),
+        _predictions(sample["predictions"]) if is_embedded else "",
+    )
+
+
+def _embedding_facts(sample: Document) -> Document:
+    return {
         "role": f"{sample['role']}. {sample['reason']}",
         **({} if (rated := sample["reliability"]) is None else {"reliability": _rated(rated)}),
-        "first seen in": sample["arrival"],
         "nearest": f"{sample['neighbors'][0]['distance']:.4g} "
         f"(the median is {sample['median_nearest']:.4g})",
         "threshold": f"{sample['threshold']:.4g}, by the {sample['rule']} rule"
@@ -74,19 +93,12 @@ def sample_text(sample: Document) -> str:
         f"rank {sample['error_rank']:,} from the worst)",
         **{f"embedding, d = {d}": _some(values, 6) for d, values in sample["coordinates"].items()},
     }
-    return _paragraphs(
-        f"{sample['id']} in run {sample['run']}{fold}",
-        _facts(facts),
-        *map(_finding, sample["findings"] or []),
-        _table("Identical inputs", sample["copies"]),
-        *_vote(sample["suggestion"]),
-        _table(
-            f"{len(sample['neighbors']):,} neighbours in the embedding's graph", sample["neighbors"]
-        ),
-        _table("Nearest of those passed over", sample["passed_over"]),
-        _table("Neighbours by label", sample["neighbor_labels"]),
-        _table("Predictions by 1-NN in the embedding", sample["predictions"])
-        or "No 1-NN prediction: it is a training sample, or too few samples are labelled.",
+
+
+def _predictions(rows: Sequence[Document]) -> str:
+    return (
+        _table("Predictions by 1-NN in the embedding", rows)
+        or "No 1-NN prediction: it is a training sample, or too few samples are labelled."
     )
 
 
@@ -149,7 +161,7 @@ def _statistics(statistics: Document) -> list[str]:
 
 
 def _finding(finding: Document) -> str:
-    title = f"{TITLES[finding['kind']]}: {one_line(finding['reason'])}"
+    title = f"{CHECKS[finding['kind']].title}: {one_line(finding['reason'])}"
     return _table(title, finding["inputs"]) or title
 
 

@@ -13,17 +13,17 @@ from anlle.store.files import replacing
 from anlle.store.locations import Location
 from anlle.tasks.display.text import as_spreadsheet_text
 from anlle.tasks.output.safe_paths import ZARR, on_disk
-from anlle.tasks.results.dataset import Dataset, feature_rows
+from anlle.tasks.results.columns import columns
+from anlle.tasks.results.dataset import Dataset
 from anlle.tasks.results.run import Run
+from anlle.tasks.results.table import Table, array_name, flat
 
 if TYPE_CHECKING:
     from anlle.tasks.results.new_samples import Embedded
 
 # Arrays with a row for each input. In CSV and Parquet, a matrix becomes several columns.
-Table = Mapping[str, Rows]
+Columns = Mapping[str, Rows]
 
-_ARRAY_NAMES = {"id": "ids", "label": "labels"}
-_COLUMN_PREFIXES = {"embedding": "dim", "features": "feature"}
 # Values in memory at once. CSV makes a Python object of each.
 _CSV_BLOCK, _PARQUET_BLOCK = 1 << 18, 1 << 23
 
@@ -35,62 +35,47 @@ def export_run(
         from anlle.tasks.output.zarr_export import write_zarr
 
         write_zarr(on_disk(path), Dataset.of(run, dims, features=features))
-        return
-    table: dict[str, Rows] = {
-        "id": run.ids,
-        "label": run.labels,
-        "predicted": run.predictions(dims),
-        "role": run.roles,
-        "embedding": run.embedding(dims),
-    }
-    if features:
-        table["features"] = feature_rows(run)
-    write_table(path, table)
+    else:
+        write_table(path, Table(run, dims).export(features=features))
 
 
 def export_new_samples(placed: "Embedded", path: Path) -> None:
-    # Programs may read columns by position, so later additions come last.
-    later = {"map": placed.map, "suggested": placed.suggested, "confidence": placed.confidence}
-    write_table(path, placed.columns | {"embedding": placed.embedding} | later)
+    """After its own columns come those of a run's export that it has, in the same order."""
+    table = placed.columns
+    for name in columns():
+        if (values := getattr(placed, name, None)) is not None:
+            table.setdefault(name, values)
+    write_table(path, table)
 
 
-def write_table(path: Location, table: Table) -> None:
+def write_table(path: Location, table: Columns) -> None:
     """In the format that the name's ending says."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         WRITERS[path.suffix.lower()](draft, table)
 
 
-def _blocks(table: Table, n_values: int) -> Iterator[dict[str, Array]]:
+def _blocks(table: Columns, n_values: int) -> Iterator[dict[str, Array]]:
     """The table as plain columns, in runs of rows that hold about `n_values` each."""
     width = sum(prod(rows.shape[1:]) for rows in table.values())
     # A table without rows still has its columns.
     for span in list(slices(table["id"].shape[0], n_values // width)) or [slice(0)]:
-        block: dict[str, Array] = {}
-        for name, rows in table.items():
-            block |= _columns_of(name, rows[span])
-        yield block
+        yield flat(table, span)
 
 
-def _columns_of(name: str, values: Array) -> dict[str, Array]:
-    if values.ndim == 1:
-        return {name: values}
-    if name == "map":
-        return {"map_x": values[:, 0], "map_y": values[:, 1]}
-    return {f"{_COLUMN_PREFIXES[name]}_{i}": each for i, each in enumerate(values.T, start=1)}
-
-
-def _write_npz(path: Path, table: Table) -> None:
+def _write_npz(path: Path, table: Columns) -> None:
     # NumPy would pickle variable-width strings.
     arrays = {
-        _ARRAY_NAMES.get(name, name): rows[:] if rows.shape[1:] else np.array(rows[:].tolist())
+        array_name(name): rows[:] if rows.shape[1:] else np.array(rows[:].tolist())
         for name, rows in table.items()
     }
+    # The embedding comes first, for programs that take an archive's first array.
+    first = {name: arrays[name] for name in arrays.keys() & {"embedding"}}
     with path.open("wb") as file:
-        np.savez(file, embedding=arrays.pop("embedding"), allow_pickle=False, **arrays)
+        np.savez(file, allow_pickle=False, **first | arrays)
 
 
-def _write_csv(path: Path, table: Table) -> None:
+def _write_csv(path: Path, table: Columns) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         for number, block in enumerate(_blocks(table, _CSV_BLOCK)):
@@ -106,7 +91,7 @@ def _csv_cells(values: Array) -> list[object]:
     return list(np.where(np.ma.filled(np.isnan(values), True), "", values.astype(object)))
 
 
-def _write_parquet(path: Path, table: Table) -> None:
+def _write_parquet(path: Path, table: Columns) -> None:
     import pyarrow
     from pyarrow import parquet
 
@@ -126,7 +111,7 @@ def _write_parquet(path: Path, table: Table) -> None:
             writer.write_batch(batch)
 
 
-WRITERS: dict[str, Callable[[Path, Table], None]] = {
+WRITERS: dict[str, Callable[[Path, Columns], None]] = {
     ".npz": _write_npz,
     ".csv": _write_csv,
     ".parquet": _write_parquet,

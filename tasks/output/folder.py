@@ -20,8 +20,8 @@ from anlle.store.s3 import refusal_as_input_error
 from anlle.store.storage import DRAFT_PREFIX
 from anlle.tasks.output.export import export_run, write_table
 from anlle.tasks.output.safe_paths import SafePaths
-from anlle.tasks.results.findings import findings
 from anlle.tasks.results.run import Run
+from anlle.tasks.results.table import Table
 
 logger = logging.getLogger(__name__)
 
@@ -81,16 +81,29 @@ class OutputFolder:
         )
 
     def publish(self, run: Run) -> None:
-        """Write what is missing or is of another run. Each file is replaced in one step."""
+        """Write what is missing or is of another run. Each file is replaced in one step.
+
+        The file of a target that the run lacks is removed, or it would pass for this run's.
+        """
         for draft in self.path.glob(f"{DRAFT_PREFIX}*"):
             remove(draft)
         record, status = run.record, _status_in(self.path)
         stale = status.get("run") != record.run
-        for ending in self.config.output.formats:
-            if stale or not (self.path / f"embedding.{ending}").exists():
-                export_run(run, self.path / f"embedding.{ending}")
-        if stale or not (self.path / FINDINGS).exists():
-            write_table(self.path / FINDINGS, findings(run))
+
+        def withdraw(path: Location) -> None:
+            # Before any run was published here, a file of that name is the user's.
+            if "run" in status and path.is_file():
+                remove(path)
+
+        for path in (self.path / f"embedding.{ending}" for ending in self.config.output.formats):
+            if not run.has("embedding"):
+                withdraw(path)
+            elif stale or not path.exists():
+                export_run(run, path)
+        if not run.has("findings"):
+            withdraw(self.path / FINDINGS)
+        elif stale or not (self.path / FINDINGS).exists():
+            write_table(self.path / FINDINGS, Table(run).findings())
         # A report that failed is not tried again by every tick that finds no change.
         problem = status.get("report_error")
         if stale or not (problem or (self.path / REPORT).exists()):
@@ -130,7 +143,7 @@ class OutputFolder:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         head = {"name": self.config.name, "state": state, "checked": now, "error": None}
         earlier = _status_in(self.path)
-        if earlier.keys() >= {"run", "name"}:  # The first release said no more of whose it is.
+        if earlier.keys() >= {"run", "name"}:  # A stored status may lack `export_of`.
             earlier.setdefault("export_of", {"name": earlier["name"]})
         status = head | earlier | head | facts
         write_text(self.path / STATUS, json.dumps(status, indent=2))

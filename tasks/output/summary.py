@@ -38,7 +38,7 @@ def summary_text(record: RunRecord) -> str:
         title = f"Quality{whose} (1 at best); intrinsic dimension {intrinsic:.1f}"
         measures = [{"dimension": int(d), **each} for d, each in quality.items()]
         parts.append(f"{title}\n{text_table(measures, floats='.3f')}")
-    if record.config["neighbors"]["supervision"] == "auto" and record.state == "finished":
+    if record.config["neighbors"]["supervision"] == "auto" and quality:
         parts.append(f"Supervision chose the strength {record.metrics.get('supervision', 0):g}")
     if rows := accuracy_rows(record):
         title = f"1-NN accuracy (%){whose} on {scored_samples(record)}"
@@ -57,6 +57,7 @@ def _next_steps(record: RunRecord) -> str:
         opening = f"Open the report: {report.as_uri()}"
     else:
         opening = f"See the report in a browser: anlle report {where} -o report.html"
-    exporting = f"Export them with: anlle export {where} -o embedding.csv"
+    file = "embedding.csv" if "quality" in record.metrics else "results.csv"
+    exporting = f"Export them with: anlle export {where} -o {file}"
     listing = [f"List the findings with: anlle findings {where}"] if record.findings else []
     return "\n".join([f"Results are in {store}", *listing, exporting, opening])

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
-import pandas as pd
+from anlle.lle_ops.blocks.rows import Array
 
 _MOST_LABELS = 60
 _MOST_PAIRS = 12
@@ -32,10 +32,10 @@ class Confusion:
     n_pairs: int
 
     @classmethod
-    def of(cls, samples: pd.DataFrame) -> Self:
-        scored = samples[(samples["label"] != "") & (samples["predicted"] != "")]
-        counts = Counter(zip(scored["label"], scored["predicted"], strict=True))
-        totals = Counter(scored["label"])
+    def of(cls, truth: Array, predicted: Array) -> Self:
+        scored = (truth != "") & (predicted != "")
+        counts = Counter(zip(truth[scored].tolist(), predicted[scored].tolist(), strict=True))
+        totals = Counter(truth[scored].tolist())
         wrong = [Pair(a, b, count, totals[a]) for (a, b), count in counts.most_common() if a != b]
         involved = Counter(dict.fromkeys(totals, 0))
         for pair in wrong:

@@ -8,28 +8,23 @@ import numpy as np
 import pandas as pd
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.tasks.checks.check import Case
+from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import one_line
-from anlle.tasks.results.cases import KINDS, TITLES, Case, Cases, Kind
+from anlle.tasks.results.cases import Cases
+from anlle.tasks.results.stored_run import StoredRun
 
-_ABOUT: dict[Kind, str] = {
-    "mislabels": "Each stands beside the neighbours that outvote its label, the worst first.",
-    "duplicates": "The largest groups come first.",
-    "leaks": "Each has a copy in another part of the source.",
-    "outliers": "Each stands beside its nearest neighbours, the farthest first.",
-    "new": "Each stands beside the nearest earlier samples, the least familiar first.",
-    "label-next": "Each stands beside its nearest neighbours, the most useful first.",
-}
 # So many cases of each kind get their pictures before any kind's later ones do.
 _FIRST_CASES = 200
 
 
 @dataclass(frozen=True)
 class Findings:
-    cases: Cases
+    run: StoredRun
 
     @cached_property
     def featured(self) -> Array:
-        """The inputs that a list shows, by their claim to a picture."""
+        """The inputs that the lists show, in the order in which they get pictures."""
         shown = [
             each
             for part in (slice(_FIRST_CASES), slice(_FIRST_CASES, None))
@@ -43,7 +38,7 @@ class Findings:
 
     def lists(self, point_of: Array) -> list[dict[str, Any]]:
         """`point_of` has the page's number for each input."""
-        return [self._list(kind, point_of) for kind in KINDS]
+        return [self._list(kind, point_of) for kind in self._by_kind]
 
     def alerts(self, point_of: Array) -> list[dict[str, Any]]:
         """`absent` are the ids that the run does not hold, such as removed ones."""
@@ -53,11 +48,11 @@ class Findings:
                 "points": point_of[inputs[inputs >= 0]].tolist(),
                 "absent": [alert.ids[i] for i in np.flatnonzero(inputs < 0)],
             }
-            for alert, inputs in zip(self.cases.run.record.alerts, self._alerted, strict=True)
+            for alert, inputs in zip(self.run.record.alerts, self._alerted, strict=True)
         ]
 
-    def _list(self, kind: Kind, point_of: Array) -> dict[str, Any]:
-        counted = set(self.cases.worst_first(kind).tolist())
+    def _list(self, kind: str, point_of: Array) -> dict[str, Any]:
+        counted = set(self._cases.worst_first(kind).tolist())
 
         def row(case: Case) -> dict[str, Any]:
             # A group may have members that the count leaves out: a leak's originals.
@@ -70,20 +65,25 @@ class Findings:
 
         return {
             "kind": kind,
-            "title": TITLES[kind],
-            "about": _ABOUT[kind],
+            "title": CHECKS[kind].title,
+            "about": CHECKS[kind].about,
             "count": len(counted),
-            "unjudged": self.cases.stage.unjudged.get(kind),
+            "unjudged": self._cases.stage.unjudged.get(kind),
             "cases": [row(case) for case in self._by_kind[kind]],
         }
 
     @cached_property
-    def _by_kind(self) -> dict[Kind, list[Case]]:
-        return {kind: self.cases.of_kind(kind) for kind in KINDS}
+    def _cases(self) -> Cases:
+        return Cases(self.run)
+
+    @cached_property
+    def _by_kind(self) -> dict[str, list[Case]]:
+        kinds = CHECKS if self.run.has("findings") else ()
+        return {kind: self._cases.of_kind(kind) for kind in kinds}
 
     @cached_property
     def _alerted(self) -> list[Array]:
         """For each alert, the input behind each of its ids, or -1."""
-        run = self.cases.run
+        run = self.run
         ids = pd.Index(run.ids.tolist())
         return [ids.get_indexer(pd.Index(alert.ids)) for alert in run.record.alerts]

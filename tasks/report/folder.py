@@ -21,7 +21,6 @@ from anlle.tasks.results.stored_run import require_finished
 from anlle.tasks.sources.images.decoding import Picture
 from anlle.tasks.sources.images.files import UnreadableError
 from anlle.tasks.sources.opening import open_source
-from anlle.tasks.stages.project import ProjectView
 
 PAGE = "index.html"
 # Lists what was written here, and so what may be replaced or removed.
@@ -43,7 +42,7 @@ def write_report_folder(run: Run, folder: Path) -> None:
     earlier = set(ledger.read_text(encoding="utf-8").split() if ledger.exists() else ())
     earlier = set(filter(_PICTURE.fullmatch, earlier))
 
-    hashes = ProjectView.of(run).hashes.tolist() if run.images([0]) is not None else []
+    hashes = run.hashes.tolist() if run.images([0]) is not None else []
     stems = [f"pictures/{name[:2]}/{name[2:]}" for name in (f"{h.hex():0<32}" for h in hashes)]
     # Noted first, so that what a killed command leaves is still known to be ours.
     coming = {f"{stem}.{ending}" for stem in stems for ending in ("jpg", "png")}

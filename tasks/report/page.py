@@ -13,7 +13,6 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.store.files import write_text
 from anlle.store.locations import Location
 from anlle.tasks.display.palette import BLANK, COLOURS, RAMP, SHAPES
@@ -32,17 +31,14 @@ from anlle.tasks.report.packing import packed_json, packed_text
 from anlle.tasks.report.points import Points
 from anlle.tasks.report.script import joined_script
 from anlle.tasks.report.thumbnails import Thumbnails, draw_thumbnails
-from anlle.tasks.results.answers import with_answers
-from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.corrections import corrections_of
 from anlle.tasks.results.label_slots import label_slots
 from anlle.tasks.results.run import Run
 from anlle.tasks.results.stored_run import require_finished
+from anlle.tasks.results.table import Table
 
 # Thumbnails get what the scripts and the points leave of this. The rest of 25 MB is for the text.
 _PAGE_BYTES = 23_000_000
-_FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 8, 24
-_NEIGHBOR_VALUES = 600_000
 
 
 def write_report(run: Run, path: Location) -> None:
@@ -54,10 +50,8 @@ def write_report(run: Run, path: Location) -> None:
 def render(run: Run, picture_urls: list[str] | None = None) -> str:
     """The page. `picture_urls` has a relative URL for each of `run.ids`; None embeds thumbnails."""
     require_finished(run)
-    record, table, findings = run.record, run.samples(), Findings(Cases(run))
-    most = min(max(_NEIGHBOR_VALUES // len(table), _FEWEST_NEIGHBORS), _MOST_NEIGHBORS)
-    strongest = LargestWeights.of(run.neighbor_weights(), run.rows, most)
-    points = Points(run, table, findings.cases.table, strongest, findings.featured)
+    record, table, findings = run.record, Table(run), Findings(run)
+    points = Points(run, table, findings.featured)
 
     script, plotly = joined_script(), get_plotlyjs()
     packed_plotly = packed_text(plotly)
@@ -69,7 +63,8 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
         thumbnails, picture_of = None, [picture_urls[sample] for sample in points.samples]
     data["cells"] = thumbnails and asdict(thumbnails.cells)
     data["pictureOf"] = packed_json(picture_of)
-    accuracy, answered = accuracy_rows(record), with_answers(run).record
+    accuracy = accuracy_rows(record)
+    spectrum = [charts.spectrum_chart(run)] if run.has("embedding") else []
 
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -79,15 +74,15 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
         run=run,
         record=record,
         history=history_lines(record),
-        figures=suggestion_figures(answered),
-        answers=[*answer_lines(answered), *reading_lines(record)],
+        figures=suggestion_figures(record),
+        answers=[*answer_lines(record), *reading_lines(record)],
         accuracy=accuracy,
         points=points,
         has_pictures=picture_of is not None,
         n_unpictured=picture_of.count(-1) if picture_of else 0,
         scores=[charts.accuracy_chart(run)] if accuracy else [],
-        confusion=Confusion.of(table),
-        diagnostics=[charts.spectrum_chart(run), charts.timing_chart(run)],
+        confusion=Confusion.of(table["label"], table["predicted"]) if accuracy else None,
+        diagnostics=[*spectrum, charts.timing_chart(run)],
         trend=charts.trend_charts(run),
         data=data,
         sprites=thumbnails.sprites if thumbnails else [],

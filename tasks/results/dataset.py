@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from anlle.lle_ops.blocks.rows import Rows, Subset
-from anlle.tasks.results.findings import map_coordinates, suggestions
-from anlle.tasks.results.predictions import predicted_labels
+from anlle.lle_ops.blocks.rows import Rows
+from anlle.tasks.results.columns import columns
 from anlle.tasks.results.stored_run import StoredRun
-from anlle.tasks.stages.project import ProjectView
+from anlle.tasks.results.table import Table, array_name
 
 if TYPE_CHECKING:
     import xarray
@@ -26,20 +25,11 @@ class Dataset:
 
     @classmethod
     def of(cls, run: StoredRun, dims: int | None, *, features: bool) -> Self:
-        embedding = run.embedding(dims)
-        suggested, confidence = suggestions(run)
-        variables: dict[str, tuple[str, Rows]] = {
-            COORDINATE: ("sample", run.ids),
-            "labels": ("sample", run.labels),
-            "embedding": ("sample dimension", embedding),
-            "map": ("sample axis", map_coordinates(run)),
-            "predicted": ("sample", predicted_labels(run, dims or run.dims[-1])),
-            "role": ("sample", run.roles),
-            "suggested": ("sample", suggested),
-            "confidence": ("sample", confidence),
+        declared = columns()
+        variables = {
+            array_name(name): (f"sample {declared[name].dimension}".strip(), values)
+            for name, values in Table(run, dims).export(features=features).items()
         }
-        if features:
-            variables["features"] = ("sample feature", feature_rows(run))
         attrs = {RUN_ATTRIBUTE: run.record.run, "name": run.record.name}
         return cls(variables, {**attrs, "fold": run.fold})
 
@@ -48,8 +38,3 @@ class Dataset:
 
         loaded = {name: (dims.split(), rows[:]) for name, (dims, rows) in self.variables.items()}
         return xarray.Dataset(loaded, attrs=self.attrs).set_coords(COORDINATE)
-
-
-def feature_rows(run: StoredRun) -> Rows:
-    """(n_inputs, n_features), read on demand."""
-    return Subset(ProjectView.of(run).points, run.rows)

@@ -25,7 +25,6 @@ from anlle.lle_ops.scores.novelty import novelty, usual_distance
 from anlle.store.locations import resolved
 from anlle.store.records import Skipped
 from anlle.tasks.features.vectors import features_of
-from anlle.tasks.results.answers import with_answers
 from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource
@@ -59,23 +58,27 @@ class Embedded:
     `nearest` names the closest known samples, and `distances` says how far they are in the
     features. `novelty` is the first of those over the run's median: about 1 for more of the same.
     `suggested` and `confidence` are the neighbours' vote: empty and NaN if the run has no labels.
+    What comes from a target that the run lacks is None.
     """
 
     ids: Array
     labels: Array
-    embedding: Array
-    predicted: Array
+    embedding: Array | None
+    predicted: Array | None
     nearest: Array
     distances: Array
     novelty: Array
     skipped: list[Skipped]
-    map: Array
-    suggested: Array
-    confidence: Array
+    map: Array | None
+    suggested: Array | None
+    confidence: Array | None
 
     @property
     def columns(self) -> dict[str, Array]:
-        columns = {"id": self.ids, "label": self.labels, "predicted": self.predicted}
+        """The ids, the labels, and what the nearest known samples say of each."""
+        columns = {"id": self.ids, "label": self.labels}
+        if self.predicted is not None:
+            columns["predicted"] = self.predicted
         columns["novelty"] = self.novelty
         for rank in range(self.nearest.shape[1]):
             columns[f"nearest_{rank + 1}"] = self.nearest[:, rank]
@@ -83,24 +86,24 @@ class Embedded:
         return columns
 
 
-def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int) -> Embedded:
+def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int | None) -> Embedded:
+    """Place `data` in all that the run has. Without `dims`, the embedding is left out."""
     config = config_of(run.record.config)
-    placer = _Placer(with_answers(run), config, dims, Budget(int(config.compute.memory)))
+    placer = _Placer(run, config, dims, Budget(int(config.compute.memory)))
     scan, values = read_samples(run, data, placer)
+    embedding, suggested = values.get("embedding"), values.get("suggested")
     return Embedded(
         ids=scan.ids,
         labels=scan.labels,
-        embedding=values["embedding"],
-        predicted=placer.predict(values["embedding"]),
+        embedding=embedding,
+        predicted=None if embedding is None else placer.predict(embedding),
         nearest=placer.ids[values["nearest"]],
         distances=values["distances"],
-        novelty=novelty(
-            values["distances"][:, 0], usual_distance(NeighborsView.of(run).nearest[:])
-        ),
+        novelty=novelty(values["distances"][:, 0], placer.usual_distance),
         skipped=scan.skipped,
-        map=values["map"],
-        suggested=labels_of(values["suggested"], placer.classes),
-        confidence=values["confidence"],
+        map=values.get("map"),
+        suggested=suggested,
+        confidence=values.get("confidence"),
     )
 
 
@@ -182,51 +185,69 @@ class _Embedding:
         return locate(self.spectrum, self.fitted, self.coordinates, known, new, placed.weights)
 
 
-class _Placer:
-    """Rows here are those of the `project` stage, which `convex` and `map` share."""
+class _Suggester:
+    """The vote of a run's labelled samples, which can be extended to new samples."""
 
-    def __init__(self, run: StoredRun, config: Config, dims: int, budget: Budget) -> None:
-        self.run, self.config, self.runner = run, config, ThreadRunner(budget)
-        self.hashes, self.embedding = ProjectView.of(run).hashes, _Embedding(run, dims)
-        first_inputs = np.unique(run.rows, return_index=True)[1]
-        self.ids = run.ids[first_inputs]
-
-        map_, suggest = MapView.of(run), SuggestView.of(run)
-        self.map = map_.map()
-        self.plane = _Embedding(replace(run, fold=1), PLANE) if map_.is_embedding else None
+    def __init__(self, run: StoredRun, first_inputs: Array) -> None:
+        suggest, entries = SuggestView.of(run), run.entries[first_inputs]
         self.classes, self.electorate = suggest.classes[:], suggest.electorate(run.fold)
-        self.suggested = suggest.suggested[run.entries[first_inputs]]
-        self.confidence = suggest.confidence[run.entries[first_inputs]]
+        self.suggested, self.confidence = suggest.suggested[entries], suggest.confidence[entries]
 
-    def __call__(self, samples: Array, hashes: Array) -> dict[str, Array]:
-        queries = features_of(samples, self.config, FeaturesView.of(self.run).settings)
-        known = lookup(self.hashes, hashes)
-        graph, distances = convex_graph_for(queries, ConvexView.of(self.run).points, self.runner)
-        return {
-            "hashes": hashes,
-            "embedding": self.embedding.locate(queries, known, self.runner),
-            "nearest": graph.columns[:, :N_NEAREST].copy(),
-            "distances": distances[:, :N_NEAREST].copy(),
-            "map": self._on_the_map(queries, known, graph),
-            **self._suggest(known, graph),
-        }
-
-    def _on_the_map(self, queries: Array, known: Array, graph: ConvexGraph) -> Array:
-        if self.plane:
-            return self.plane.locate(queries, known, self.runner)
-        return np.where(known[:, None] < 0, self.map.place(graph), self.map.coordinates[known])
-
-    def _suggest(self, known: Array, graph: ConvexGraph) -> dict[str, Array]:
+    def __call__(self, known: Array, graph: ConvexGraph) -> dict[str, Array]:
         """A known sample keeps what the run suggested: here it would vote for itself."""
         votes = self.electorate.vote_on(graph)
+        codes = np.where(known < 0, votes.suggested, self.suggested[known])
         confidence = votes.confidence if len(self.classes) else np.nan
         return {
-            "suggested": np.where(known < 0, votes.suggested, self.suggested[known]),
+            "suggested": labels_of(codes, self.classes),
             "confidence": np.where(known < 0, confidence, self.confidence[known]),
         }
 
+
+class _Placer:
+    """Places batches of samples in each target that the run has. Rows are those of `run.hashes`."""
+
+    def __init__(self, run: StoredRun, config: Config, dims: int | None, budget: Budget) -> None:
+        self.run, self.config, self.runner = run, config, ThreadRunner(budget)
+        self.features, first_inputs = (
+            FeaturesView.of(run),
+            np.unique(run.rows, return_index=True)[1],
+        )
+        self.ids, self.points = run.ids[first_inputs], self.features.points_of(run.hashes)
+        self.embedding = None if dims is None else _Embedding(run, dims)
+        self.suggester = _Suggester(run, first_inputs) if run.has("findings") else None
+        self.map = MapView.of(run).map() if run.has("map") else None
+        is_plane = run.has("map") and MapView.of(run).is_embedding
+        self.plane = _Embedding(replace(run, fold=1), PLANE) if is_plane else None
+
+    @property
+    def usual_distance(self) -> float:
+        """The distance to a nearest neighbour that has novelty 1."""
+        if self.embedding:
+            return usual_distance(NeighborsView.of(self.run).nearest[:])
+        return usual_distance(ConvexView.of(self.run).distances[:, 0])
+
+    def __call__(self, samples: Array, hashes: Array) -> dict[str, Array]:
+        queries = features_of(samples, self.config, self.features.settings)
+        known = lookup(self.run.hashes, hashes)
+        graph, distances = convex_graph_for(queries, self.points, self.runner)
+        placed = {
+            "hashes": hashes,
+            "nearest": graph.columns[:, :N_NEAREST].copy(),
+            "distances": distances[:, :N_NEAREST].copy(),
+        }
+        if self.embedding:
+            placed["embedding"] = self.embedding.locate(queries, known, self.runner)
+        if self.plane:
+            placed["map"] = self.plane.locate(queries, known, self.runner)
+        elif self.map is not None:
+            stored = self.map.coordinates[known]
+            placed["map"] = np.where(known[:, None] < 0, self.map.place(graph), stored)
+        return placed | (self.suggester(known, graph) if self.suggester else {})
+
     def predict(self, embedding: Array) -> Array:
         """The label of the nearest training sample in the embedding."""
+        assert self.embedding
         codes = voters_of(self.run).predict_new(self.embedding.coordinates, embedding, self.runner)
         return labels_of(codes, EvaluateView.of(self.run).classes[:])
 

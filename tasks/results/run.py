@@ -9,17 +9,16 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.store.store import Store, store_path
 from anlle.tasks.results import matrices, tables
-from anlle.tasks.results.dataset import Dataset, feature_rows
-from anlle.tasks.results.findings import map_coordinates
+from anlle.tasks.results.dataset import Dataset
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.predictions import predicted_labels
 from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.results.table import Table
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.matrix import MatrixView
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.weights import WeightsView
 
 if TYPE_CHECKING:
@@ -47,34 +46,35 @@ class Run(StoredRun):
         """Place new samples: a path to anything that a run reads, one image, or an array."""
         from anlle.tasks.results.new_samples import embed
 
-        return embed(self, data, self._stored(dims))
+        wants_embedding = dims is not None or self.has("embedding")
+        return embed(self, data, self._stored(dims) if wants_embedding else None)
 
     def predictions(self, dims: int | None = None) -> Array:
         """Predicted labels; empty for training samples, and where nothing is labelled.
 
-        Those of a map that is not among `dims` were not stored, and are made here.
+        Those in two dimensions are computed here, unless `self.dims` holds 2.
         """
         return predicted_labels(self, self._stored(dims))
 
     def map(self) -> Array:
         """(n_samples, 2): the picture of the collection, in which neighbours stay together."""
-        return map_coordinates(self)
+        return np.asarray(Table(self)["map"])
 
     def features(self) -> Array:
         """(n_samples, n_features): the vectors that the run compared, after model and metric."""
-        return feature_rows(self)[:]
+        return np.asarray(Table(self)["features"][:])
 
     def findings(self) -> "DataFrame":
         """A row for each input: its place on the map, its suggested label, and what is amiss."""
-        return tables.findings(self)
+        return tables.frame(Table(self).findings())
 
     def to_xarray(self, dims: int | None = None, *, features: bool = False) -> "xarray.Dataset":
         """The data set that `anlle export -o X.zarr` writes, in memory."""
         return Dataset.of(self, dims, features=features).to_xarray()
 
     def samples(self, dims: int | None = None) -> "DataFrame":
-        """By id: label, predicted, role, error, neighbors, arrival, row, dim_1, dim_2, ..."""
-        return tables.samples(self, self._stored(dims))
+        """A row for each id: its label, and how the embedding treated and placed it."""
+        return tables.frame(Table(self, dims).samples()).set_index("id")
 
     def stages(self) -> "DataFrame":
         """Each finished step's status, seconds, key and path."""
@@ -121,12 +121,8 @@ class Run(StoredRun):
         """(n, height, width[, 3]) uint8 pictures of these `rows`, if the samples are images."""
         if self._pictures is None:
             return None
-        return self._pictures.of(self._hashes[np.asarray(rows, dtype=np.intp)])
+        return self._pictures.of(self.hashes[np.asarray(rows, dtype=np.intp)])
 
     @cached_property
     def _pictures(self) -> Pictures | None:
         return Pictures.of_samples(IngestView.of(self))
-
-    @cached_property
-    def _hashes(self) -> Array:
-        return ProjectView.of(self).hashes

@@ -10,7 +10,7 @@ from anlle.configs.loading import config_of
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.results.findings import paths_of
+from anlle.tasks.results.columns import paths_of
 from anlle.tasks.results.names import unknown_id
 from anlle.tasks.results.queries import EXCLUDED, id_meant, query_path
 from anlle.tasks.results.stored_run import StoredRun

@@ -1,47 +1,28 @@
 """A run's results as pandas tables."""
 
+from collections.abc import Mapping
 from html import escape
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from anlle.lle_ops.blocks.rows import Rows
 from anlle.store.records import StageOutcome
 from anlle.tasks.display.record_text import accuracy_rows, answer_lines, headline, stage_rows
-from anlle.tasks.results.findings import findings as findings_of
-from anlle.tasks.results.matrices import neighbor_counts
 from anlle.tasks.results.predictions import predicted_labels
 from anlle.tasks.results.stored_run import StoredRun
-from anlle.tasks.stages.align import AlignView
+from anlle.tasks.results.table import flat
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.evaluate import EvaluateView
-from anlle.tasks.stages.project import ProjectView
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-def samples(run: StoredRun, dims: int) -> "DataFrame":
+def frame(table: Mapping[str, Rows]) -> "DataFrame":
+    """Columns of the table of inputs as a DataFrame."""
     import pandas as pd
 
-    align, rows = AlignView.of(run), run.rows
-    columns = {
-        "label": run.labels.tolist(),
-        "predicted": predicted_labels(run, dims).tolist(),
-        "role": run.roles.tolist(),
-        "error": ProjectView.of(run).error[rows],
-        "neighbors": neighbor_counts(run)[rows],
-        "arrival": np.array(align.runs)[align.arrival[rows]].tolist(),
-        "row": rows,
-        **{f"dim_{i}": values for i, values in enumerate(run.embedding(dims).T, start=1)},
-    }
-    return pd.DataFrame(columns, index=pd.Index(run.ids.tolist(), name="id"))
-
-
-def findings(run: StoredRun) -> "DataFrame":
-    import pandas as pd
-
-    columns = findings_of(run).items()
-    return pd.DataFrame({name: v.tolist() if v.dtype.kind == "T" else v for name, v in columns})
+    columns = flat(table).items()
+    return pd.DataFrame({name: v.tolist() if v.dtype.kind in "TU" else v for name, v in columns})
 
 
 def stages(run: StoredRun) -> "DataFrame":

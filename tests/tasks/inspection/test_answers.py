@@ -86,7 +86,7 @@ def test_new_labels_change_the_suggestions_and_not_the_map(workspace):
 
 
 @pytest.mark.slow
-def test_a_run_of_the_first_release_is_served_and_its_missing_stages_are_no_difference(workspace):
+def test_the_stages_that_a_stored_run_lacks_are_no_difference(workspace):
     with tarfile.open(release.HERE / "format-1.tar.xz") as archive:
         archive.extractall(workspace.store, filter="data")
     n, settings = release.RUNS[-1]
@@ -94,9 +94,9 @@ def test_a_run_of_the_first_release_is_served_and_its_missing_stages_are_no_diff
     assert "Map" not in summary_text(old.record)
     for name in ANSWERS:
         shown = workspace.anlle("inspect", old.record.run, "--stage", name, "--plot", "p.png")
-        assert (shown.status, "not stored" in shown.out) == (0, True)
+        assert (shown.status, "stages.targets" in shown.err) == (2, True)
     found = workspace.anlle("explain", old.ids[0], "--run", old.record.run, "--json").json
-    assert found["map"] == old.map()[0].tolist()
+    assert (found["map"], found["coordinates"]["3"]) == (None, old.embedding()[0].tolist())
 
     source = workspace.save(release.IMAGES[:n], release.LABELS[:n])
     new = workspace.run(source, embedding__dims=[3], **settings)

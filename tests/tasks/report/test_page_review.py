@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import as_spreadsheet_text
 from anlle.tasks.report import page, points, thumbnails
 from anlle.tasks.report.folder import write_report_folder
 from anlle.tasks.report.page import write_report
-from anlle.tasks.results.cases import KINDS, Cases
+from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.corrections import corrections_of
 from support.album import IMAGES, LABELS
 from support.report_page import rows_of
@@ -32,11 +33,11 @@ def reasons_on_every_page(ui):
 def test_each_list_is_complete_and_counts_as_the_command_does(ui, collection):
     run, cases = collection.run, Cases(collection.run)
     counts = collection.workspace.anlle("findings", "--json").json["counts"]
-    assert min(counts[kind] for kind in KINDS if kind != "label-next") > 0
+    assert min(counts[kind] for kind in CHECKS if kind != "label-next") > 0
     assert counts["mislabels"] > 10
     ui.open(collection.report)
 
-    for kind in KINDS:
+    for kind in CHECKS:
         ui.tab(kind).click()
         expect(ui.tab(kind).locator(".count")).to_have_text(str(counts[kind]))
         for case in cases.of_kind(kind, 1):

@@ -56,7 +56,7 @@ export function keepButton(key, kept, group) {
 }
 
 export function actionsFor(point) {
-  const [label, suggested] = [points.label[point], points.suggested[point]];
+  const [label, suggested] = [points.label[point], points.suggested?.[point]];
   return div(
     "actions",
     suggested && suggested !== label && labelButton("a", `Accept ${suggested}`, point, suggested),

@@ -1,7 +1,7 @@
 // A colouring gives each point a `shade`: a place in its `marks`, each a colour and a shape.
 // Points of a higher `layer` are drawn on top.
 
-import { packed, points, slots } from "./data.js";
+import { columns, packed, points, slots } from "./data.js";
 import { naturally } from "./text.js";
 import { view } from "./view.js";
 
@@ -67,23 +67,22 @@ const byScore = (column) => byAmount(column, { cut: 0.001 });
 const byLowest = (column) => byAmount(column, { cut: 0, lowIsDark: true });
 const isValue = (value) => value !== "" && (typeof value === "string" || Number.isFinite(value));
 
-const OFFERED = new Map(
-  [
-    ["label", "label", byLabel],
-    ["suggestion", "suggested", byLabel],
-    ["confidence", "confidence", byLowest],
-    ["mistakes", "verdict", byVerdict],
-    ["wrong-label score", "mislabel_score", byScore],
-    ["outlier score", "outlier_score", byScore],
-    ["novelty", "novelty", byScore],
-    ["rank to label", "label_next", byLowest],
-    ["reconstruction error", "error", byAmount],
-    ["neighbour count", "count", byAmount],
-    ["part", "part", inTurn],
-    ["arrival", "arrival", byArrival],
-    ["role", "role", inTurn],
-  ].filter(([, column]) => points[column].some(isValue)).map(([name, ...rest]) => [name, rest]),
+// In the menu's order. A column's declaration names one of these.
+const WAYS = {
+  label: byLabel,
+  verdict: byVerdict,
+  score: byScore,
+  lowest: byLowest,
+  amount: byAmount,
+  category: inTurn,
+  arrival: byArrival,
+};
+const colourable = [...columns, { name: "verdict", title: "mistakes", colouring: "verdict" }]
+  .filter(({ name }) => points[name]?.some(isValue));
+const offers = Object.entries(WAYS).flatMap(([way, make]) =>
+  colourable.filter((each) => each.colouring === way).map((each) => [each.title, [each.name, make]])
 );
+const OFFERED = new Map(offers.length ? offers : [["label", ["label", byLabel]]]);
 
 export const COLOURINGS = [...OFFERED.keys()];
 const made = new Map();

@@ -15,25 +15,25 @@ async function unpackPoints({ texts, numbers }) {
     name,
     new globalThis[type](await inflate(content).arrayBuffer()),
   ]);
-  const columns = {
+  const values = {
     ...await inflate(texts).json(),
     ...Object.fromEntries(await Promise.all(arrays)),
   };
-  const { id, label, predicted, axes, neighbors, weights } = columns;
+  const { id, label, predicted, axes, strongest, weights } = values;
   const n = id.length;
-  const listed = neighbors.length / n;
+  const listed = strongest.length / n;
   let pointOfId;
   return {
-    ...columns,
+    ...values,
     n,
-    verdict: label.map((own, i) =>
-      own && predicted[i] && (own === predicted[i] ? "right" : "wrong")
+    verdict: predicted?.map((guess, i) =>
+      label[i] && guess && (guess === label[i] ? "right" : "wrong")
     ),
     nAxes: axes.length / n,
     axis: (number) => axes.subarray(number * n, (number + 1) * n),
     withId: (wanted) => (pointOfId ??= new Map(id.map((each, i) => [each, i]))).get(wanted),
     neighborsOf: (point) =>
-      Array.from(neighbors.subarray(point * listed, (point + 1) * listed), (other, rank) => ({
+      Array.from(strongest.subarray(point * listed, (point + 1) * listed), (other, rank) => ({
         point: other,
         weight: weights[point * listed + rank],
       })).filter((neighbor) => neighbor.point >= 0),
@@ -41,6 +41,8 @@ async function unpackPoints({ texts, numbers }) {
 }
 
 export const packed = JSON.parse(byId("data").textContent);
+/** The declarations of the columns that the run has; see checks/column.py. */
+export const columns = packed.points.columns;
 export const [points, { lists, alerts, skipped, earlier, slots }, pictureOf] = await Promise.all([
   unpackPoints(packed.points),
   inflate(packed.lists).json(),

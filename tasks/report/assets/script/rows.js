@@ -21,7 +21,7 @@ export const mapButton = (text, filter) =>
     revealMap();
   });
 
-function groupRow({ points: members, reason }) {
+function groupRow({ points: members, reason }, group) {
   const keepable = (point, i) =>
     div("member", withPart(point), keepButton(`${i + 1}`, point, members));
   // One of each part and label first, since those are what there is to choose between.
@@ -38,15 +38,15 @@ function groupRow({ points: members, reason }) {
         "actions",
         chooseButton(members, "Label all…"),
         excludeButton(members, "Exclude all"),
-        mapButton(all, { group: points.duplicate_group[members[0]] }),
+        mapButton(all, { group }),
       ),
     ),
   ];
 }
 
-export function caseRow(found) {
+export function caseRow(found, name) {
   const { points: [point, ...others], reason, witnesses } = found;
-  if (others.length) return groupRow(found);
+  if (others.length) return groupRow(found, name);
   return [
     div("abreast", div("suspect", withPart(point)), ...witnesses.map(withPart)),
     div("verdict", reasonOf(reason), actionsFor(point)),

@@ -2,7 +2,7 @@
 
 import { actionsFor } from "./actions.js";
 import { document } from "./browser.js";
-import { lists, points } from "./data.js";
+import { columns, lists, points } from "./data.js";
 import { button, byId, div, element, note, refill } from "./dom.js";
 import { goTo } from "./map.js";
 import { chosenPoint } from "./selection.js";
@@ -10,21 +10,17 @@ import { counted, rounded } from "./text.js";
 import { describe, tile } from "./tiles.js";
 import { view } from "./view.js";
 
+// The panel's head has the id and the label. What the run worked out comes before what it was given.
+const FACTS = columns
+  .filter(({ name }) => name !== "id" && name !== "label")
+  .toSorted((a, b) => !a.needs - !b.needs);
+
+const inWords = (value) =>
+  typeof value === "string" ? value : !Number.isNaN(value) && rounded(value);
+
 function factsOf(point) {
-  const score = (column) => !Number.isNaN(points[column][point]) && rounded(points[column][point]);
-  const facts = Object.entries({
-    suggested: points.suggested[point],
-    confidence: points.suggested[point] && points.confidence[point].toFixed(2),
-    predicted: points.predicted[point],
-    "wrong-label score": score("mislabel_score"),
-    "outlier score": score("outlier_score"),
-    novelty: score("novelty"),
-    "reconstruction error": score("error"),
-    part: points.part[point],
-    role: points.role[point].replace("_", " "),
-    arrived: points.arrival[point],
-    file: points.path[point],
-  }).filter(([, value]) => value);
+  const facts = FACTS.map(({ name, title }) => [title, inWords(points[name][point])])
+    .filter(([, value]) => value);
   const terms = facts.flatMap((
     [name, value],
   ) => [element("dt", {}, name), element("dd", {}, value)]);
@@ -60,14 +56,15 @@ export function showSample() {
     return refill(panel, lost, byId("help").content.cloneNode(true));
   }
   const neighbors = points.neighborsOf(point);
-  const some = neighbors.length < points.count[point] ? `${neighbors.length} of ` : "";
+  const count = points.neighbors?.[point] ?? neighbors.length;
+  const some = neighbors.length < count ? `${neighbors.length} of ` : "";
   refill(
     panel,
     button("×", () => view.clear(["sample"]), { id: "close", "aria-label": "Close the sample" }),
     div("subject", ...describe(point)),
     actionsFor(point),
     ...findingsOf(point),
-    element("h3", {}, `${some}${counted(points.count[point], "neighbour")}, by weight`),
+    element("h3", {}, `${some}${counted(count, "neighbour")}, by weight`),
     div("tiles", ...neighbors.map((each) => tile(each.point, goTo, each.weight.toFixed(3)))),
     factsOf(point),
   );

@@ -1,20 +1,17 @@
 // The selection: the points that pass every filter of the view.
 
-import { alerts, lists, points } from "./data.js";
+import { alerts, columns, lists, points } from "./data.js";
 import { insideOf } from "./polygon.js";
 import { folded } from "./text.js";
 import { numbersIn, view } from "./view.js";
 
 /** The columns that can be filtered by value: what each is called, and what an empty value is. */
-export const CATEGORIES = {
-  label: ["label", "no label"],
-  suggested: ["suggestion", "no suggestion"],
-  predicted: ["predicted", "not scored"],
-  verdict: ["prediction", "not scored"],
-  part: ["part", "no part"],
-  arrival: ["arrival", "unknown"],
-  role: ["role", "unknown"],
-};
+export const CATEGORIES = Object.fromEntries([
+  ...columns.filter((each) => each.whenEmpty).map((
+    each,
+  ) => [each.name, [each.title, each.whenEmpty]]),
+  ...(points.verdict ? [["verdict", ["prediction", "not scored"]]] : []),
+]);
 export const FILTERS = [...Object.keys(CATEGORIES), "find", "area", "finding", "group", "alert"];
 
 const everyPoint = Array.from({ length: points.n }, (_, point) => point);
@@ -36,6 +33,12 @@ function inArea() {
 
 const casesOf = (kind) => lists.find((list) => list.kind === kind)?.cases ?? [];
 
+/** A group is named by its list and its place in it, such as "duplicates 3". */
+function membersOfGroup(name) {
+  const [kind, place] = name.split(" ");
+  return casesOf(kind)[place - 1]?.points ?? [];
+}
+
 /** Each filter that is set, with its members. Those with an order of their own come first. */
 function activeFilters() {
   const byValue = (name) => () => {
@@ -44,7 +47,7 @@ function activeFilters() {
   };
   const filters = {
     finding: (kind) => casesOf(kind).flatMap((each) => each.flagged ?? each.points),
-    group: (number) => everyPoint.filter((point) => points.duplicate_group[point] === +number),
+    group: membersOfGroup,
     alert: (number) => alerts[number - 1]?.points ?? [],
     find: matchesOf,
     area: inArea,

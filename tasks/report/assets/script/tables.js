@@ -1,20 +1,10 @@
 // The tables that can be taken away: of samples, and of findings.
 
-import { points } from "./data.js";
+import { columns, points } from "./data.js";
 import { downloadTable } from "./download.js";
 
 // Named as in the table that `anlle findings` writes.
-const COLUMNS = [
-  "id",
-  "path",
-  "label",
-  "part",
-  "suggested",
-  "confidence",
-  "mislabel_score",
-  "outlier_score",
-  "novelty",
-];
+const COLUMNS = columns.filter((each) => each.isDownloaded).map((each) => each.name);
 const cellsOf = (point) => COLUMNS.map((name) => points[name][point]);
 
 export const downloadPoints = (members) =>

@@ -1,0 +1,1 @@
+"""The kinds of finding, one to a file. They work on arrays in memory, without a store."""

@@ -1,0 +1,76 @@
+"""What every check provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.tasks.checks.collection import Collection
+from anlle.tasks.checks.column import Column
+from anlle.tasks.checks.evidence import Evidence, Found
+
+MOST_WITNESSES = 4
+
+
+@dataclass(frozen=True)
+class Case:
+    """One finding. `inputs` have it: one, or a group. `witnesses` are to compare them with."""
+
+    inputs: list[int]
+    reason: str
+    witnesses: list[int]
+
+
+class Check(ABC):
+    """One kind of finding: how it is computed, which inputs have it, in what order, and why."""
+
+    # Its name in `anlle findings --kind`, in the counts and in the report's address.
+    kind: ClassVar[str]
+    title: ClassVar[str]
+    # A sentence that the report shows above its list.
+    about: ClassVar[str]
+    # What it adds to the table of findings.
+    columns: ClassVar[tuple[Column, ...]]
+    # The names of further arrays or single numbers that `compute` returns for the reasons.
+    details: ClassVar[tuple[str, ...]] = ()
+    # Raise it when `compute` gives other results, so that the findings are computed again.
+    version: ClassVar[int] = 1
+    # Only faults are counted in a run's summary. Other lists are merely worth a look.
+    is_fault: ClassVar[bool] = True
+    # Whether inputs with the same `order` are one case.
+    finds_groups: ClassVar[bool] = False
+
+    def computed(self) -> list[str]:
+        """The names of all that `compute` returns."""
+        return [*(column.name for column in self.columns), *self.details]
+
+    def why_unjudged(self, collection: Collection) -> str | None:
+        """Why this collection cannot be judged, or not fully; None if it can."""
+        return None
+
+    @abstractmethod
+    def compute(self, collection: Collection) -> dict[str, Any]:
+        """Its columns and details. Where it cannot judge, their values flag nothing."""
+
+    @abstractmethod
+    def flag(self, found: Found) -> Array:
+        """For each input, whether it has this finding."""
+
+    @abstractmethod
+    def order(self, found: Found) -> Array:
+        """For each input, a number that is lowest for the worst."""
+
+    @abstractmethod
+    def case(self, evidence: Evidence, input_: int) -> Case:
+        """The finding of a flagged input."""
+
+    def statistics(self, found: Found) -> dict[str, Any]:
+        """Figures for `anlle inspect`, besides its count and the spread of its scores."""
+        return {}
+
+    def worst_first(self, found: Found) -> Array:
+        """The flagged inputs, in order."""
+        inputs = np.flatnonzero(self.flag(found))
+        return np.asarray(inputs[np.argsort(self.order(found)[inputs], kind="stable")])

@@ -1,0 +1,59 @@
+"""Outliers: inputs that lie far from the rest of the collection."""
+
+from typing import Any
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.scores.outliers import outlier_scores, outlier_threshold
+from anlle.tasks.checks.check import MOST_WITNESSES, Case, Check
+from anlle.tasks.checks.collection import Collection
+from anlle.tasks.checks.column import Column
+from anlle.tasks.checks.evidence import Evidence, Found
+
+
+class Outliers(Check):
+    kind = "outliers"
+    title = "Outliers"
+    about = "Each stands beside its nearest neighbours, the farthest first."
+    columns = (
+        Column(
+            "outlier_score",
+            "score",
+            "outlier score",
+            "About 1 for a usual sample; higher is stranger",
+            colouring="score",
+        ),
+        Column("is_outlier", "flag", "outlier", "Whether it lies far from the other samples"),
+    )
+    details = ("outlier_threshold",)
+
+    def why_unjudged(self, collection: Collection) -> str | None:
+        return collection.too_few and f"that {collection.too_few}"
+
+    def compute(self, collection: Collection) -> dict[str, Any]:
+        scores, threshold = np.full(collection.points.shape[0], np.nan), 0.0
+        if not collection.too_few:
+            scores = outlier_scores(collection.candidates.distances)
+            threshold = outlier_threshold(scores)
+        return {
+            "outlier_score": scores[collection.rows],
+            "is_outlier": scores[collection.rows] > threshold,
+            "outlier_threshold": threshold,
+        }
+
+    def flag(self, found: Found) -> Array:
+        return np.asarray(found["is_outlier"])
+
+    def order(self, found: Found) -> Array:
+        return np.asarray(-found["outlier_score"])
+
+    def case(self, evidence: Evidence, input_: int) -> Case:
+        reason = (
+            f"{evidence['outlier_score'][input_]:.2f} times as far from its neighbours as is "
+            f"usual, where {evidence['outlier_threshold']:.2f} is flagged"
+        )
+        return Case([input_], reason, evidence.nearest(input_)[:MOST_WITNESSES].tolist())
+
+    def statistics(self, found: Found) -> dict[str, Any]:
+        return {"outlier_threshold": found["outlier_threshold"] or None}

@@ -1,0 +1,36 @@
+"""Every check, in the order of their columns and lists. Add a new one at the end."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from anlle.tasks.checks.check import Check
+from anlle.tasks.checks.duplicates import Duplicates
+from anlle.tasks.checks.label_next import LabelNext
+from anlle.tasks.checks.leaks import Leaks
+from anlle.tasks.checks.mislabels import Mislabels
+from anlle.tasks.checks.new import New
+from anlle.tasks.checks.outliers import Outliers
+
+CHECKS: dict[str, Check] = {
+    check.kind: check
+    for check in (Mislabels(), Duplicates(), Leaks(), Outliers(), New(), LabelNext())
+}
+
+# A stored result holds these checks at version 1 unless its settings say otherwise. Never add to
+# them: results that lack the addition would be taken to have it.
+_IMPLIED = ("mislabels", "duplicates", "leaks", "outliers", "new", "label-next")
+
+
+def check_settings() -> dict[str, Any]:
+    """The findings stage's settings, through which a new check or version gives it a new key."""
+    versions = {
+        kind: check.version
+        for kind, check in CHECKS.items()
+        if kind not in _IMPLIED or check.version != 1
+    }
+    return {"checks": versions} if versions else {}
+
+
+def kinds_computed(settings: Mapping[str, Any]) -> set[str]:
+    """The checks that a result with these settings holds."""
+    return {*_IMPLIED, *settings.get("checks", {})}
