@@ -12,7 +12,7 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from anlle.tasks.graph import ANSWERS, STAGES
+from anlle.tasks.graph import STAGES
 from benchmarks import faults
 from benchmarks.rig import Lost, Rig, Unsurvived
 
@@ -24,7 +24,9 @@ def trials(rng: random.Random) -> Iterator[Trial]:
     for work, title, count in kills:
         for _ in range(count):
             yield f"`kill -9` in {title}", partial(faults.killed, work=work, moment=rng.random())
-    for stage, work in product(ANSWERS, ("first run", "update")):
+    for stage, work in product(
+        list(STAGES)[list(STAGES).index("convex") :], ("first run", "update")
+    ):
         title = "`kill -9` in each stage from `convex` on"
         yield title, partial(faults.killed_in, stage=stage, work=work)
     for damage in faults.DAMAGES:

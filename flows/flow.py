@@ -1,6 +1,8 @@
 """The flow: one Prefect task for each step of the pipeline."""
 
 import json
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from prefect import State, flow, get_run_logger
@@ -22,10 +24,11 @@ from anlle.lle_ops.errors import InputError
 from anlle.store.records import RunRecord, StageOutcome
 from anlle.store.store import store_path
 from anlle.tasks.display.progress import terminal_progress
-from anlle.tasks.graph import Step
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.pipeline.loop import Pipeline
 from anlle.tasks.results.run import Run
+from anlle.tasks.stages.recipe import Step
+from anlle.tasks.stages.stage import Stage
 
 
 @flow(name=FLOW_NAME, persist_result=False)
@@ -43,35 +46,44 @@ def anlle_flow(
     omit_needless_tracebacks()
     _drop_waiting_ticks()
     settings = settings_for(config, overrides or {})
-    with (
-        terminal_progress() as bars,
-        Pipeline(settings, store_path(store), progress := ProgressArtifacts(also=bars)) as pipeline,
-    ):
-        done: dict[Step, State[Any]] = {}
-        for step in pipeline.steps:
-            # Called, not submitted: a step uses every core, and Ctrl-C reaches only this thread.
-            done[step] = ensure.with_options(name=step.name, task_run_name=step.label)(
-                quote(pipeline),
-                quote(step),
-                wait_for=[done[need] for need in pipeline.needs(step)],
-                return_state=True,
-            )
-            done[step].result()  # Raises what the step raised.
-            progress.complete(step.label)
-        try:
-            record = pipeline.finish()
-        finally:
-            # Also if the export fails: the run is recorded, so the next raises nothing again.
-            if pipeline.record.state == "finished":
-                emit_alerts(pipeline.record)
-    note_finished(record)
+    with ExitStack() as afterwards, terminal_progress() as bars:
+        progress = ProgressArtifacts(also=bars)
+        with Pipeline(settings, store_path(store), progress) as pipeline:
+            # Also if a branch or the export fails: the next run would not raise the alerts again.
+            afterwards.callback(_announce, pipeline, progress)
+            record = pipeline.run(partial(_as_task, pipeline, progress, {}))
+        note_finished(record)
+    return record
+
+
+def _as_task(
+    pipeline: Pipeline,
+    progress: ProgressArtifacts,
+    done: dict[Step, State[Any]],
+    stage: Stage,
+    step: Step,
+) -> None:
+    needs = stage.needs(pipeline.facts)
+    inputs = [state for each, state in done.items() if each.name in needs and step.reads(each.fold)]
+    # Called, not submitted: a step uses every core, and Ctrl-C reaches only this thread.
+    done[step] = ensure.with_options(name=step.name, task_run_name=step.label)(
+        quote(pipeline), quote(stage), quote(step), wait_for=inputs, return_state=True
+    )
+    done[step].result()  # Raises what the step raised.
+    progress.complete(step.label)
+
+
+def _announce(pipeline: Pipeline, progress: ProgressArtifacts) -> None:
+    """Tell the server of a run that was recorded: its alerts, and any new results."""
+    if (record := pipeline.record).state != "finished":
+        return
+    emit_alerts(record)
     if pipeline.repeated:
         progress.withdraw()
         get_run_logger().info("Nothing has changed since run %s", record.run)
     else:
         publish_results(Run(pipeline.store, record))
         get_run_logger().info("Results\n%s", summary_text(record))
-    return record
 
 
 def settings_for(config: str, overrides: dict[str, Any]) -> Config:
@@ -95,7 +107,7 @@ def _drop_waiting_ticks() -> None:
 
 
 @store_task
-def ensure(pipeline: Pipeline, step: Step) -> State[StageOutcome]:
+def ensure(pipeline: Pipeline, stage: Stage, step: Step) -> State[StageOutcome]:
     """Compute one step, unless the store has it."""
-    outcome = pipeline.ensure(step)
+    outcome = pipeline.ensure(stage, step)
     return Completed(name="Cached" if outcome.status == "cached" else "Completed", data=outcome)

@@ -1,8 +1,6 @@
 """The map as a scikit-learn transformer."""
 
-from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -12,7 +10,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.runner import Runner
 from anlle.lle_ops.estimator import ANLLE
 from anlle.lle_ops.estimator_inputs import (
     FeatureMap,
@@ -23,14 +20,8 @@ from anlle.lle_ops.estimator_inputs import (
     validated,
 )
 from anlle.lle_ops.map.layout import Map, fresh_map
-from anlle.lle_ops.neighbors.convex import CANDIDATES, convex_graph
-from anlle.lle_ops.neighbors.selection import find_neighborhoods
-from anlle.lle_ops.rules.adaptive import Adaptive
-from anlle.lle_ops.search.candidates import Candidates
-from anlle.lle_ops.search.intrinsic_dimension import SHEET_DIMENSION
-
-# A wider pool sets slightly different near-duplicates aside, which moves the estimate a little.
-_SURELY_NO_SHEET = 1.5 * SHEET_DIMENSION
+from anlle.lle_ops.map.sheets import is_sheet
+from anlle.lle_ops.neighbors.convex import convex_graph
 
 
 class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -93,7 +84,7 @@ class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         if self.method != "embedding":
             samples = Samples.among(inputs, features)
             points, candidates = samples.points, samples.candidates(self.search, runner)
-            if self.method == "neighbors" or not _is_sheet(points, candidates, runner):
+            if self.method == "neighbors" or not is_sheet(points, candidates, runner):
                 graph = convex_graph(points, candidates, runner)
                 self._layout = fresh_map(points, graph, runner.budget.workers, lambda *_: None)
                 self._known, self.method_ = samples.known(features), "neighbors"
@@ -127,20 +118,3 @@ class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-class _NarrowAdaptive(Adaptive):
-    """The default rule, kept to the candidates that the convex weights need anyway."""
-
-    def tuned(self, n_samples: int, dimension: Callable[[], float]) -> Self:
-        rule = super().tuned(n_samples, dimension)
-        return replace(rule, pool=min(rule.pool, CANDIDATES))
-
-
-def _is_sheet(points: Array, candidates: Candidates, runner: Runner) -> bool:
-    """The default rule's verdict. Its wider search is made only where that could be yes."""
-    # Not the candidates' own dimension: groups of near-duplicates hide the sheet that they lie on.
-    rough = find_neighborhoods(points, candidates, _NarrowAdaptive(), runner)
-    if rough.dimension >= _SURELY_NO_SHEET:
-        return False
-    return find_neighborhoods(points, candidates, Adaptive(), runner).is_sheet

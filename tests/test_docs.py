@@ -10,7 +10,8 @@ import typer
 from anlle import ANLLE
 from anlle.cli.app import app
 from anlle.configs.loading import config_keys, load_config
-from anlle.tasks.graph import needs, steps_of
+from anlle.tasks.graph import STAGES
+from anlle.tasks.stages.stage import Facts
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -65,11 +66,11 @@ def test_the_stores_page_reads_a_map_with_zarr_alone(workspace, monkeypatch):
 
 def test_the_picture_of_the_stages_is_the_graph_itself():
     """An input that another input already leads to is left out, or arrows would hide the boxes."""
-    config, upstream, arrows = load_config("digits"), {}, []
-    for step in steps_of(config):
-        inputs = needs(step, config)
+    facts, upstream, arrows = Facts(load_config("digits")), {}, []
+    for name, stage in STAGES.items():
+        inputs = stage.needs(facts)
         indirect = {further for each in inputs for further in upstream[each]}
-        upstream[step] = indirect | set(inputs)
-        arrows += [f"    {each.name} --> {step.name}\n" for each in inputs if each not in indirect]
+        upstream[name] = indirect | set(inputs)
+        arrows += [f"    {each} --> {name}\n" for each in inputs if each not in indirect]
     picture = f"```mermaid\nflowchart TD\n{''.join(arrows)}```"
     assert picture in text_of("architecture.md"), f"Put this there:\n{picture}"

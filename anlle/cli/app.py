@@ -246,5 +246,5 @@ def main() -> None:
         )
         sys.exit(1)
     except (AnlleError, OSError) as error:
-        print(f"Error: {one_line(error)}", file=sys.stderr)
+        print(f"Error: {one_line(error)}", *getattr(error, "__notes__", ()), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

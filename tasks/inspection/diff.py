@@ -10,7 +10,7 @@ from anlle.configs.loading import flatten
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
 from anlle.lle_ops.embedding.alignment import Motion, movement
-from anlle.tasks.graph import ANSWERS, STAGES
+from anlle.tasks.graph import STAGES
 from anlle.tasks.results.changes import Changes, changes_between
 from anlle.tasks.results.run import Run
 from anlle.tasks.results.table import Table
@@ -30,13 +30,14 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
     changes = pairs = None
     if both_have("catalog"):
         changes = changes_between(CatalogView.of(a), CatalogView.of(b))
-        pairs = _Pairs.between(a, b, changes) if both_have("project") else None
+        pairs = _Pairs.between(a, b, changes) if both_have("split") else None
     stages = [{"name": name, "a": a.key(name), "b": b.key(name)} for name in STAGES]
-    # A finished run lacks only what its release did not store, which is no difference in results.
+    # A stage that a finished run was not asked for is no difference in results.
     not_stored = [
         name
-        for name in ANSWERS
-        if any(run.record.state == "finished" and not run.key(name) for run in (a, b))
+        for name in STAGES
+        if (a.key(name) or b.key(name))
+        and any(run.record.state == "finished" and not run.key(name) for run in (a, b))
     ]
     differing = (s["name"] for s in stages if s["a"] != s["b"] and s["name"] not in not_stored)
     return {
@@ -49,8 +50,8 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
         "first_difference": next(differing, None),
         "not_compared": not_stored,
         "shared": len(pairs.in_a) if pairs else None,
-        "neighbors": pairs.overlap() if pairs else None,
-        "movement": pairs.movement() if pairs else None,
+        "neighbors": pairs.overlap() if pairs and both_have("project") else None,
+        "movement": pairs.movement() if pairs and both_have("project") else None,
         "accuracy": _accuracy(a, b),
         "predictions": pairs.flips() if pairs and both_have("evaluate") else None,
         "map": pairs.map_movement() if pairs and both_have("map") else None,

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.store.groups import Group
+from anlle.tasks.graph import STAGES
 from anlle.tasks.inspection.unfinished import underway
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.ingest import IngestView
-from anlle.tasks.stages.views import view_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def stage_figure(run: Run, name: str) -> "Figure":
     run.stage(name)  # Refuses an unknown or unfinished one.
     figure = blank((11, 4.5))
     figure.suptitle(f"{caption(run.record.name, 50)}: {name}", parse_math=False)
-    view_of(name).of(run).plot(figure, _Inspected(run.store, run.record, run.fold))
+    STAGES[name].view.of(run).plot(figure, _Inspected(run.store, run.record, run.fold))
     return figure
 
 
@@ -65,7 +65,9 @@ def describe_stage(run: Run, name: str) -> dict[str, Any]:
         "bytes": stage.n_bytes,
         **recipe,
         "arrays": _arrays(stage),
-        "statistics": view_of(name).of(run).statistics(_Inspected(run.store, run.record, run.fold)),
+        "statistics": STAGES[name]
+        .view.of(run)
+        .statistics(_Inspected(run.store, run.record, run.fold)),
         "attributes": own,
     }
 

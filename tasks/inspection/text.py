@@ -6,8 +6,8 @@ from typing import Any
 from anlle.store.records import Underway
 from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import one_line, text_table
-from anlle.tasks.graph import Step
 from anlle.tasks.inspection.unfinished import how_far
+from anlle.tasks.stages.recipe import Step
 
 Document = Mapping[str, Any]
 

@@ -1,9 +1,12 @@
 """How far a run got that has not finished."""
 
+from anlle.configs.loading import config_of
 from anlle.store.files import changed_at, folders_in, groups_in
 from anlle.store.records import RunRecord, Underway
 from anlle.store.store import Store
-from anlle.tasks.graph import STAGES, Step
+from anlle.tasks.graph import in_running_order, wanted_by
+from anlle.tasks.stages.recipe import Step
+from anlle.tasks.stages.stage import Facts
 
 
 def underway(store: Store, record: RunRecord) -> Underway | None:
@@ -39,7 +42,9 @@ def progress_lines(record: RunRecord) -> list[str]:
     if step := record.underway:
         reached.add(step.name)
         lines.append(f"{Step(step.name, step.fold).label}: {record.state}, {how_far(step)}")
-    if waiting := [name for name in STAGES if name not in reached]:
+    config = config_of(record.config)
+    planned = in_running_order(wanted_by(config), Facts(config))
+    if waiting := [stage.name for stage in planned if stage.name not in reached]:
         lines.append(f"Not started: {', '.join(waiting)}")
     return lines
 

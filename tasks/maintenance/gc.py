@@ -17,13 +17,11 @@ from anlle.store.locations import Location
 from anlle.store.records import HoldReason, RunRecord
 from anlle.store.store import Store
 from anlle.tasks.features.thumbnails import thumbnail_family
+from anlle.tasks.graph import STAGES
 from anlle.tasks.sources.scanner import scan_folder
 from anlle.tasks.stages.catalog import CatalogView
-from anlle.tasks.stages.distances import DistancesView
-from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.view import SampleView
 
 logger = logging.getLogger(__name__)
 
@@ -151,14 +149,9 @@ def _live_samples(
     """The hashes that these stages refer to, by family."""
     live = defaultdict(list)
     for path in stages:
-        # `distances` names the removed samples of a fit that is still in use.
-        if path.parent.name in (IngestView.stage, DistancesView.stage):
-            view = SampleView(store, Group(path))
-            live[view.family].append(view.hashes)
-        elif path.parent.name == FeaturesView.stage:
-            features = FeaturesView(store, Group(path))
-            for family in features.families:
-                live[family].append(features.hashes)
+        if stage := STAGES.get(path.parent.name):
+            for family, hashes in stage.view(store, Group(path)).vectors_in_use().items():
+                live[family].append(hashes)
     for family in {IngestView.at(store, key).family for key in _ingests(runs, dropped=True)}:
         live[thumbnail_family(family)] = live[family]
         live[family] = _pixels_in_use(store, family, runs)

@@ -81,14 +81,6 @@ class Comparison:
         if then.key == now.key or self.is_other_collection:
             return None
         changes = self.changes
-        if was is None or told is None:  # The first release misread some sources.
-            ids = [*changes.added, *changes.changed, *changes.renamed, *changes.relabelled]
-            clause = (
-                "The inputs differ from those that an earlier anlle read. If the source has not "
-                "changed, that is a corrected reading"
-            )
-            ids = list(dict.fromkeys(ids + changes.removed))
-            return (clause, ids) if ids else None
         forms = [_form(IngestView.of(run)) for run in (self.then, self.now)]
         if forms[0] != forms[1]:
             clause = f"The samples are now read as {forms[1]}, and no longer as {forms[0]}"
@@ -99,7 +91,7 @@ class Comparison:
         if differing := sorted(set(then.columns) ^ set(now.columns)):
             clause = f"The features now come from other columns, such as {differing[0]!r}"
             return clause, changes.changed
-        origins = [label_origin(each["summary"]) for each in (was, told)]
+        origins = [each and label_origin(each["summary"]) for each in (was, told)]
         if origins[0] != origins[1] and origins[0] and changes.relabelled:
             clause = f"The labels came from {origins[0]}, and now from {origins[1] or 'nowhere'}"
             return clause, changes.relabelled

@@ -14,7 +14,8 @@ from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.arrivals import ArrivalsView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
-from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.recipe import CONTINUES
 from anlle.tasks.stages.suggest import SuggestView
 
 _NAMED_LABELS, _LABEL_WIDTH = 5, 60
@@ -22,7 +23,7 @@ _NAMED_LABELS, _LABEL_WIDTH = 5, 60
 
 def growth_alerts(run: StoredRun, previous: RunRecord | None) -> list[Alert]:
     """Each compares with the `previous` run, so the same inputs raise none a second time."""
-    if previous is None or not run.key(SuggestView.stage):
+    if previous is None or not run.has("findings"):
         return []
     before = StoredRun(run.store, previous)
     if before.key(CatalogView.stage) == run.key(CatalogView.stage):
@@ -86,7 +87,7 @@ def _unfamiliar_arrivals(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
     arrivals, earlier = ArrivalsView.of(run), ArrivalsView.of(before)
     if arrivals.family != earlier.family:
         return
-    is_far = unfamiliar(arrivals.distance[:], NeighborsView.of(before).nearest[:])
+    is_far = unfamiliar(arrivals.distance[:], ConvexView.of(before).nearest)
     if not is_far.any():
         return
     inputs = np.flatnonzero(np.isin(run.rows, arrivals.rows[:][is_far]))
@@ -127,10 +128,10 @@ def _accuracy_drop(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
 
 
 def _has_arrivals_since(run: StoredRun, before: StoredRun) -> bool:
-    """A run that only renames or relabels keeps the arrivals of the run before it."""
-    arrivals = ArrivalsView.of(run)
-    compared_with = arrivals.settings.get("aligned_to")
-    return bool(len(arrivals.rows)) and compared_with == before.key(ArrivalsView.stage)
+    """Whether the run's arrivals are news. One that only relabels keeps those of the last run."""
+    arrivals, listed = ArrivalsView.of(run), IngestView.stage
+    follows = arrivals.settings.get(CONTINUES) == before.key(ArrivalsView.stage)
+    return bool(len(arrivals.rows)) and follows and run.key(listed) != before.key(listed)
 
 
 def _measured_on(run: StoredRun) -> tuple[object, object]:

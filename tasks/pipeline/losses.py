@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 
+from anlle.configs.schema import TARGETS
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import Alert, Hold, HoldReason
 from anlle.tasks.pipeline.comparison import Comparison
-from anlle.tasks.pipeline.history import EMBEDDING_SECTIONS, History, settings_in
+from anlle.tasks.pipeline.history import History, settings_in
 from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.stages.stage import EMBEDDING_SECTIONS
 
 # Long enough for a disk to fail at the start of a holiday.
 GRACE = timedelta(days=30)
@@ -24,7 +26,11 @@ class Losses:
     def require_few_missing(self) -> None:
         """An `InputError` takes back all that the run has stored."""
         allowed = self.history.config.source.max_missing
-        if allowed is None or not (since := self._since_last) or since.missing_share <= allowed:
+        if (
+            allowed is None
+            or not (since := self._since_last_reading)
+            or since.missing_share <= allowed
+        ):
             return
         raise InputError(
             f"{_missing(since)}, and source.max_missing allows {100 * allowed:g}%. Nothing was "
@@ -45,8 +51,11 @@ class Losses:
             until = known.until if known and not is_renewed else record.started + GRACE
             record.holds.append(Hold(run=run, reason=reason, until=until))
             kept = f"Run {run} is kept until {until:%Y-%m-%d}"
-            if each is self._since_last:
-                record.alerts += _alerts(each, kept, is_return=self._is_return)
+            is_previous = each.then.record is self.history.previous
+            if is_previous and each.has_same_reading_settings and each.reading_change:
+                record.alerts.append(_reading_alert(each, *each.reading_change, kept))
+            if each is self._since_last_reading and each.is_mass_removal:
+                record.alerts.insert(0, _removal_alert(each, kept))
             elif reason == "removal" and known and known.reason == "removal":
                 record.warnings.append(f"Still, {_missing(each)}. {kept}.")
             if reason == "source" and each.then.record is self.history.newest:
@@ -55,12 +64,6 @@ class Losses:
                     f"{each.then.record.source} and now {record.source}. Give each config a "
                     f"`name` of its own. {kept}."
                 )
-
-    @property
-    def _is_return(self) -> bool:
-        """Whether missing inputs are back, which restores a reading that their loss tipped."""
-        lost = {hold.run for hold in self.history.holds if hold.reason == "removal"}
-        return self.history.last is not None and self.history.last.run in lost
 
     @cached_property
     def _comparisons(self) -> list[Comparison]:
@@ -71,8 +74,8 @@ class Losses:
         return [Comparison(StoredRun(store, each), self.run) for each in self.history.candidates]
 
     @cached_property
-    def _since_last(self) -> Comparison | None:
-        """With the last run of this very source, if there is one."""
+    def _since_last_reading(self) -> Comparison | None:
+        """The comparison with the newest run of this source, whose inputs should still be there."""
         own = (c for c in self._comparisons if c.then.record.source == self.run.record.source)
         return next(own, self._comparisons[0] if self._comparisons else None)
 
@@ -88,23 +91,22 @@ def _reason_to_hold(since: Comparison) -> HoldReason | None:
         return "settings"
     if since.reading_change:
         return "reading"
-    return "settings" if then != now else None
+    has_less = any(since.then.has(each) and not since.now.has(each) for each in TARGETS)
+    return "settings" if then != now or has_less else None
 
 
-def _alerts(since: Comparison, kept: str, *, is_return: bool) -> list[Alert]:
-    alerts = []
-    if since.is_mass_removal:
-        message = (
-            f"{_missing(since)}. If that was not meant, check that their disk is mounted. {kept}, "
-            "so bringing them back by then costs nothing."
-        )
-        alerts.append(Alert(kind="mass_removal", message=message, ids=since.changes.removed))
-    if since.has_same_reading_settings and since.reading_change and not is_return:
-        clause, ids = since.reading_change
-        diff = f"`anlle diff {since.then.record.run} {since.now.record.run}`"
-        message = f"{clause}. {diff} shows what changed. {kept}."
-        alerts.append(Alert(kind="reading_changed", message=message, ids=ids))
-    return alerts
+def _removal_alert(since: Comparison, kept: str) -> Alert:
+    message = (
+        f"{_missing(since)}. If that was not meant, check that their disk is mounted. {kept}, "
+        "so bringing them back by then costs nothing."
+    )
+    return Alert(kind="mass_removal", message=message, ids=since.changes.removed)
+
+
+def _reading_alert(since: Comparison, clause: str, ids: list[str], kept: str) -> Alert:
+    diff = f"`anlle diff {since.then.record.run} {since.now.record.run}`"
+    message = f"{clause}. {diff} shows what changed. {kept}."
+    return Alert(kind="reading_changed", message=message, ids=ids)
 
 
 def _missing(since: Comparison) -> str:

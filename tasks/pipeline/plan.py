@@ -9,11 +9,13 @@ from anlle.store.groups import DamagedError, Group
 from anlle.store.locations import Location
 from anlle.store.store import Store
 from anlle.tasks.executors.scheduler import Scheduler
-from anlle.tasks.graph import FIT, Facts, Recipe, steps_of
+from anlle.tasks.graph import FIT, in_running_order, wanted_by
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.sources.scanner import Scanner
-from anlle.tasks.stages.view import SampleView
+from anlle.tasks.stages.recipe import Recipe, Step, without_history
+from anlle.tasks.stages.split import SplitView
+from anlle.tasks.stages.stage import Facts, Stage
 
 
 @dataclass(frozen=True)
@@ -34,42 +36,56 @@ class Plan:
 
 
 def plan_run(config: Config, path: Location) -> Plan:
-    store, steps = Store(path), steps_of(config)
+    store, wanted = Store(path), wanted_by(config)
     budget = Scheduler(config.compute).budget
     scanner = Scanner(config, store, budget)
     history = History(store, config, scanner.hashes)
     if not is_group(scanner.current.path) and history.newest is None and not scanner.earlier():
         reason = "the source has not been read yet"
         named = config.source.dataset
+        steps = (
+            s for stage in in_running_order(wanted, Facts(config)) for s in stage.steps(config)
+        )
         return Plan(
             f"the named data set {named}" if named else scanner.preview()["read_as"],
             [PlannedStep(step.name, step.fold, None, "would run", reason) for step in steps],
         )
 
-    facts = Facts(config, scanner.preview())
-    recipes, previous = Recipes(history, budget), history.last
-    planned = []
-    for step in steps:
-        recipe = recipes.recipe(step, facts)
-        group = store.stage(step.name, recipe.key)
-        damage = group.damage()
-        has_segments = step.name == "ingest" or (step.name == "features" and recipe.settings)
-        if has_segments and not damage:
-            damage = store.segment_set(SampleView(store, group).family).damage()
-        if not damage:
-            planned.append(PlannedStep(step.name, step.fold, recipe.key, "cached", ""))
-            continue
-        if is_group(group.path):
-            reason = f"{damage[0].path} {damage[0].problem}"
-        elif store.blocks(step.name, recipe.key).exists():
-            reason = "it was interrupted, and resumes from its finished blocks"
-        else:
-            key = previous.stage_keys.get((step.name, step.fold)) if previous else None
-            reason = _what_changed(recipe, store.stage(step.name, key or "none"))
-            if previous and step.name in FIT and config.update.policy == "place":
-                reason += ", unless update.policy keeps the earlier fit"
-        planned.append(PlannedStep(step.name, step.fold, recipe.key, "would run", reason))
+    recipes = Recipes(history, budget)
+    facts = Facts(config, scanner.preview(), recipes.results)
+    planned = [
+        _planned(stage, step, facts, recipes)
+        for stage in in_running_order(wanted, facts)
+        for step in stage.steps(config)
+    ]
     return Plan(facts.content["read_as"], planned)
+
+
+def _planned(stage: Stage, step: Step, facts: Facts, recipes: Recipes) -> PlannedStep:
+    store, previous = recipes.history.store, recipes.history.previous
+    recipe = recipes.recipe(stage, step, facts)
+    view = stage.view.at(store, recipe.key)
+    if not (damage := view.group.damage()):
+        recipes.results[step], damage = view, view.lacking_vectors(repair=False)
+    if not damage:
+        return PlannedStep(step.name, step.fold, recipe.key, "cached", "")
+    if is_group(view.group.path):
+        reason = f"{damage[0].path} {damage[0].problem}"
+    elif store.blocks(step.name, recipe.key).exists():
+        reason = "it was interrupted, and resumes from its finished blocks"
+    else:
+        key = previous.stage_keys.get((step.name, step.fold)) if previous else None
+        reason = _what_changed(recipe, store.stage(step.name, key or "none"))
+        if previous and stage in FIT and facts.config.update.policy == "place":
+            reason += ", unless update.policy keeps the earlier fit"
+        elif (
+            previous
+            and stage in FIT
+            and facts.config.split.deals_inputs
+            and not facts.result(SplitView)
+        ):
+            reason += ", unless every sample keeps its role"
+    return PlannedStep(step.name, step.fold, recipe.key, "would run", reason)
 
 
 def _what_changed(recipe: Recipe, earlier: Group) -> str:
@@ -77,13 +93,13 @@ def _what_changed(recipe: Recipe, earlier: Group) -> str:
         before = earlier.attrs
     except DamagedError:
         return "the store does not have it"
-    old, new = before["settings"], recipe.settings
+    old, new = without_history(before["settings"]), without_history(recipe.settings)
     changes = [
         "the source changed"
         if key == "content"
         else f"{key}: {old.get(key, 'unset')} → {new.get(key, 'unset')}"
         for key in sorted(old.keys() | new.keys())
-        if old.get(key) != new.get(key) and key != "aligned_to"
+        if old.get(key) != new.get(key)
     ]
     inputs = [name for name, keys in recipe.inputs.items() if before["inputs"].get(name) != keys]
     if inputs and not changes:

@@ -1,71 +1,85 @@
-"""Each step's recipe in turn: from the stage graph or, where a run builds on one, from history."""
+"""Each step's recipe in turn: from its stage, and from history where the stage builds on that."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 
 from anlle.lle_ops.blocks.runner import Budget
-from anlle.store.groups import DamagedError
-from anlle.store.records import Update
-from anlle.tasks.graph import FIT, Facts, Recipe, Settings, Step
-from anlle.tasks.pipeline.earlier_versions import earlier_if_unaffected
+from anlle.store.records import RunRecord, Update
+from anlle.tasks.graph import FIT
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.refit_policy import decide
-from anlle.tasks.stages.eigen import EigenView
-from anlle.tasks.stages.map import with_method
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.recipe import CONTINUES, MATCHED_BY, Recipe, Settings, Step, without_history
+from anlle.tasks.stages.stage import Facts, Stage
+from anlle.tasks.stages.view import View
 
 
 @dataclass
 class Recipes:
-    """`update` is what the `place` policy decided, once the first step of the fit is reached."""
+    """`keys` are those of the steps so far, and `results` the ones among them that are stored.
+
+    `update` is what the `place` policy decided, once the first step of the fit is reached.
+    """
 
     history: History
     budget: Budget
     keys: dict[Step, str] = field(default_factory=dict)
+    results: dict[Step, View] = field(default_factory=dict)
     update: Update | None = None
-    _kept: dict[Step, str] = field(default_factory=dict)
+    _kept: dict[Step, View] = field(default_factory=dict)
 
-    def recipe(self, step: Step, facts: Facts) -> Recipe:
-        if step.name == FIT[0] and facts.config.update.policy == "place":
+    def recipe(self, stage: Stage, step: Step, facts: Facts) -> Recipe:
+        config = facts.config
+        if (
+            stage is FIT[0]
+            and config.update.policy == "place"
+            and "embedding" in config.stages.targets
+        ):
             decision = decide(self.history, facts, self.keys, self.budget)
             self.update, self._kept = decision.update, decision.kept
-        if step in self._kept:
-            stored = self.history.store.stage(step.name, self._kept[step]).attrs
-            recipe = Recipe(**{each.name: stored[each.name] for each in fields(Recipe)})
+        if kept := self._kept.get(step):
+            recipe = Recipe(stage.name, kept.version, kept.settings, kept.inputs)
         else:
-            recipe = earlier_if_unaffected(Recipe.of(step, facts, self.keys), self.history.store)
-        anchor: Settings = {}
-        if step.name == "align":
-            anchor = self.history.embedding_anchor(step, self.keys)
-        elif step.name == "map":
-            recipe = with_method(recipe, is_sheet=self._is_sheet())
-            if recipe.settings["map.method"] == "neighbors":
-                anchor = self.history.map_anchor(step, self.keys)
-        elif step.name == "arrivals" and (before := self._collection_before(recipe)):
-            recipe = _anchored(recipe, before)
-        recipe = replace(recipe, settings=recipe.settings | anchor)
+            recipe = self._declared(stage, step, facts)
+        if stage.continues(recipe.settings):
+            recipe = recipe.with_history(self._history_of(stage, step, recipe))
         self.keys[step] = recipe.key
         return recipe
 
-    def _collection_before(self, recipe: Recipe) -> str | None:
-        """The key of the last `arrivals` result of other samples, whatever else changed since."""
-        last, store = self.history.last, self.history.store
-        own = next((s for s in last.stages if s.name == recipe.stage), None) if last else None
-        if last is None or own is None:
-            return None
-        is_same = last.stage_keys["ingest", None] == self.keys[Step("ingest")]
-        if (anchor := own.aligned_to if is_same else own.key) is None:
-            return None
-        either = anchor, _anchored(recipe, anchor).key
-        return None if all(store.stage(recipe.stage, key).damage() for key in either) else anchor
+    def _declared(self, stage: Stage, step: Step, facts: Facts) -> Recipe:
+        inputs: dict[str, list[str]] = {name: [] for name in stage.needs(facts)}
+        for other, key in self.keys.items():
+            if other.name in inputs and step.reads(other.fold):
+                stored = self.results.get(other)
+                inputs[other.name].append(stored.signature if stored else key)
+        fold = {} if step.fold is None else {"fold": step.fold}
+        return Recipe(stage.name, stage.version, stage.settings(facts) | fold, inputs)
 
-    def _is_sheet(self) -> bool:
-        """By the first fold. A plan cannot know before `eigen` is stored, and assumes not."""
-        key = next(key for step, key in self.keys.items() if step.name == EigenView.stage)
-        try:
-            return EigenView.at(self.history.store, key).sheet
-        except DamagedError:
-            return False
+    def _history_of(self, stage: Stage, step: Step, recipe: Recipe) -> Settings:
+        """The settings that name the earlier result which the step continues, if there is one."""
+        history = self.history
+        for record, outcome in history.earlier(step, stage.alike):
+            if not history.is_whole(stage.name, outcome.key):
+                # It is damaged, so what it continued is continued once more.
+                is_left = history.is_whole(stage.name, outcome.aligned_to)
+                return {CONTINUES: outcome.aligned_to} if is_left else {}
+            settings = stage.view.at(history.store, outcome.key).settings
+            if without_history(settings) != recipe.settings:
+                continue
+            if recipe.with_history(settings).key == outcome.key:
+                return settings  # Nothing that it reads has changed, so it is that step over again.
+            return {CONTINUES: outcome.key} | self._matching(record)
+        return {}
 
-
-def _anchored(recipe: Recipe, anchor: str) -> Recipe:
-    """`gc` keeps the result of the same stage that this setting names."""
-    return replace(recipe, settings=recipe.settings | {"aligned_to": anchor})
+    def _matching(self, record: RunRecord) -> Settings:
+        """Ids stand in for hashes if that run read this source at another size, colour or range."""
+        source, now = self.history.config.source, self.results.get(Step(IngestView.stage))
+        if record.source != str(source.path) or not self.history.is_listed(record):
+            return {}
+        then = IngestView.at(self.history.store, record.stage_keys[IngestView.stage, None])
+        levels = record.config["source"].get("range")
+        is_resized = isinstance(now, IngestView) and now.family != then.family
+        if not is_resized and (levels and tuple(levels)) == source.range:
+            return {}
+        catalog = CatalogView.stage
+        return {MATCHED_BY: [record.stage_keys[catalog, None], self.keys[Step(catalog)]]}

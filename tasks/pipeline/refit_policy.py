@@ -10,15 +10,16 @@ from anlle.lle_ops.blocks.runner import Budget, ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.store.groups import DamagedError
 from anlle.store.records import Update
-from anlle.tasks.graph import FIT, STAGES, Facts, Step
-from anlle.tasks.pipeline.earlier_versions import is_up_to_date
+from anlle.tasks.graph import FIT
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.results.names import Names
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.recipe import Step
 from anlle.tasks.stages.split import SplitView
+from anlle.tasks.stages.stage import EMBEDDING_SECTIONS, Facts
 from anlle.tasks.stages.view import SampleView, View
 from anlle.tasks.stages.weights import WeightsView
 
@@ -28,34 +29,35 @@ _DRIFT_SAMPLES = range(16, 129)
 
 @dataclass(frozen=True)
 class Decision:
-    """`kept` holds the keys of the earlier fit, if it stays."""
+    """`kept` holds the results of the earlier fit, if it stays."""
 
     update: Update
-    kept: dict[Step, str] = field(default_factory=dict)
+    kept: dict[Step, View] = field(default_factory=dict)
 
 
 def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Budget) -> Decision:
     """Place or refit, given the `keys` of the steps before the fit."""
     store, policy = history.store, facts.config.update
-    if history.predecessor is None:
+    fitted, _ = next(history.earlier(Step(FIT[-1].name), EMBEDDING_SECTIONS), (None, None))
+    if fitted is None:
         return _refit("there is no earlier fit with these settings")
-    earlier = history.predecessor.stage_keys
-    fit = {name: View(store, group) for name in FIT if (group := history.result(Step(name)))}
+    earlier = fitted.stage_keys
+    fit = {stage.name: stage.view.at(store, earlier[stage.name, None]) for stage in FIT}
     searched = DistancesView.at(store, earlier[DistancesView.stage, None])
-    if len(fit) < len(FIT) or not _has_its_points(searched):
+    if any(view.group.damage() for view in fit.values()) or not _has_its_points(searched):
         return _refit("the earlier fit is damaged")
-    kept = {Step(name): view.key for name, view in fit.items()}
+    kept = {Step(name): view for name, view in fit.items()}
     if any(
-        view.settings != STAGES[name].settings(facts) or not is_up_to_date(name, view)
-        for name, view in fit.items()
+        (view.version, view.settings) != (stage.version, stage.settings(facts))
+        for stage, view in zip(FIT, fit.values(), strict=True)
     ):
         return _refit("this version of anlle fits differently")
-    told = history.predecessor.update
+    told = fitted.update
     # A supervised fit depends on the labels too.
     taught = fit[NeighborsView.stage].inputs.get(CatalogView.stage)
     basis = ["features", "split", *(["catalog"] if taught else [])]
     same_samples = all(earlier[name, None] == keys[Step(name)] for name in basis)
-    same_policy = history.predecessor.config["update"] == policy.model_dump(mode="json")
+    same_policy = fitted.config["update"] == policy.model_dump(mode="json")
     if same_samples and same_policy and told is not None:
         unchanged = Update(action="place", reason="no sample came or went since the last fit")
         return Decision(told if told.action == "place" else unchanged, kept)

@@ -5,7 +5,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.results.stored_run import StoredRun
-from anlle.tasks.stages.arrivals import ArrivalsView
+from anlle.tasks.stages.arrivals import ArrivalsView, first_runs
 
 
 def novelty(run: StoredRun) -> Array:
@@ -16,3 +16,8 @@ def novelty(run: StoredRun) -> Array:
         arrival = lookup(arrivals.rows[:], run.rows)
         values[arrival >= 0] = arrivals.novelty[:][arrival[arrival >= 0]]
     return values
+
+
+def arrival(run: StoredRun) -> Array:
+    """For each of `run.ids`, the first run that had its sample; empty if that is not on record."""
+    return np.asarray(first_runs(run, run.hashes)[run.rows])

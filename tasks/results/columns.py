@@ -13,11 +13,11 @@ from anlle.lle_ops.scores.classes import labels_of
 from anlle.store.locations import resolved
 from anlle.tasks.checks.column import Column, Layout
 from anlle.tasks.checks.registry import CHECKS
+from anlle.tasks.results.arrivals import arrival
 from anlle.tasks.results.matrices import neighbor_counts
 from anlle.tasks.results.predictions import predicted_labels
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.base import TEXT
-from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.map import MapView
@@ -53,11 +53,6 @@ def paths_of(run: StoredRun, ids: Array) -> Array:
 def _parts(run: StoredRun) -> Array:
     parts = CatalogView.of(run).parts
     return np.full(len(run.entries), "", TEXT) if parts is None else parts[run.entries]
-
-
-def _arrivals(run: StoredRun) -> Array:
-    align = AlignView.of(run)
-    return np.asarray(np.array(align.runs)[align.arrival[run.rows]])
 
 
 def _suggestions(run: StoredRun) -> Array:
@@ -110,8 +105,8 @@ _OF_THE_RUN = (
     ),
     RunColumn(
         "arrival", "text", "arrival", "The first run that had the sample",
-        needs="embedding", layouts=("samples",), colouring="arrival", when_empty="unknown",
-        read=lambda run, _: _arrivals(run),
+        needs=None, layouts=("samples",), colouring="arrival", when_empty="unknown",
+        read=lambda run, _: arrival(run),
     ),
     RunColumn(
         "row", "integer", "row", "Its row in the stages' arrays, which identical inputs share",

@@ -223,9 +223,8 @@ class _Placer:
     @property
     def usual_distance(self) -> float:
         """The distance to a nearest neighbour that has novelty 1."""
-        if self.embedding:
-            return usual_distance(NeighborsView.of(self.run).nearest[:])
-        return usual_distance(ConvexView.of(self.run).distances[:, 0])
+        measured = ConvexView if self.run.key(ConvexView.stage) else NeighborsView
+        return usual_distance(measured.of(self.run).nearest[:])
 
     def __call__(self, samples: Array, hashes: Array) -> dict[str, Array]:
         queries = features_of(samples, self.config, self.features.settings)

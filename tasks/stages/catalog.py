@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.samples import HASH, lookup
+from anlle.lle_ops.blocks.samples import HASH, distinct, lookup
 from anlle.lle_ops.scores.classes import class_codes
+from anlle.store.records import Skipped
 from anlle.tasks.sources.base import TEXT, Correction
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
@@ -19,7 +20,9 @@ from anlle.tasks.stages.fields import (
 )
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.measures import EXAMPLES, LISTED, NAMED_CLASSES, largest, quantiles
-from anlle.tasks.stages.view import Inspected, Statistics, View
+from anlle.tasks.stages.recipe import MATCHED_BY
+from anlle.tasks.stages.stage import Stage
+from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,6 +67,10 @@ class CatalogView(View):
 
         return [_MENTION.sub(first_id, note) for note in notes]
 
+    def tell(self, run: HasStages) -> None:
+        skipped = zip(self.skipped_ids[:], self.skipped_reasons[:], strict=True)
+        run.record.skipped = [Skipped(id=id_, reason=reason) for id_, reason in skipped]
+
     def statistics(self, run: Inspected) -> Statistics:
         classes, codes = class_codes(self.labels[:])
         sizes, copies = np.bincount(codes[codes >= 0]), np.bincount(self.sample[:])
@@ -105,6 +112,20 @@ def mention(content_hash: bytes) -> str:
     return f"<sample {content_hash.hex():0<32}>"
 
 
+def rows_before(context: Context, earlier: Array, hashes: Array) -> Array:
+    """The row of each of `hashes` among the `earlier` ones of the continued result, or -1.
+
+    A file that is read at another size or colour is another sample, so only its id can tell.
+    """
+    if (catalogs := context.settings.get(MATCHED_BY)) is None:
+        return lookup(earlier, hashes)
+    then, now = (CatalogView.at(context.store, key) for key in catalogs)
+    row_of = dict(zip(then.ids[:].tolist(), lookup(earlier, then.hashes).tolist(), strict=True))
+    first, _ = distinct(now.hashes)
+    rows = np.array([row_of.get(id_, -1) for id_ in now.ids[first].tolist()])
+    return np.asarray(rows[lookup(now.hashes[first], hashes)])
+
+
 def compute(context: Context) -> Result:
     scan = context.scan
     assert scan is not None
@@ -144,3 +165,8 @@ def _conflicts(ids: Array, labels: Array, sample: Array) -> list[str]:
         f"{len(np.unique(twin[differing]))} identical sample(s) appear under different labels, "
         f"such as {ids[one]} ({labels[one]}) and {ids[other]} ({labels[other]})."
     ]
+
+
+STAGE = Stage(
+    CatalogView, compute, 1, [IngestView], lambda facts: {"content": facts.content["catalog"]}
+)

@@ -10,8 +10,8 @@ from anlle.lle_ops.blocks.runner import Budget, Runner, Spread
 from anlle.store.groups import Group
 from anlle.store.records import RunRecord
 from anlle.store.store import Store
-from anlle.tasks.graph import Recipe
 from anlle.tasks.stages.fields import Contents, Field
+from anlle.tasks.stages.recipe import CONTINUES, Recipe, Step
 from anlle.tasks.stages.view import View
 
 V = TypeVar("V", bound=View)
@@ -34,6 +34,7 @@ class Context:
     `runner` takes the stage's blocks, and `budget` is for its work in this process, of which it
     tells `progress`. `record` is the run so far, and `scan` what the source holds. `spread`
     reaches the workers for results that are no blocks, if there are any beside this process.
+    `previous` is the run that this one follows.
     """
 
     config: Config
@@ -47,6 +48,7 @@ class Context:
     progress: Callable[[int, int], None] = lambda done, total: None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     spread: Spread | None = None
+    previous: RunRecord | None = None
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -63,20 +65,32 @@ class Context:
 
     def inputs(self, kind: type[V]) -> list[V]:
         """An input stage's result for every fold."""
-        return [kind.at(self.store, key) for key in self.recipe.inputs[kind.stage]]
+        assert kind.stage in self.recipe.inputs, f"{kind.stage} is not among the stage's inputs"
+        step = Step(self.recipe.stage, self.settings.get("fold"))
+        done = (each for each in self.record.stages if each.name == kind.stage)
+        return [kind.at(self.store, each.key) for each in done if step.reads(each.fold)]
+
+    def continued(self, kind: type[V]) -> V | None:
+        """The earlier result that this stage continues, and that its key names."""
+        key = self.settings.get(CONTINUES)
+        return kind.at(self.store, key) if key else None
 
     def earlier(self, kind: type[V]) -> V | None:
-        """This stage's result in the last run of the same name, which may save work."""
+        """This stage's result in the last run that is alike. It may save work, and no more."""
         return kind.at(self.store, self.earlier_key) if self.earlier_key else None
 
 
 @dataclass
 class Result:
-    """A value for each field of the stage's view. `updated` says that it built on `earlier`."""
+    """A value for each field of the stage's view. `updated` says that it built on `earlier`.
+
+    A refusal takes back all that a run has stored, unless a result before it `is_costly`.
+    """
 
     values: dict[Field[Any], Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     updated: bool = False
+    is_costly: bool = False
 
     def contents(self) -> Contents:
         contents = Contents()

@@ -12,7 +12,8 @@ from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.fields import Values
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.measures import histogram, quantiles
-from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.split import SplitView
+from anlle.tasks.stages.stage import Stage
 from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 
 if TYPE_CHECKING:
@@ -40,6 +41,13 @@ class ConvexView(SampleView):
 
         return Candidates(self.distances[:], self.columns[:])
 
+    @property
+    def nearest(self) -> Array:
+        """Each row's distance to its nearest that is no copy of it, if its candidates have one."""
+        distances, n_copies = self.distances[:], self.n_copies[:]
+        rows = np.flatnonzero(n_copies < distances.shape[1])
+        return np.asarray(distances[rows, n_copies[rows]] if len(rows) else distances[:, -1])
+
     def statistics(self, run: Inspected) -> Statistics:
         columns, weights, n_copies = self.columns[:], self.weights[:], self.n_copies[:]
         received = np.bincount(columns.ravel(), weights.ravel(), minlength=len(columns))
@@ -64,7 +72,7 @@ class ConvexView(SampleView):
 def compute(context: Context) -> Result:
     from anlle.lle_ops.neighbors.convex import convex_graph, still_valid
 
-    used = (context.input(SplitView).role[:] != Role.UNUSED).any(axis=0)
+    used = context.input(SplitView).is_used
     features, hashes = context.input(FeaturesView), context.input(IngestView).hashes[used]
     points = features.points_of(hashes)
     candidates, known = _candidates(context, hashes, points), None
@@ -98,3 +106,6 @@ def _candidates(context: Context, hashes: Array, points: Rows) -> "Candidates":
         if found := growth.update(searched.candidates(), now_at, points, width, context.runner):
             return found
     return search(points, width, context.runner, approximate=searched.recall is not None)
+
+
+STAGE = Stage(ConvexView, compute, 2, [IngestView, SplitView, FeaturesView, DistancesView])

@@ -7,6 +7,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES, lookup
+from anlle.lle_ops.valid_settings import ALL_PAIRS_RULES, rules_with
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.early_checks import require_feasible
 from anlle.tasks.stages.features import FeaturesView
@@ -17,8 +18,10 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.measures import histogram, quantiles
+from anlle.tasks.stages.recipe import Settings
 from anlle.tasks.stages.split import SplitView
-from anlle.tasks.stages.view import Inspected, SampleView, Statistics
+from anlle.tasks.stages.stage import Facts, Stage
+from anlle.tasks.stages.view import HasStages, Inspected, SampleView, Statistics
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +48,14 @@ class DistancesView(SampleView):
         from anlle.lle_ops.search.candidates import Candidates
 
         return Candidates(self.distances[:], None if self.indices is None else self.indices[:])
+
+    def vectors_in_use(self) -> dict[str, Array]:
+        """A fit that is kept still leans on samples that have left the collection."""
+        return {self.family: self.hashes}
+
+    def tell(self, run: HasStages) -> None:
+        if self.recall:
+            run.record.metrics["recall"] = self.recall
 
     def statistics(self, run: Inspected) -> Statistics:
         ranked = self._ranked()
@@ -135,3 +146,18 @@ def _updated(context: Context, points: Rows, *, nearest: bool) -> "Candidates | 
         return None
     width = min(earlier.distances.shape[1], points.shape[0] - 1) if nearest else None
     return growth.update(earlier.candidates(), now_at, points, width, context.runner)
+
+
+def _settings(facts: Facts) -> Settings:
+    """Rules that look at few candidates share one search, so changing the rule reuses it."""
+    neighbors = facts.config.neighbors
+    if neighbors.rule in ALL_PAIRS_RULES:
+        return {"candidates": "all"}
+    k = neighbors.k if neighbors.rule in rules_with("k") and neighbors.k else 0
+    search = {} if neighbors.search == "exact" else facts.read("neighbors.search")
+    return {"candidates": "nearest", "at_least": max(32, 1 << (k - 1).bit_length()), **search}
+
+
+STAGE = Stage(
+    DistancesView, compute, 1, [FeaturesView, SplitView], _settings, alike=("features", "split")
+)

@@ -11,4 +11,5 @@ def require_feasible(context: Context) -> None:
     neighbors, dims = context.config.neighbors, context.config.embedding.dims
     split = SplitView.at(context.store, context.record.stage_keys[SplitView.stage, None])
     make_rule(neighbors.rule, **neighbors.model_dump()).tuned(split.fewest_fitted, lambda: 1.0)
-    require_dimension(max(dims or [1]), split.fewest_fitted)
+    if "embedding" in context.config.stages.targets:
+        require_dimension(max(dims or [1]), split.fewest_fitted)

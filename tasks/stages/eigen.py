@@ -19,7 +19,9 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.matrix import MatrixView, separate_dimensions
-from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.neighbors import NeighborsView, plane_dims
+from anlle.tasks.stages.recipe import Settings
+from anlle.tasks.stages.stage import EMBEDDING_SECTIONS, Facts, Stage
 from anlle.tasks.stages.view import Inspected, Statistics, View
 
 if TYPE_CHECKING:
@@ -155,3 +157,19 @@ def _earlier_vectors(context: Context, neighbors: NeighborsView) -> Array | None
     edges = neighbors.graph().pattern()[~old]
     start[~old] = (edges @ start) / (edges @ old.astype(float)).clip(min=1)[:, None]
     return start
+
+
+def _settings(facts: Facts) -> Settings:
+    dims = facts.config.embedding.dims or plane_dims(facts.config)
+    return {"dimension": max(*dims, 2)} if dims else {}
+
+
+STAGE = Stage(
+    EigenView,
+    compute,
+    1,
+    [NeighborsView, MatrixView],
+    _settings,
+    per_fold=True,
+    alike=EMBEDDING_SECTIONS,
+)

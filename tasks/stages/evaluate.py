@@ -27,7 +27,8 @@ from anlle.tasks.stages.measures import EXAMPLES, NAMED_CLASSES, largest
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.view import Inspected, Statistics, View
+from anlle.tasks.stages.stage import EMBEDDING_SECTIONS, Stage
+from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,6 +59,9 @@ class EvaluateView(View):
     pca_axes = Values("feature axis")
     basis = Maybe(Attribute[str]())
     metrics = Attribute[dict[str, Any]]()
+
+    def tell(self, run: HasStages) -> None:
+        run.record.metrics |= self.metrics
 
     def statistics(self, run: Inspected) -> Statistics:
         classes, truth = self.classes[:], self.truth[:]
@@ -262,3 +266,13 @@ def _metrics(truth: Array, ours: Array, raw: Array, pca: Array, dims: list[int])
         "baselines": {"raw": float((raw == truth)[scored].mean()), "pca": by_dimension(pca)},
         "n_scored": int(scored.sum()),
     }
+
+
+STAGE = Stage(
+    EvaluateView,
+    compute,
+    1,
+    [IngestView, CatalogView, SplitView, DistancesView, ProjectView],
+    target="embedding",
+    alike=EMBEDDING_SECTIONS,
+)

@@ -9,13 +9,21 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.registry import METRICS
-from anlle.store.groups import as_bytes
+from anlle.store.groups import DamagedError, as_bytes
 from anlle.store.segments import SEGMENT_BYTES
-from anlle.tasks.features.vectors import device_warnings, encoded, metric_family, model_family
+from anlle.tasks.features.vectors import (
+    device_warnings,
+    encoded,
+    feature_settings,
+    metric_family,
+    model_family,
+)
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.early_checks import require_feasible
 from anlle.tasks.stages.fields import Attribute
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.recipe import Settings
+from anlle.tasks.stages.stage import Facts, Stage
 from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 
 if TYPE_CHECKING:
@@ -32,6 +40,20 @@ class FeaturesView(SampleView):
 
     families = Attribute[list[str]]()
     n_features = Attribute[int]()
+
+    def vectors_in_use(self) -> dict[str, Array]:
+        return dict.fromkeys(self.families, self.hashes)
+
+    def lacking_vectors(self, *, repair: bool) -> list[DamagedError]:
+        lacking = []
+        for segment_set in map(self.store.segment_set, self.families[1:]):
+            if not repair:
+                lacking += segment_set.damage()
+                continue
+            damage = segment_set.repair()
+            if not segment_set.holds_all(self.group):
+                lacking += damage or [segment_set.incomplete]
+        return lacking
 
     def statistics(self, run: Inspected) -> Statistics:
         return {"features": self.n_features} | self.value_statistics()
@@ -71,6 +93,7 @@ def compute(context: Context) -> Result:
             FeaturesView.n_features: n_features,
         },
         updated=reused,
+        is_costly="features.model" in settings,
     )
 
 
@@ -123,3 +146,10 @@ def _converted(
 
 def _in_turn(tasks: Iterable[Callable[[], Any]]) -> Iterator[Any]:
     return (task() for task in tasks)
+
+
+def _settings(facts: Facts) -> Settings:
+    return feature_settings(facts.config, facts.content["shape"])
+
+
+STAGE = Stage(FeaturesView, compute, 1, [IngestView], _settings)

@@ -11,15 +11,16 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.checks.check import Check
 from anlle.tasks.checks.collection import Collection
-from anlle.tasks.checks.registry import CHECKS, kinds_computed
+from anlle.tasks.checks.registry import CHECKS, check_settings, kinds_computed
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.fields import Attribute, Values
 from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.split import SplitView
+from anlle.tasks.stages.stage import Stage
 from anlle.tasks.stages.suggest import SuggestView
-from anlle.tasks.stages.view import Inspected, Statistics, View
+from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -57,6 +58,9 @@ class FindingsView(View):
         """How many inputs have each kind of fault."""
         faults = (check for check in self.checks if check.is_fault)
         return {check.kind: int(check.flag(self.found).sum()) for check in faults}
+
+    def tell(self, run: HasStages) -> None:
+        run.record.findings, run.record.unjudged = self.counts, self.unjudged
 
     def statistics(self, run: Inspected) -> Statistics:
         own = (check.statistics(self.found) for check in self.checks)
@@ -114,3 +118,13 @@ def _collection(context: Context) -> Collection:
         confidence=suggest.confidence[used],
         is_confirmed=catalog.is_confirmed[used],
     )
+
+
+STAGE = Stage(
+    FindingsView,
+    compute,
+    1,
+    [CatalogView, SplitView, ConvexView, SuggestView],
+    lambda facts: check_settings(),
+    target="findings",
+)

@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import distinct
+from anlle.store.groups import DamagedError
 from anlle.store.segments import SegmentSet
 from anlle.tasks.features.thumbnails import thumbnail_family
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
     Attribute,
 )
+from anlle.tasks.stages.stage import Stage
 from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 
 if TYPE_CHECKING:
@@ -26,6 +29,13 @@ class IngestView(SampleView):
         if not small.path.exists() or not small.holds(self.hashes).all():
             return None
         return None if self.store.segment_set(self.family).holds(self.hashes).all() else small
+
+    def vectors_in_use(self) -> dict[str, Array]:
+        return {self.family: self.hashes}
+
+    def lacking_vectors(self, *, repair: bool) -> list[DamagedError]:
+        """Only reading the source repairs these, which a run has done by now."""
+        return [] if repair else self.store.segment_set(self.family).damage()
 
     def statistics(self, run: Inspected) -> Statistics:
         return {"samples": len(self.hashes), "shape": self.shape} | (
@@ -51,3 +61,6 @@ def compute(context: Context) -> Result:
             IngestView.shape: scan["shape"],
         }
     )
+
+
+STAGE = Stage(IngestView, compute, 1, settings=lambda facts: {"content": facts.content["samples"]})

@@ -1,6 +1,5 @@
 """The picture of the collection: t-SNE on the convex weights or, for a sheet, its embedding."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,15 +7,17 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.embedding.alignment import movement
-from anlle.tasks.graph import Recipe
 from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.catalog import rows_before
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.fields import Attribute, Hashes, Maybe, Values
-from anlle.tasks.stages.matching import rows_before
 from anlle.tasks.stages.measures import quantiles, radius
+from anlle.tasks.stages.neighbors import reads_labels
 from anlle.tasks.stages.project import PLANE
-from anlle.tasks.stages.view import Inspected, Statistics, View
+from anlle.tasks.stages.sheet import SheetView
+from anlle.tasks.stages.stage import Facts, Stage
+from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,6 +42,10 @@ class MapView(View):
         from anlle.lle_ops.map.layout import Map
 
         return Map(self.coordinates[:], self.unit)
+
+    def tell(self, run: HasStages) -> None:
+        figures = {"method": self.settings["map.method"], "neighbor_recall": self.neighbor_recall}
+        run.record.metrics["map"] = figures | ({"movement": self.movement} if self.movement else {})
 
     def statistics(self, run: Inspected) -> Statistics:
         convex = ConvexView.of(run)
@@ -69,29 +74,18 @@ class MapView(View):
         return spans / (radius(points) or 1)
 
 
-def with_method(recipe: Recipe, *, is_sheet: bool) -> Recipe:
-    """`recipe` with "auto" decided, and without the embedding unless the map is the embedding."""
-    method = recipe.settings["map.method"]
-    if method == "auto":
-        method = "embedding" if is_sheet else "neighbors"
-    unread = None if method == "embedding" else AlignView.stage
-    inputs = {name: keys for name, keys in recipe.inputs.items() if name != unread}
-    return replace(recipe, settings={"map.method": method}, inputs=inputs)
-
-
 def compute(context: Context) -> Result:
     from anlle.lle_ops.map.layout import Map, continued_map, fresh_map
     from anlle.lle_ops.scores.quality import NEIGHBORS, kept_share
     from anlle.lle_ops.search.candidates import find
 
-    convex, key = context.input(ConvexView), context.settings.get("aligned_to")
+    convex, earlier = context.input(ConvexView), context.continued(MapView)
     graph, workers, result = convex.graph(), context.budget.workers, Result()
     if context.settings["map.method"] == "embedding":
         laid_out = Map(context.inputs(AlignView)[0].coordinates(PLANE)[:])
-    elif key is None:
+    elif earlier is None:
         laid_out = fresh_map(convex.points, graph, workers, context.progress)
     else:
-        earlier = MapView.at(context.store, key)
         before, was = rows_before(context, earlier.hashes, convex.hashes), earlier.map()
         laid_out = continued_map(convex.points, graph, was, before, workers, context.progress)
         if (shared := before >= 0).any():
@@ -108,3 +102,30 @@ def compute(context: Context) -> Result:
         MapView.neighbor_recall: kept_share(nearest, on_the_map.columns),
     }
     return result
+
+
+def _method(facts: Facts) -> str | None:
+    """The kind of map; None while "auto" waits for the `sheet` stage."""
+    if (method := facts.config.map.method) != "auto":
+        return method
+    if reads_labels(facts.config):  # Labels pull such an embedding out of the sheet's shape.
+        return "neighbors"
+    sheet = facts.result(SheetView)
+    return None if sheet is None else "embedding" if sheet.is_sheet else "neighbors"
+
+
+def _inputs(facts: Facts) -> list[type[View]]:
+    """Only a map of the kind `embedding` joins the two branches of the graph."""
+    further: dict[str | None, list[type[View]]] = {None: [SheetView], "embedding": [AlignView]}
+    return [ConvexView, *further.get(_method(facts), [])]
+
+
+STAGE = Stage(
+    MapView,
+    compute,
+    1,
+    _inputs,
+    lambda facts: {"map.method": _method(facts) or "neighbors"},
+    target="map",
+    continues=lambda settings: settings["map.method"] == "neighbors",
+)

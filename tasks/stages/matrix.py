@@ -18,7 +18,9 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.measures import histogram
-from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.neighbors import NeighborsView, plane_dims
+from anlle.tasks.stages.recipe import Settings
+from anlle.tasks.stages.stage import EMBEDDING_SECTIONS, Facts, Stage
 from anlle.tasks.stages.view import Inspected, Statistics, View
 from anlle.tasks.stages.weights import WeightsView
 
@@ -31,7 +33,7 @@ _SPY_CELLS = 300
 
 
 class MatrixView(View):
-    """A stored `Cost`: either `A`, or `M` with its `mass`. The first release stored both."""
+    """A stored `Cost`: either `A`, or `M` with its `mass`. An older result may have both."""
 
     A = Maybe(Sparse("row"))
     M = PerDimension(Maybe(Sparse("row")))
@@ -112,3 +114,19 @@ def compute(context: Context) -> Result:
             MatrixView.size: cost.size,
         }
     )
+
+
+def _settings(facts: Facts) -> Settings:
+    dims = plane_dims(facts.config)
+    return facts.read("embedding.method") | ({"dimensions": dims} if dims else {})
+
+
+STAGE = Stage(
+    MatrixView,
+    compute,
+    1,
+    [NeighborsView, WeightsView],
+    _settings,
+    per_fold=True,
+    alike=EMBEDDING_SECTIONS,
+)

@@ -4,11 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes, class_of_each
-from anlle.lle_ops.valid_settings import LABEL_RULES
+from anlle.lle_ops.valid_settings import (
+    GRANTING_RULES,
+    LABEL_RULES,
+    RULE_SETTINGS,
+    TANGENT_METHODS,
+    fewest_neighbors,
+)
 from anlle.tasks.stages.catalog import CatalogView, mention
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.distances import DistancesView
@@ -20,8 +27,10 @@ from anlle.tasks.stages.fields import (
 )
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.measures import LISTED, histogram, quantiles
+from anlle.tasks.stages.recipe import Settings
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.view import Inspected, SampleView, Statistics
+from anlle.tasks.stages.stage import EMBEDDING_SECTIONS, Facts, Stage
+from anlle.tasks.stages.view import HasStages, Inspected, SampleView, Statistics, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -84,6 +93,10 @@ class NeighborsView(SampleView):
             dimension=self.intrinsic_dimension,
             supervision=self.supervision,
         )
+
+    def tell(self, run: HasStages) -> None:
+        figures = {"intrinsic_dimension": self.intrinsic_dimension, "supervision": self.supervision}
+        run.record.metrics |= {name: value for name, value in figures.items() if value}
 
     def statistics(self, run: Inspected) -> Statistics:
         chosen, nearest = self._times_chosen(), self.nearest[:]
@@ -167,3 +180,41 @@ def _training_classes(context: Context, hashes: Array) -> Array:
             "labels, and no training sample has one. Set source.labels, or do without it."
         )
     return class_of_each(codes, lookup(hashes, catalog.hashes[training]), len(hashes))
+
+
+def reads_labels(config: Config) -> bool:
+    """Whether the labels have a say in the graph, and so in the embedding."""
+    return bool(config.neighbors.supervision) or config.neighbors.rule in LABEL_RULES
+
+
+def plane_dims(config: Config) -> list[int]:
+    """The dimensions, 2 among them, for which a tangent method needs a matrix each."""
+    embedding = config.embedding
+    return sorted({2, *(embedding.dims or [])}) if embedding.method in TANGENT_METHODS else []
+
+
+def _inputs(facts: Facts) -> list[type[View]]:
+    return [
+        IngestView,
+        SplitView,
+        DistancesView,
+        *([CatalogView] if reads_labels(facts.config) else []),
+    ]
+
+
+def _settings(facts: Facts) -> Settings:
+    neighbors = facts.config.neighbors
+    own = list(RULE_SETTINGS.get(neighbors.rule, ()))
+    own += ["supervision"] if neighbors.supervision else []
+    settings = facts.read("neighbors.rule", *(f"neighbors.{name}" for name in own))
+    fewest = fewest_neighbors(
+        facts.config.embedding.method, max(plane_dims(facts.config), default=0)
+    )
+    # The adaptive rule always grants this many, so most methods share its neighbours.
+    grants_more = neighbors.rule in GRANTING_RULES and fewest > 8
+    return settings | ({"fewest": fewest} if grants_more else {})
+
+
+STAGE = Stage(
+    NeighborsView, compute, 2, _inputs, _settings, per_fold=True, alike=EMBEDDING_SECTIONS
+)

@@ -18,6 +18,7 @@ from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.measures import quantiles
 from anlle.tasks.stages.neighbors import NeighborsView
 from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.stage import EMBEDDING_SECTIONS, Stage
 from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 from anlle.tasks.stages.weights import WeightsView
 
@@ -118,3 +119,14 @@ def compute(context: Context) -> Result:
             ProjectView.supervised: bool(neighbors.supervision),
         }
     )
+
+
+STAGE = Stage(
+    ProjectView,
+    compute,
+    1,
+    [IngestView, SplitView, DistancesView, NeighborsView, WeightsView, EigenView],
+    lambda facts: facts.read("embedding.dims", "embedding.scale"),
+    per_fold=True,
+    alike=EMBEDDING_SECTIONS,
+)

@@ -7,7 +7,8 @@ from anlle.tasks.stages.fields import (
     Attribute,
 )
 from anlle.tasks.stages.project import PLANE, ProjectView
-from anlle.tasks.stages.view import Inspected, Statistics, View
+from anlle.tasks.stages.stage import Stage
+from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,6 +19,9 @@ class QualityView(View):
 
     quality = Attribute[dict[str, dict[str, float]]]()
     n_measured = Attribute[int]()
+
+    def tell(self, run: HasStages) -> None:
+        run.record.metrics["quality"] = self.quality
 
     def statistics(self, run: Inspected) -> Statistics:
         by_dimension = [{"dimension": int(d), **each} for d, each in self.quality.items()]
@@ -41,3 +45,6 @@ def compute(context: Context) -> Result:
     n = len(ranks.ranks)
     quality = {str(d): ranks.measure(project.coordinates(d)[:n]) for d in project.stored_dims}
     return Result({QualityView.quality: quality, QualityView.n_measured: n})
+
+
+STAGE = Stage(QualityView, compute, 1, [ProjectView], target="embedding")

@@ -10,6 +10,7 @@ from anlle.configs.schema import Split
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import require_enough
 from anlle.lle_ops.errors import InputError
+from anlle.store.keys import digest
 from anlle.tasks.stages.catalog import CatalogView, mention
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
@@ -19,7 +20,9 @@ from anlle.tasks.stages.fields import (
     Values,
 )
 from anlle.tasks.stages.ingest import IngestView
-from anlle.tasks.stages.view import Inspected, Statistics, View
+from anlle.tasks.stages.recipe import Settings
+from anlle.tasks.stages.stage import Facts, Stage
+from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +52,13 @@ class SplitView(View):
     input_role = Maybe(Values("fold entry", stored_as="entry_role"))
     hashes = Hashes("fitted")
     fewest_fitted = Attribute[int]()
+    roles_digest = Maybe(Attribute[str]())
+
+    @property
+    def signature(self) -> str:
+        """A split by label or part is computed again for every new label or name, but the stages
+        after it need not be, as long as each sample keeps its role."""
+        return self.roles_digest or self.key
 
     @property
     def is_unsplit(self) -> bool:
@@ -73,6 +83,9 @@ class SplitView(View):
     def roles_of_inputs(self, catalog: CatalogView) -> Array:
         """(n_folds, n_inputs), under any kind of split."""
         return self.role[:, catalog.sample[:]] if self.input_role is None else self.input_role[:]
+
+    def tell(self, run: HasStages) -> None:
+        run.record.n_samples = len(self.used_inputs(CatalogView.of(run)))
 
     def statistics(self, run: Inspected) -> Statistics:
         names = [role.name.lower() for role in (Role.UNUSED, Role.FITTED, Role.HELD_OUT)]
@@ -108,6 +121,8 @@ def compute(context: Context) -> Result:
             folds, inputs = np.nonzero(input_role == wanted)
             mask[folds, sample[inputs]] = True
         role = np.select([fitted, tested], [Role.FITTED, Role.HELD_OUT], Role.UNUSED)
+        basis = context.recipe.version, context.settings, context.recipe.inputs[IngestView.stage]
+        result.values[SplitView.roles_digest] = digest(*basis, role.astype(np.int8))
         if len(both := np.flatnonzero((fitted & tested).any(axis=0))):
             result.warnings.append(
                 f"{len(both)} identical sample(s) are in both the training and the test set, such "
@@ -180,3 +195,21 @@ def _by_label(catalog: CatalogView, split: Split) -> Array:
         end = split.train + (split.test or len(code))
         role = np.select([rank < split.train, rank < end], [Role.FITTED, Role.HELD_OUT])[None]
     return np.where(labels == "", Role.HELD_OUT, role).astype(np.int8)
+
+
+def _inputs(facts: Facts) -> list[type[View]]:
+    return [IngestView, CatalogView] if facts.config.split.deals_inputs else [IngestView]
+
+
+def _settings(facts: Facts) -> Settings:
+    own = {
+        "none": (),
+        "source": (),
+        "per_class": ("split.seed", "split.train", "split.test"),
+        "folds": ("split.seed", "split.folds"),
+        "fraction": ("split.seed", "split.fraction"),
+    }
+    return facts.read("split.kind", *own[facts.config.split.kind])
+
+
+STAGE = Stage(SplitView, compute, 1, _inputs, _settings)

@@ -4,22 +4,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
-from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.evaluate import Fold
 from anlle.tasks.stages.fields import Attribute, Maybe, Sparse, Values
-from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.measures import histogram, quantiles
-from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.split import Role, SplitView
-from anlle.tasks.stages.view import Inspected, Statistics, View
+from anlle.tasks.stages.stage import Stage
+from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +40,6 @@ class SuggestView(View):
     sharpness = Attribute[list[float]]()
     n_scored = Attribute[int]()
     accuracy = Maybe(Attribute[float]())
-    map_accuracy = Maybe(Attribute[float]())
 
     def electorate(self, fold: int) -> "Electorate":
         """Of the fold with this number, counted from 1."""
@@ -53,6 +48,10 @@ class SuggestView(View):
         n, beliefs = self.vote.shape[1], self.beliefs.load(max(len(self.classes), 1))
         return Electorate(beliefs[(fold - 1) * n : fold * n], self.sharpness[fold - 1])
 
+    def tell(self, run: HasStages) -> None:
+        if self.accuracy is not None:
+            run.record.metrics["suggested_accuracy"] = self.accuracy
+
     def statistics(self, run: Inspected) -> Statistics:
         suggested, confidence = self.suggested[:], self.confidence[:]
         return {
@@ -60,7 +59,6 @@ class SuggestView(View):
             "without_suggestion": int((suggested < 0).sum()),
             "scored": self.n_scored,
             "accuracy": self.accuracy,
-            "map_accuracy": self.map_accuracy,
             "confidence": quantiles(confidence[suggested >= 0]),
             "calibration": self._calibration(run),
         }
@@ -105,11 +103,11 @@ def compute(context: Context) -> Result:
     from anlle.lle_ops.scores.suggestions import suggest
 
     catalog, split = context.input(CatalogView), context.input(SplitView)
-    convex, map_ = context.input(ConvexView), context.input(MapView)
+    convex = context.input(ConvexView)
     classes, truth = class_codes(catalog.labels[:])
     graph, row = convex.graph(), lookup(convex.hashes, catalog.hashes)
     roles, testing = split.roles_of_inputs(catalog), split.testing_folds(catalog)
-    suggested, on_the_map = np.full((2, len(truth)), -1, np.int32)
+    suggested = np.full(len(truth), -1, np.int32)
     confidence, electorates, votes = np.full(len(truth), np.nan), [], []
     for number, role in enumerate(roles, start=1):
         fold = Fold.of(role, row, truth, leave_one_out=split.is_unsplit)
@@ -119,10 +117,6 @@ def compute(context: Context) -> Result:
         if len(classes):
             own = (testing == number) & (role != Role.UNUSED)
             suggested[own], confidence[own] = cast.suggested[row[own]], cast.confidence[row[own]]
-        if len(fold.inputs) and _is_fair_test(context, map_, number):
-            on_the_map[fold.inputs] = fold.predict(
-                map_.coordinates[:], ThreadRunner(context.budget)
-            )
 
     tested = split.is_unsplit | (roles == Role.HELD_OUT).any(axis=0)
     scored = (truth >= 0) & tested & ((np.array(votes) >= 0).sum() >= 2)
@@ -135,8 +129,9 @@ def compute(context: Context) -> Result:
             SuggestView.beliefs: vstack([each.beliefs for each in electorates], format="csr"),
             SuggestView.sharpness: [each.sharpness for each in electorates],
             SuggestView.n_scored: int(scored.sum()),
-            SuggestView.accuracy: _accuracy(suggested, truth, scored),
-            SuggestView.map_accuracy: _accuracy(on_the_map, truth, scored & (on_the_map >= 0)),
+            SuggestView.accuracy: float((suggested == truth)[scored].mean())
+            if scored.any()
+            else None,
         }
     )
     used = split.used_inputs(catalog)
@@ -159,13 +154,4 @@ def compute(context: Context) -> Result:
     return result
 
 
-def _is_fair_test(context: Context, map_: MapView, fold: int) -> bool:
-    """An embedding is the first fold's, whose labels supervision may have seen."""
-    if not map_.is_embedding:
-        return True
-    project = ProjectView.behind(AlignView.at(context.store, map_.inputs[AlignView.stage][0]))
-    return not project.supervised or (fold == 1 and not context.input(SplitView).is_unsplit)
-
-
-def _accuracy(predicted: Array, truth: Array, scored: Array) -> float | None:
-    return float((predicted == truth)[scored].mean()) if scored.any() else None
+STAGE = Stage(SuggestView, compute, 1, [CatalogView, SplitView, ConvexView])

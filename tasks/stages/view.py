@@ -6,7 +6,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
-from anlle.store.groups import Group, as_bytes
+from anlle.store.groups import DamagedError, Group, as_bytes
 from anlle.store.records import RunRecord
 from anlle.store.segments import SegmentRows
 from anlle.store.store import Store
@@ -77,6 +77,22 @@ class View:
     def behind(cls, later: "View") -> Self:
         """The result of this stage that `later` was computed from."""
         return cls.at(later.store, *later.inputs[cls.stage])
+
+    @property
+    def signature(self) -> str:
+        """What later stages' keys take from this result: by default its key, and so all of it."""
+        return self.key
+
+    def vectors_in_use(self) -> dict[str, Array]:
+        """By family, the hashes of the stored vectors that `gc` must keep for this result."""
+        return {}
+
+    def lacking_vectors(self, *, repair: bool) -> list[DamagedError]:
+        """What is wrong with the vectors that the stage stored outside its own group."""
+        return []
+
+    def tell(self, run: HasStages) -> None:
+        """Put the stage's figures into the record of a run that has just finished."""
 
     def statistics(self, run: Inspected) -> Statistics:
         """What `anlle inspect --stage` shows. It reads no later stage, which the run may lack."""

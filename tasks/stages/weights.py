@@ -14,6 +14,7 @@ from anlle.tasks.stages.fields import (
 )
 from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.stage import EMBEDDING_SECTIONS, Stage
 from anlle.tasks.stages.view import Inspected, Statistics, View
 
 if TYPE_CHECKING:
@@ -88,3 +89,14 @@ def _rows_before(then: NeighborsView, now: NeighborsView) -> Array | None:
     if now.rule().width is None or then.key == now.key:
         return None
     return lookup(then.hashes, now.hashes)
+
+
+STAGE = Stage(
+    WeightsView,
+    compute,
+    1,
+    [NeighborsView],
+    lambda facts: facts.read("weights.reg"),
+    per_fold=True,
+    alike=EMBEDDING_SECTIONS,
+)

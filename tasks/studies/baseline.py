@@ -17,24 +17,23 @@ from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.surfaces import SURFACES
-from anlle.tasks.graph import Recipe, Step
-from anlle.tasks.pipeline.loop import Pipeline
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.eigen import DEFAULT_DIMENSION
 from anlle.tasks.stages.evaluate import Fold
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.fields import PerDimension, Values
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.recipe import Settings
 from anlle.tasks.stages.split import Role, SplitView
+from anlle.tasks.stages.stage import Facts, Stage
 from anlle.tasks.stages.view import View
 from anlle.tasks.studies.study import Baseline
 
-INPUTS = ("ingest", "catalog", "features", "split")
 BASELINES = {"raw": "No reduction", "pca": "PCA", "lda": "LDA", "ica": "ICA", "isomap": "Isomap"}
 # Our methods that scikit-learn has too, with its names for them.
 PEERS = {"lle": "standard", "modified": "modified", "ltsa": "ltsa", "hessian": "hessian"}
 
-_VERSION = 1
 # scikit-learn holds about this many float64 copies of the features, or of all pairs.
 _COPIES = 4
 
@@ -48,17 +47,18 @@ class BaselineView(View):
     coordinates = PerDimension(Values("entry dimension{}"))
 
 
-def ensure(baseline: Baseline, pipeline: Pipeline) -> BaselineView:
-    """The baseline's result, given a pipeline that has ensured the `INPUTS`."""
-    settings = asdict(baseline) | {
-        "dims": pipeline.config.embedding.dims,
-        "coordinates": pipeline.config.source.dataset in SURFACES,
-        "scikit-learn": metadata.version("scikit-learn"),
-    }
-    inputs = {name: [pipeline.record.stage_keys[name, None]] for name in INPUTS}
-    recipe = Recipe(BaselineView.stage, _VERSION, settings, inputs)
-    outcome = pipeline.ensure(Step(recipe.stage), (recipe, partial(_compute, baseline)))
-    return BaselineView.at(pipeline.store, outcome.key)
+def stage_of(baseline: Baseline) -> Stage:
+    """The stage that computes this baseline. Only a study runs it, so it is not in the graph."""
+
+    def settings(facts: Facts) -> Settings:
+        return asdict(baseline) | {
+            "dims": facts.config.embedding.dims,
+            "coordinates": facts.config.source.dataset in SURFACES,
+            "scikit-learn": metadata.version("scikit-learn"),
+        }
+
+    inputs = [IngestView, CatalogView, SplitView, FeaturesView]
+    return Stage(BaselineView, partial(_compute, baseline), 1, inputs, settings)
 
 
 def _compute(baseline: Baseline, context: Context) -> Result:

@@ -1,10 +1,10 @@
 """Running a study's trials against a store."""
 
-from anlle.configs.schema import Output
+from anlle.configs.schema import Output, Stages
 from anlle.lle_ops.errors import ConvergenceError, InputError
 from anlle.store.locations import Location
 from anlle.tasks.display.progress import Progress
-from anlle.tasks.graph import ANSWERS
+from anlle.tasks.graph import wanted_by
 from anlle.tasks.pipeline.fill_record import fill_record
 from anlle.tasks.pipeline.loop import Pipeline
 from anlle.tasks.results.run import Run
@@ -17,28 +17,28 @@ _NAME = "study/trial"
 
 def run_trial(trial: Trial, store: Location, progress: Progress = lambda *_: None) -> Outcome:
     """Settings that are refused become the outcome's error. Unreadable data ends the study."""
-    reading = False
+    pipeline = None
     try:
-        config = trial.config().model_copy(update={"name": _NAME, "output": Output()})
+        changes = {"name": _NAME, "output": Output(), "stages": Stages(targets=("embedding",))}
+        config = trial.config().model_copy(update=changes)
+        wanted = [baseline.stage_of(trial.baseline)] if trial.baseline else wanted_by(config)
         # Scored under the store's lock: no run refers to these stages, so `gc` may take them.
         with Pipeline(config, store, progress, recorded=False) as pipeline:
-            for step in pipeline.steps:
-                if step.name in baseline.INPUTS if trial.baseline else step.name not in ANSWERS:
-                    reading = step == pipeline.steps[0]
-                    pipeline.ensure(step)
+            if failure := pipeline.compute(wanted):
+                raise failure
             return _scored(trial, pipeline)
     except (InputError, ConvergenceError) as error:
-        if reading:
+        if pipeline and not pipeline.record.stages:
             raise
         return Outcome(trial, error=str(error))
 
 
 def _scored(trial: Trial, pipeline: Pipeline) -> Outcome:
     config, run = pipeline.config, Run(pipeline.store, pipeline.record)
-    if trial.baseline is None:
-        fill_record(run, None)
-        return scores.of_run(trial, config, run)
-    return scores.of_baseline(trial, config, run, baseline.ensure(trial.baseline, pipeline))
+    if result := pipeline.facts.result(baseline.BaselineView):
+        return scores.of_baseline(trial, config, run, result)
+    fill_record(run)
+    return scores.of_run(trial, config, run)
 
 
 def numbered(progress: Progress, study: Study, number: int) -> Progress:

@@ -25,7 +25,7 @@ def of_run(trial: Trial, config: Config, run: Run) -> Outcome:
         "supervision": metrics.get("supervision"),
         "mean_neighbors": neighbors.edges / len(neighbors.hashes),
         "neighbor_seconds": _seconds(run, "neighbors"),
-        "train_seconds": _seconds(run, "features", *FIT),
+        "train_seconds": _seconds(run, "features", *(stage.name for stage in FIT)),
         "warnings": " ".join(run.record.warnings) or None,
     }
     rows, map_ = _by_dimension(config, run, EvaluateView.of(run), run.embedding)

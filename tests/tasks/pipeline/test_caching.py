@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from anlle.tasks.graph import ANSWERS
 from support.data import digits
 from support.workspace import computed, flip_a_bit, statuses
 
@@ -41,10 +40,7 @@ def test_a_setting_recomputes_only_from_the_stage_that_reads_it(
 ):
     workspace.run(source)
     names = list(statuses(record := workspace.run(source, **change)))
-    # Of these stages, the answers read only `distances`, and `arrivals` also `neighbors`.
-    kept = set() if first_computed == "distances" else set(ANSWERS)
-    kept -= {"arrivals"} if first_computed == "neighbors" else set()
-    assert computed(record) == set(names[names.index(first_computed) :]) - kept
+    assert computed(record) == set(names[names.index(first_computed) :])
 
 
 @pytest.mark.slow
@@ -58,7 +54,7 @@ def test_paths_block_sizes_and_workers_are_not_in_the_key(workspace, source):
 def test_row_order_and_labels_leave_the_geometry_cached(workspace, source):
     before = workspace.embed(source)
     record = workspace.run(workspace.save(IMAGES[::-1], LABELS % 2))
-    assert computed(record) == {"catalog", "evaluate", "suggest", "findings"}
+    assert computed(record) == {"catalog", "evaluate", "suggest", "findings", "map_accuracy"}
     np.testing.assert_array_equal(workspace.open().embedding(), before[::-1])
 
 

@@ -280,7 +280,7 @@ def test_a_collection_that_tips_into_colour_alerts_and_is_aligned_by_id(workspac
     assert (alert.kind, len(alert.ids)) == ("reading_changed", 121)
     assert "source.color" in alert.message
     assert colour.stage("align").attrs["n_shared"] == 121
-    assert colour.stage("align")["arrival"][:].sum() == 2
+    assert colour.stage("arrivals")["arrival"][:].sum() == 2
     assert moved(by_id(grey, grey.map()), by_id(colour, colour.map())) < 0.15
     step = moved(by_id(grey, grey.embedding()), by_id(colour, colour.embedding()))
     assert colour.record.metrics["movement"][str(colour.dims[-1])]["median"] == pytest.approx(step)

@@ -6,15 +6,14 @@ import pytest
 
 from anlle.tasks.graph import STAGES
 from anlle.tasks.stages.fields import Field
-from anlle.tasks.stages.views import view_of
 from support.data import digits
 
 
 @pytest.mark.parametrize("method", ["lle", "npe"])
 def test_every_field_reads_and_everything_stored_has_a_field(workspace, method):
     run = workspace.open(workspace.run(workspace.save(*digits(150)), embedding__method=method))
-    for stage in STAGES:
-        view = view_of(stage).of(run)
+    for stage in STAGES.values():
+        view = stage.view.of(run)
         fields = dict(inspect.getmembers(type(view), lambda member: isinstance(member, Field)))
         for name in fields:
             getattr(view, name)

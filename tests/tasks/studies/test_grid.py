@@ -16,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from anlle.store.store import Store
-from anlle.tasks.graph import ANSWERS
+from anlle.tasks.graph import STAGES
 from support.workspace import Workspace, computed
 
 DIGITS = """
@@ -130,7 +130,9 @@ def test_users_text_stays_text_and_folds_are_scored_as_a_run_does(workspace):
     assert name in done.out
     assert ours["source.path"] == f"'{name}.npz"
     assert Image.open(workspace.folder / "out/grid.png").format == "PNG"
-    assert computed(record) == set(ANSWERS)
+    assert computed(record) == set(
+        list(STAGES)[list(STAGES).index("convex") : list(STAGES).index("neighbors")]
+    )
     assert float(pca["accuracy"]) == pytest.approx(100 * record.metrics["baselines"]["pca"]["4"])
     right = workspace.open(record).predictions() == labels[:60].astype(str)
     first = workspace.open(record).roles == "held_out"

@@ -88,7 +88,8 @@ def test_noise_and_height_reach_the_samples(workspace):
     for change in ({}, {"source.noise": 0.1}, {"source.height": 83}):
         config = load_config("swiss-roll", {"source.samples": 20, **change})
         with Pipeline(config, workspace.store, lambda *_: None) as pipeline:
-            keys.add(pipeline.ensure(pipeline.steps[0]).key)
+            pipeline.compute([])
+            keys.add(pipeline.record.stages[0].key)
 
     assert len(keys) == 3
     assert surface_of(config.source).points[:, 1].max() > 21
