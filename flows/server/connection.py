@@ -81,7 +81,7 @@ def impatient() -> AbstractContextManager[object]:
 def connected(url: str, password: str | None = None) -> Iterator[None]:
     """Send Prefect's calls, from this process and the runs that it starts, to `url`."""
     bypass_proxies_for_loopback()
-    login = {"api.auth_string": password} if password else _login_settings(url)
+    login: dict[Any, Any] = {"api.auth_string": password} if password else _login_settings(url)
     with temporary_settings({"api.url": without_password(url), **login}):
         yield
 
