@@ -125,7 +125,7 @@ def _slug(text: str) -> str:
 
 
 def _name_from_path(path: str) -> str:
-    """Readable, and different for two folders that are both called `photos`."""
+    """A readable name that differs for two folders that are both called `photos`."""
     digest = hashlib.sha256(ascii(path).encode()).hexdigest()
     return f"{_slug(Path(path).stem)}-{digest[:6]}"
 

@@ -138,7 +138,7 @@ class Runs:
     path: Location
 
     def ids(self) -> list[str]:
-        """Newest first."""
+        """The ids of all runs, newest first."""
         return sorted((file.stem for file in self.path.glob(_ID_FILES)), reverse=True)
 
     def new_id(self) -> str:

@@ -49,7 +49,11 @@ class Collected:
 def collect_garbage(
     store: Store, keep: int | None, *, dry_run: bool, include_held: bool = False
 ) -> Collected:
-    """`anlle gc`: waits for a run under way. Trials of other settings are what it is meant for."""
+    """Do what `anlle gc` does, after waiting for any run that is under way.
+
+    A run that is held only because other settings were tried since is not spared: users call this
+    command to get rid of such trials.
+    """
     honoured = [] if include_held else [each for each in _ALL_HOLDS if each != "settings"]
 
     def quota(newest: RunRecord) -> int:
@@ -69,7 +73,11 @@ def collect(
     *,
     dry_run: bool = False,
 ) -> Collected:
-    """The caller holds the store's lock. Whatever refers to a thing goes before it does."""
+    """Remove the runs beyond the `quota`, and all that only they need.
+
+    The caller holds the store's lock. Records go before their stages, and stages before their
+    samples, so a kill leaves no reference to something that is gone.
+    """
     kept, held = _kept(store, quota, honoured)
     kept += held
     kept_ids = {record.run for record in kept}
@@ -107,7 +115,10 @@ def collect(
 def _kept(
     store: Store, quota: Quota, honoured: Collection[HoldReason]
 ) -> tuple[list[RunRecord], list[RunRecord]]:
-    """Each history's newest finished runs and a later attempt, which can resume; the held runs."""
+    """The runs that their quota keeps, and those that stay only because they are held.
+
+    An unfinished run is kept if it is the newest of its name, so that it can resume.
+    """
     records, latest = list(store.runs), store.runs.marked()
     last = {record.name: record for record in reversed(records) if record.state == "finished"}
     holds = {

@@ -65,7 +65,7 @@ class CheckpointRunner(Checkpoints):
         return saved["state"][:]
 
     def _state(self, name: str) -> Location:
-        """Hidden, so that nobody who counts the finished blocks takes it for one."""
+        """The path of a saved state. It is hidden, so that it is not counted as a block."""
         return self.folder / f".{name}"
 
     def _advance(self, count: int) -> None:

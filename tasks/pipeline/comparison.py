@@ -30,7 +30,7 @@ class Comparison:
 
     @cached_property
     def changes(self) -> Changes:
-        """What the user's corrections leave out has not gone missing."""
+        """The changes since then. Inputs that the user has excluded do not count as removed."""
         now = CatalogView.of(self.now)
         changes, excluded = changes_between(CatalogView.of(self.then), now), now.excluded
         return replace(changes, removed=[id_ for id_ in changes.removed if id_ not in excluded])
@@ -45,7 +45,10 @@ class Comparison:
 
     @cached_property
     def is_mass_removal(self) -> bool:
-        """However large the collection, a folder or the targets of links may be a disk."""
+        """Whether so many inputs are gone that a disk may be missing.
+
+        A whole folder, or the targets of many links, count however small their share.
+        """
         removed = self.changes.removed
         if len(removed) < _MANY:
             return self.missing_share > 0.5
@@ -62,7 +65,7 @@ class Comparison:
 
     @cached_property
     def is_other_collection(self) -> bool:
-        """Another source, and not the same one moved."""
+        """Whether the source is another one, and not the same one at a new path."""
         if self.then.record.source == self.now.record.source:
             return False
         then, now = IngestView.of(self.then).hashes, IngestView.of(self.now).hashes
@@ -99,7 +102,7 @@ class Comparison:
 
 
 def _folders(id_: str) -> list[str]:
-    """Those that lead to an input, outermost first."""
+    """The folders that lead to an input, outermost first."""
     names = id_.split("/")
     return ["/".join(names[:depth]) for depth in range(1, len(names))]
 

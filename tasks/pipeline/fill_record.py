@@ -11,7 +11,10 @@ _TOLD = ("skipped", "n_samples", "metrics", "findings", "unjudged", "label_order
 
 
 def fill_record(run: StoredRun, same: RunRecord | None = None) -> None:
-    """`same` is an earlier record of these very stages, which spares reading their arrays."""
+    """Put the stages' figures and warnings into the run's record.
+
+    `same` is an earlier record of these very stages, which spares reading their arrays.
+    """
     record = run.record
     if same:
         for name in _TOLD:

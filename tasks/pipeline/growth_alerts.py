@@ -22,7 +22,7 @@ _NAMED_LABELS, _LABEL_WIDTH = 5, 60
 
 
 def growth_alerts(run: StoredRun, previous: RunRecord | None) -> list[Alert]:
-    """Each compares with the `previous` run, so the same inputs raise none a second time."""
+    """The alerts about what has changed since the `previous` run. Each is raised only once."""
     if previous is None or not run.has("findings"):
         return []
     before = StoredRun(run.store, previous)
@@ -39,7 +39,10 @@ def growth_alerts(run: StoredRun, previous: RunRecord | None) -> list[Alert]:
 
 
 def _new_labels(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
-    """A new label that is mostly on earlier samples is a renamed class, or a person's decision."""
+    """An alert for labels that the last run did not have, if mostly new samples carry them.
+
+    A new label on earlier samples is a renamed class or a person's decision, and no news.
+    """
     catalog, earlier = CatalogView.of(run), CatalogView.of(before)
     labels, known = catalog.labels[:].tolist(), {"", *earlier.labels[:].tolist()}
     if not (entries := np.flatnonzero([label not in known for label in labels])).size:
@@ -102,7 +105,7 @@ def _unfamiliar_arrivals(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
 
 
 def _accuracy_drop(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
-    """Other features, or another split, are expected to give another accuracy."""
+    """An alert if the suggestions got worse, under the same features and split."""
     from anlle.lle_ops.scores.surprises import has_dropped
 
     if not before.key(SuggestView.stage) or _measured_on(run) != _measured_on(before):

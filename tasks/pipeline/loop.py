@@ -269,7 +269,7 @@ class Pipeline:
 
 
 def _ends_the_run(error: Exception) -> bool:
-    """Wrong settings, and trouble with the store or the workers, concern every branch alike."""
+    """Whether the error concerns every branch, as wrong settings or a failing store do."""
     return isinstance(error, AnlleError | OSError) and not isinstance(error, ConvergenceError)
 
 

@@ -24,7 +24,7 @@ class Losses:
     run: StoredRun
 
     def require_few_missing(self) -> None:
-        """An `InputError` takes back all that the run has stored."""
+        """Refuse the run if more inputs are gone than `source.max_missing` allows."""
         allowed = self.history.config.source.max_missing
         if (
             allowed is None
@@ -67,7 +67,7 @@ class Losses:
 
     @cached_property
     def _comparisons(self) -> list[Comparison]:
-        """Newest first. A named data set is no collection, and loses nothing."""
+        """A comparison with each earlier run, newest first. A named data set has none."""
         if self.history.config.source.dataset is not None:
             return []
         store = self.run.store

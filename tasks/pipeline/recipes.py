@@ -72,7 +72,10 @@ class Recipes:
         return {}
 
     def _matching(self, record: RunRecord) -> Settings:
-        """Ids stand in for hashes if that run read this source at another size, colour or range."""
+        """The setting that matches samples by id, if that run read them in another form.
+
+        A file that is read at another size, colour or range has another hash.
+        """
         source, now = self.history.config.source, self.results.get(Step(IngestView.stage))
         if record.source != str(source.path) or not self.history.is_listed(record):
             return {}

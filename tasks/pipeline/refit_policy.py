@@ -101,7 +101,7 @@ def _refit(reason: str) -> Decision:
 
 
 def _has_its_points(stage: SampleView) -> bool:
-    """Those of removed inputs cannot be read again."""
+    """Whether the fit's vectors are stored. Those of removed inputs cannot be read again."""
     try:
         return stage.store.segment_set(stage.family).holds_all(stage.group)
     except DamagedError:

@@ -77,7 +77,10 @@ def compute(context: Context) -> Result:
 
 
 def _in_dimension(onto: AlignView, d: int) -> Array:
-    """Its coordinates, cut or padded if need be: a small collection's dimension grows with it."""
+    """The earlier coordinates in `d` dimensions, cut or padded with zeros if need be.
+
+    The default dimension of a small collection grows with its number of samples.
+    """
     if AlignView.coordinates.has(onto.group, d):
         return onto.coordinates(d)[:]
     stored = (name.rpartition("_") for name in onto.group)

@@ -67,7 +67,10 @@ def first_runs(run: HasStages, hashes: Array) -> Array:
 
 
 def _with_first_runs(store: Store, record: RunRecord) -> ArrivalsView | None:
-    """Stores from anlle 0.1 have `hashes`, `arrival` and `runs` in their `align` stage instead."""
+    """The result of that run which says when each sample first came, if it has one.
+
+    Stores from anlle 0.1 have `hashes`, `arrival` and `runs` in their `align` stage instead.
+    """
     for name in (ArrivalsView.stage, "align"):
         for group in (store.stage(name, each.key) for each in record.stages if each.name == name):
             if not group.damage() and ArrivalsView.runs.name in group.attrs:
@@ -124,7 +127,10 @@ def _first_runs_now(context: Context, earlier: ArrivalsView | None, hashes: Arra
 
 
 def _distances(context: Context, convex: ConvexView, is_new: Array) -> Array:
-    """Only an arrival whose candidates all arrived with it is searched for."""
+    """Each arrival's distance to the nearest earlier sample.
+
+    That is usually one of its candidates. A search is needed only if all of those are new too.
+    """
     from anlle.lle_ops.search.candidates import find_for
     from anlle.lle_ops.search.exact import measure
 

@@ -56,7 +56,7 @@ class Context:
 
     @property
     def fold(self) -> int:
-        """Counted from zero."""
+        """The step's fold, counted from zero."""
         return int(self.settings.get("fold", 1)) - 1
 
     def input(self, kind: type[V]) -> V:

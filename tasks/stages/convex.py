@@ -95,7 +95,7 @@ def compute(context: Context) -> Result:
 
 
 def _candidates(context: Context, hashes: Array, points: Rows) -> "Candidates":
-    """Those of `distances`, with the samples that it lacks: held out, or newer than the fit."""
+    """The candidates of `distances`, completed for samples that are held out or newly placed."""
     from anlle.lle_ops.neighbors.convex import CANDIDATES
     from anlle.lle_ops.neighbors.search_plan import search
     from anlle.lle_ops.search import growth

@@ -94,7 +94,7 @@ class EigenView(View):
         right.set(xlabel="eigenvector 1", ylabel="eigenvector 2")
 
     def eigenvalues(self) -> Array:
-        """Those of the largest component, without the zeros that pad a small one."""
+        """The largest component's eigenvalues, without the zeros that pad a small one's."""
         n_rows = int((self.component(None)[:] == 0).sum())
         return self.values(None)[0][: n_rows - 1]
 

@@ -210,7 +210,7 @@ def _fold(context: Context, number: int, project: ProjectView, truth: Array) -> 
 def _basis(
     context: Context, project: ProjectView, fitted: Array, fold: Fold, classes: Array
 ) -> str:
-    """Renames and placed samples leave it as it is."""
+    """A digest of all that predictions depend on. Renames and placed samples do not change it."""
     fit, voters = (project.inputs[EigenView.stage], project.version, project.settings), fold.voters
     voting = project.hashes[fitted], voters.classes[fitted], classes.tolist(), voters.leave_one_out
     return digest(context.recipe.version, *fit, *voting)
@@ -236,7 +236,11 @@ def _searched(context: Context, project: ProjectView) -> "Candidates | None":
 
 
 def _shortlisted(context: Context, project: ProjectView, fold: Fold) -> Fold:
-    """If all its rows were placed, and each beside a voter, the graph's other rows cannot win."""
+    """The fold without the voters that cannot be the nearest of any row that it predicts.
+
+    A placed row's nearest graph row is known. If all rows to predict were placed, and each one's
+    nearest graph row votes, then no other graph row needs to be searched.
+    """
     placed = project.graph_row[:] < 0
     # Only a search for the nearest lists them in order.
     if context.input(DistancesView).indices is None or not placed[fold.rows].all():

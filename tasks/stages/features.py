@@ -63,7 +63,10 @@ class FeaturesView(SampleView):
 
 
 def compute(context: Context) -> Result:
-    """A model's vectors are a family of their own, so another metric costs no second pass."""
+    """Pass the samples through the model, then the metric, storing the vectors of each.
+
+    Trying another metric therefore costs no second pass through the model.
+    """
     ingest, settings = context.input(IngestView), context.settings
     hashes, families, reused = ingest.hashes, [ingest.family], False
     if settings:

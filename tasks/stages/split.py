@@ -81,7 +81,7 @@ class SplitView(View):
         return np.asarray(len(held_out) - held_out[::-1].argmax(axis=0))
 
     def roles_of_inputs(self, catalog: CatalogView) -> Array:
-        """(n_folds, n_inputs), under any kind of split."""
+        """The (n_folds, n_inputs) roles, under any kind of split."""
         return self.role[:, catalog.sample[:]] if self.input_role is None else self.input_role[:]
 
     def tell(self, run: HasStages) -> None:

@@ -42,7 +42,7 @@ class SuggestView(View):
     accuracy = Maybe(Attribute[float]())
 
     def electorate(self, fold: int) -> "Electorate":
-        """Of the fold with this number, counted from 1."""
+        """The beliefs that vote on new samples, in the fold with this number, counted from 1."""
         from anlle.lle_ops.scores.suggestions import Electorate
 
         n, beliefs = self.vote.shape[1], self.beliefs.load(max(len(self.classes), 1))

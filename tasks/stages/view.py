@@ -139,6 +139,6 @@ class SampleView(View):
         histogram(right, np.linalg.norm(sample, axis=1), "length of the vector")
 
     def _first_points(self) -> Array:
-        """Rows are in hash order, so the first are a random sample."""
+        """A random sample of the vectors: the first ones, since rows are in hash order."""
         points = self.points
         return points[: max(_VALUES_READ // points.shape[1], 2)]
