@@ -131,6 +131,21 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
+def figures(monkeypatch):
+    """Each matplotlib figure that is saved."""
+    from matplotlib.figure import Figure
+
+    saved, save = [], Figure.savefig
+
+    def record(figure, *arguments, **options):
+        saved.append(figure)
+        save(figure, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", record)
+    return saved
+
+
+@pytest.fixture
 def album(tmp_path):
     """300 labelled images."""
     from support.album import Album

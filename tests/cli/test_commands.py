@@ -116,6 +116,7 @@ def test_plain_inspect_loads_nothing_that_reads_arrays(finished):
     command = [sys.executable, "-X", "importtime", "-m", "anlle", "inspect"]
     done = subprocess.run(command, cwd=finished.folder, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded
     assert not loaded & {"zarr", "scipy", "pandas", "matplotlib"}
 
 

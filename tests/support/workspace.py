@@ -85,6 +85,10 @@ def statuses(record):
     return {stage.name: stage.status for stage in record.stages}
 
 
+def cached(record):
+    return {stage.name for stage in record.stages} - computed(record)
+
+
 def computed(record):
     return {stage.name for stage in record.stages if stage.status != "cached"}
 

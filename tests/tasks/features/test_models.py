@@ -7,7 +7,7 @@ from PIL import Image
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.features.vectors import feature_settings
 from support.models import MODEL, NOISE, config_of, photographs, vectors
-from support.workspace import computed, flip_a_bit, statuses
+from support.workspace import cached, flip_a_bit, statuses
 
 # One worker imports torch.
 pytestmark = pytest.mark.xdist_group("models")
@@ -46,7 +46,7 @@ def test_each_image_passes_through_the_model_once_as_a_collection_grows(workspac
     assert statuses(grown)["features"] == "updated"
     assert grown.metrics["baselines"]["raw"] == 1
     assert stored_vectors(workspace, grown).shape == (18, 384)
-    assert "features" not in computed(run(slice(None, None, -1)))
+    assert "features" in cached(run(slice(None, None, -1)))
     run(slice(2, 18))
     assert sorted(passed) == sorted(image.tobytes() for image in images)
 

@@ -5,6 +5,7 @@ from PIL import Image
 from anlle.tasks.results.names import unknown_id
 from support.album import IMAGES, Album
 from support.data import digits
+from support.figures import assert_draws_data
 from support.workspace import Workspace
 
 VALUES, LABELS = digits(150)
@@ -70,12 +71,16 @@ def test_a_newcomer_is_placed_and_names_its_run(grown):
 
 
 @pytest.mark.slow
-def test_a_copy_names_its_original_and_is_drawn_without_touching_the_store(grown):
+def test_a_copy_names_its_original_and_is_drawn_without_touching_the_store(grown, figures):
     workspace, names = grown
     before = workspace.snapshot()
     found = explained(workspace, r"$\nothing$/copy.png", "--plot", "copy.png")
     assert [each["id"] for each in found["copies"]] == [names[0]]
     assert Image.open(workspace.folder / "copy.png").format == "PNG"
+    (figure,) = figures
+    assert_draws_data(figure)
+    # The sample, its reconstruction, and its neighbours.
+    assert sum(len(axes.images) for axes in figure.axes) == 2 + min(len(found["neighbors"]), 12)
     assert workspace.snapshot() == before
 
 
@@ -104,11 +109,12 @@ def test_a_plot_never_lands_in_the_source(grown):
 
 
 @pytest.mark.slow
-def test_a_split_by_label_explains_the_tested_fold_and_the_unused(workspace):
+def test_a_split_by_label_explains_the_tested_fold_and_the_unused(workspace, figures):
     source = workspace.save(VALUES[:60], LABELS[:60] % 2)
     workspace.run(source, split__kind="folds", split__folds=2)
     second = str(np.flatnonzero(LABELS % 2)[1])
     found = explained(workspace, second, "--plot", "row.svg")
+    assert_draws_data(*figures)
     assert (found["fold"], found["role"]) == (2, "held_out")
     assert explained(workspace, second, "--fold", 1)["predictions"] == []
     workspace.run(source, split__kind="per_class", split__train=10, split__test=2)

@@ -9,6 +9,7 @@ from PIL import Image
 from anlle.tasks.graph import STAGES
 from anlle.tasks.pipeline import journal
 from support.data import digits
+from support.figures import assert_draws_data, dots
 from support.workspace import Workspace
 
 VALUES, LABELS = digits(160)
@@ -18,8 +19,9 @@ VALUES, LABELS = digits(160)
 def finished(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("inspect"))
     labels = np.where(LABELS == 0, r"_$\nothing$ 猫", LABELS.astype(str))
-    source = workspace.save(VALUES.reshape(-1, 8, 8), labels)
-    workspace.run(source, split__kind="fraction", embedding__dims=[2, 6])
+    for n in (140, 160):  # A first run has no arrivals to draw.
+        source = workspace.save(VALUES[:n].reshape(-1, 8, 8), labels[:n])
+        workspace.run(source, split__kind="fraction", embedding__dims=[2, 6])
     return workspace
 
 
@@ -29,12 +31,14 @@ def stage(workspace, name, *arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", STAGES)
-def test_every_stage_is_described_and_drawn_and_the_store_stays_as_it_is(finished, name):
+def test_every_stage_is_described_and_drawn_and_the_store_stays_as_it_is(finished, figures, name):
     before, found = finished.snapshot(), stage(finished, name)
     assert found["arrays"].keys() == set(finished.open().stage(name))
     assert found["statistics"]
     assert found["key"] in finished.anlle("inspect", "--stage", name, "--plot", "p.png").out
-    assert np.asarray(Image.open(finished.folder / "p.png").convert("L")).std() > 5
+    assert Image.open(finished.folder / "p.png").format == "PNG"
+    (figure,) = figures
+    assert_draws_data(figure)
     assert finished.snapshot() == before
 
 
@@ -62,9 +66,11 @@ def test_five_unlabelled_rows_under_the_paper_rule_have_statistics_too(workspace
     assert found["evaluate"]["scored"] == 0
 
 
-def test_a_bare_plot_gets_a_default_name(finished):
+def test_a_bare_plot_gets_a_default_name_and_shows_the_map(finished, figures):
     assert finished.anlle("inspect", "--plot", "--json").json["plot"] == "anlle-plot.png"
     assert Image.open(finished.folder / "anlle-plot.png").format == "PNG"
+    (figure,) = figures
+    assert sorted(dots(figure.axes[0]).tolist()) == sorted(finished.open().map().tolist())
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 
 from anlle.lle_ops.errors import InputError
 from support.album import IMAGES, LABELS
-from support.workspace import GEOMETRY, computed, flip_a_bit, statuses
+from support.workspace import GEOMETRY, cached, computed, flip_a_bit, statuses
 
 PLACE = {"update__policy": "place"}
 
@@ -152,7 +152,7 @@ def test_placing_keeps_the_fit_until_the_stated_share_is_new(workspace, album):
     placed = workspace.open(workspace.run(album.path, **PLACE))
     assert placed.record.update.action == "place"
     assert "6.6%" in placed.record.update.reason
-    assert not computed(placed.record) & set(GEOMETRY)
+    assert cached(placed.record) >= set(GEOMETRY)
     assert set(placed.ids[placed.roles == "placed"].tolist()) == set(new)
     old = by_id(first).drop(gone)
     np.testing.assert_allclose(by_id(placed).loc[old.index], old, atol=1e-9)
@@ -183,8 +183,9 @@ def test_recalled_predictions_are_those_that_would_be_computed(workspace, album)
     recalled = {name: array[:] for name, array in run.stage("evaluate").items()}
     (run.stage("evaluate").path / "manifest.json").unlink()
     assert statuses(workspace.run(album.path, **PLACE))["evaluate"] == "computed"
-    for name, array in workspace.open().stage("evaluate").items():
-        np.testing.assert_array_equal(array[:], recalled[name])
+    assert "predicted" in recalled
+    fresh = {name: array[:] for name, array in workspace.open().stage("evaluate").items()}
+    np.testing.assert_equal(fresh, recalled)
 
 
 def test_placing_is_refused_where_it_could_test_fitted_samples(workspace, album):

@@ -246,7 +246,8 @@ def test_two_names_on_one_output_folder_are_named_and_lose_no_file(workspace, ph
     with pytest.raises(InputError):
         workspace.run("collection", name="second", source__path=out / "none", output__dir=out)
     record = workspace.run(album.path, name="second", output__dir=out)
-    assert any("'first'" in each and "'second'" in each for each in record.warnings)
+    (warning,) = (each for each in record.warnings if "'first'" in each and "'second'" in each)
+    assert "both write" in warning
     (aside,) = (out / "replaced").iterdir()
     assert {name: (aside / name).read_bytes() for name in files} == files
     again = workspace.run(album.path, name="second", output__dir=out)

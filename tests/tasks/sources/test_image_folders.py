@@ -13,7 +13,7 @@ from PIL import Image
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.errors import InputError
 from support.images import Reader, encoded, noise, numbered, pictures, scene, write_folder
-from support.workspace import computed
+from support.workspace import cached
 
 
 @pytest.fixture
@@ -193,7 +193,7 @@ def test_a_new_label_table_decodes_nothing(workspace, photos, monkeypatch):
         table.write_text(f"id,label\ncats/0.png,{label}\ncats/1.png,{label}\ndogs/0.png,pug\n")
         record = workspace.run(photos, source__labels=str(table))
         assert workspace.open(record).labels[:3].tolist() == [label, label, ""]
-        assert not computed(record) & {"ingest", "distances", "eigen"}
+        assert cached(record) >= {"ingest", "distances", "eigen"}
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from anlle.lle_ops.search.candidates import Candidates, find
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.stages import distances
 from support import data
-from support.workspace import computed
+from support.workspace import cached
 
 RUNNER = ThreadRunner(Budget(workers=2))
 SMOOTH = data.rotated(data.gaussian(3000, 5), 150)
@@ -59,7 +59,7 @@ def test_a_run_reports_its_recall_even_when_cached(workspace):
         record = workspace.run(SMOOTH, neighbors__search="approximate", embedding__dims=2)
         assert 0.95 <= record.metrics["recall"] < 1
         assert "Recall of the approximate search" in summary_text(record)
-    assert "distances" not in computed(record)
+    assert "distances" in cached(record)
 
 
 @pytest.mark.slow

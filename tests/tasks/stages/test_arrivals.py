@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from anlle.lle_ops.search import candidates
 from anlle.tasks.results.arrivals import novelty
 from anlle.tasks.stages.arrivals import ArrivalsView
-from support.workspace import computed, flip_a_bit
+from support.workspace import cached, flip_a_bit
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +56,7 @@ def test_it_outlasts_reruns_new_labels_and_gc(workspace):
     again = grow_to(workspace, ALL, retention__keep=1).record
     assert again.stage_keys == run.record.stage_keys
     record = workspace.run(workspace.save(SAMPLES[:ALL][::-1], LABELS[:ALL] % 2))
-    assert "arrivals" not in computed(record)
+    assert "arrivals" in cached(record)
     np.testing.assert_array_equal(novelty(workspace.open(record)), found[::-1])
     assert np.isnan(novelty(grow_to(workspace, ALL - 1))).all()
 

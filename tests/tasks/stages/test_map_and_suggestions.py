@@ -6,7 +6,7 @@ import pytest
 from anlle.lle_ops.embedding.alignment import movement
 from anlle.tasks.stages.convex import ConvexView
 from support.data import digits, swiss_roll
-from support.workspace import computed, statuses
+from support.workspace import cached, computed, statuses
 
 POINTS, LABELS = digits(400)
 
@@ -34,7 +34,7 @@ def test_order_budget_rule_and_split_do_not_change_the_map(workspace):
 def test_the_embeddings_settings_and_the_labels_leave_the_map_cached(workspace):
     run_on(workspace)
     assert computed(run_on(workspace, labels=LABELS % 2, embedding__dims=3).record) >= {"suggest"}
-    assert not computed(workspace.open().record) & {"convex", "map"}
+    assert cached(workspace.open().record) >= {"convex", "map"}
 
 
 def test_growth_reuses_weights_and_continues_the_map_which_gc_then_keeps(workspace):

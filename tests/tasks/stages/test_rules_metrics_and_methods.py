@@ -4,7 +4,7 @@ import pytest
 from anlle import ANLLE
 from anlle.lle_ops.errors import InputError
 from support.album import IMAGES, LABELS
-from support.workspace import computed
+from support.workspace import cached
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 KEYS = {
@@ -53,9 +53,9 @@ def test_the_pipeline_fits_and_places_as_the_estimator_does(workspace, settings)
 def test_another_method_or_supervision_reuses_the_distances(workspace):
     source = workspace.save(IMAGES[:200], LABELS[:200])
     workspace.run(source)
-    assert not computed(workspace.run(source, embedding__method="ltsa")) & {"neighbors", "weights"}
+    assert cached(workspace.run(source, embedding__method="ltsa")) >= {"neighbors", "weights"}
     supervised = workspace.run(source, neighbors__supervision=0.3)
-    assert "distances" not in computed(supervised)
+    assert "distances" in cached(supervised)
     assert supervised.metrics["accuracy"] == {}
     assert "supervision has seen every label" in " ".join(supervised.warnings)
 

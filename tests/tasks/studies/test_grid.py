@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 
 from anlle.store.store import Store
 from anlle.tasks.graph import STAGES
+from support.figures import assert_draws_data
 from support.workspace import Workspace, computed
 
 DIGITS = """
@@ -113,7 +114,7 @@ def test_a_study_is_no_run_and_gc_frees_it(studied):
 
 
 @pytest.mark.slow
-def test_users_text_stays_text_and_folds_are_scored_as_a_run_does(workspace):
+def test_users_text_stays_text_and_folds_are_scored_as_a_run_does(workspace, figures):
     images, labels = load_digits(return_X_y=True)
     name = "=$^$[bold]"
     path = workspace.save(images[:60], labels[:60], name)
@@ -130,6 +131,7 @@ def test_users_text_stays_text_and_folds_are_scored_as_a_run_does(workspace):
     assert name in done.out
     assert ours["source.path"] == f"'{name}.npz"
     assert Image.open(workspace.folder / "out/grid.png").format == "PNG"
+    assert_draws_data(*figures)
     assert computed(record) == set(
         list(STAGES)[list(STAGES).index("convex") : list(STAGES).index("neighbors")]
     )

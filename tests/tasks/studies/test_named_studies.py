@@ -23,6 +23,7 @@ def run(workspace, study):
 def test_every_trial_is_a_valid_config_with_a_label_of_its_own(name):
     trials = open_study(name).trials
 
+    assert trials
     assert all(trial.config() for trial in trials)
     assert len({trial.label for trial in trials}) == len(trials)
 
