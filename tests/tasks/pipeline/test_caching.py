@@ -43,14 +43,12 @@ def test_a_setting_recomputes_only_from_the_stage_that_reads_it(
     assert computed(record) == set(names[names.index(first_computed) :])
 
 
-@pytest.mark.slow
 def test_paths_block_sizes_and_workers_are_not_in_the_key(workspace, source):
     workspace.run(source)
     copy = workspace.save(IMAGES, LABELS, name="copy")
     assert computed(workspace.run(copy, compute__block_rows=50, compute__workers=1)) == set()
 
 
-@pytest.mark.slow
 def test_row_order_and_labels_leave_the_geometry_cached(workspace, source):
     before = workspace.embed(source)
     record = workspace.run(workspace.save(IMAGES[::-1], LABELS % 2))
@@ -58,7 +56,6 @@ def test_row_order_and_labels_leave_the_geometry_cached(workspace, source):
     np.testing.assert_array_equal(workspace.open().embedding(), before[::-1])
 
 
-@pytest.mark.slow
 def test_folds_share_the_samples_and_their_distances(workspace, source):
     record = workspace.run(source, split__kind="folds", split__folds=3)
     names = [stage.name for stage in record.stages]
@@ -80,7 +77,6 @@ def test_damage_to_any_stage_is_repaired_with_a_warning_that_names_it(workspace,
     np.testing.assert_array_equal(workspace.open().embedding(), expected)
 
 
-@pytest.mark.slow
 def test_damaged_samples_are_read_again_from_the_source(workspace, source):
     workspace.run(source)
     (chunk,) = workspace.store.glob("segments/*/*/values/c/0/0")
@@ -89,6 +85,20 @@ def test_damaged_samples_are_read_again_from_the_source(workspace, source):
     assert computed(again) == {"ingest"}
     assert str(chunk) in again.warnings[0]
     assert computed(workspace.run(source)) == set()
+
+
+def test_an_interrupted_run_resumes_from_its_finished_blocks(workspace, source):
+    def interrupt(label, done, total):
+        if label == "weights" and 3 <= done < total:
+            raise KeyboardInterrupt
+
+    settings = {"compute__block_rows": 40, "compute__workers": 1}
+    with pytest.raises(KeyboardInterrupt):
+        workspace.run(source, interrupt, **settings)
+    found = statuses(workspace.run(source, **settings))
+    assert (found["neighbors"], found["weights"]) == ("cached", "resumed")
+    undisturbed = workspace.elsewhere().embed(source, **settings)
+    np.testing.assert_array_equal(workspace.open().embedding(), undisturbed)
 
 
 KILLED_RUN = """
@@ -121,7 +131,6 @@ def test_a_killed_run_resumes_from_its_finished_blocks(workspace, source, stage)
     np.testing.assert_array_equal(workspace.open().embedding(), undisturbed)
 
 
-@pytest.mark.slow
 def test_the_plan_agrees_with_the_run_and_says_why(workspace, source):
     def plan(*arguments):
         stages = workspace.anlle("plan", source, "--json", *arguments).json["stages"]

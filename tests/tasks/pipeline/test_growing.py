@@ -71,7 +71,6 @@ def test_changes_are_told_apart_by_content(workspace, album):
     }
 
 
-@pytest.mark.slow
 def test_a_rename_or_a_new_label_recomputes_no_geometry(workspace, album):
     before = by_id(workspace.open(workspace.run(album.path)))
     album.move(name := album.names[0], "7/moved.png")
@@ -117,14 +116,12 @@ def test_the_map_holds_still_and_the_run_says_how_still(workspace, album):
     assert run.stage("align")["arrival"][:].sum() == len(new)
 
 
-@pytest.mark.slow
 def test_a_map_is_aligned_only_to_one_of_the_same_settings(workspace, album):
     workspace.run(album.path)
     assert "movement" not in workspace.run(album.path, neighbors__rule="knn").metrics
     assert computed(workspace.run(album.path)) == set()
 
 
-@pytest.mark.slow
 def test_a_damaged_alignment_is_made_again_as_it_was(workspace, album):
     workspace.run(album.path)
     album.add(range(300, 320))

@@ -13,8 +13,6 @@ from anlle.store.store import Store
 from support.album import IMAGES, LABELS, Album
 from support.workspace import computed
 
-pytestmark = pytest.mark.slow
-
 KEEP_ONE = {"retention__keep": 1}
 OURS = ("mass_removal", "reading_changed")
 
@@ -78,6 +76,7 @@ def unmount(photos, how="absent"):
     return remount
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "policy"), [("empty", "exact"), ("dangling", "place")])
 def test_a_missing_disk_raises_one_alert_and_its_return_costs_nothing(
     workspace, photos, decoded, how, policy
@@ -120,6 +119,7 @@ def test_a_missing_disk_raises_one_alert_and_its_return_costs_nothing(
     assert len(list(workspace.store.glob("scans/*/*/manifest.json"))) == 1
 
 
+@pytest.mark.slow
 def test_images_that_return_with_newcomers_go_on_from_the_good_map(workspace, photos, decoded):
     good = workspace.open(workspace.run(photos.path, **KEEP_ONE))
     anchors = {name: good.key(name) for name in ("align", "map")}
@@ -174,6 +174,7 @@ def test_a_hold_ends_with_its_time_or_on_request(workspace, photos):
     assert len(Store(workspace.store).segment_set("uint8-8x8").hashes()) == 13
 
 
+@pytest.mark.slow
 def test_growth_deletions_and_moves_raise_no_alert_but_a_lost_folder_does(workspace, album):
     workspace.run(album.path, **KEEP_ONE)
     for name in album.names[::12]:
@@ -195,6 +196,7 @@ def test_links_to_files_that_dangle_are_a_loss_however_small_their_share(workspa
     assert len(alerts(workspace.run(album.path))["mass_removal"].ids) == 15
 
 
+@pytest.mark.slow
 def test_max_missing_refuses_changes_nothing_and_says_how_to_go_on(workspace, photos):
     settings = KEEP_ONE | {"output__dir": (out := workspace.folder / "out")}
     workspace.run(photos.path, source__max_missing=0.1, **settings)
@@ -216,6 +218,7 @@ def test_max_missing_refuses_changes_nothing_and_says_how_to_go_on(workspace, ph
     assert good.run in runs(workspace)
 
 
+@pytest.mark.slow
 def test_two_sources_under_one_name_keep_their_own_runs_and_maps(workspace, photos):
     other = Album(workspace.folder / "other")
     other.add(range(200, 260))
@@ -239,6 +242,7 @@ def test_a_source_that_moved_is_the_same_collection(workspace, photos):
     assert (record.alerts, runs(workspace)) == ([], [record.run])
 
 
+@pytest.mark.slow
 def test_two_names_on_one_output_folder_are_named_and_lose_no_file(workspace, photos, album):
     out = workspace.folder / "out"
     workspace.run(photos.path, name="first", output__dir=out)
@@ -254,6 +258,7 @@ def test_two_names_on_one_output_folder_are_named_and_lose_no_file(workspace, ph
     assert not any("both write" in each for each in again.warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "trial", [{"embedding__dims": [10]}, {"features__metric": "cosine"}, {"source__size": 6}]
 )
@@ -269,6 +274,7 @@ def test_a_trial_of_other_settings_does_not_move_the_usual_run(workspace, photos
     np.testing.assert_array_equal(workspace.open().map(), picture)
 
 
+@pytest.mark.slow
 def test_a_collection_that_tips_into_colour_alerts_and_is_aligned_by_id(workspace):
     album, red = Album(workspace.folder / "mixed"), np.array([1, 0.9, 0.9])
     for i in range(121):
@@ -298,6 +304,7 @@ def test_other_columns_are_another_reading(workspace):
     assert "movement" in record.metrics
 
 
+@pytest.mark.slow
 def test_a_small_collection_is_aligned_while_its_dimension_grows(workspace):
     album, dims = Album(workspace.folder / "small"), set()
     album.add(range(3))
@@ -311,6 +318,7 @@ def test_a_small_collection_is_aligned_while_its_dimension_grows(workspace):
     assert len(dims) > 2
 
 
+@pytest.mark.slow
 def test_corrected_labels_add_up_to_a_refit_of_a_supervised_fit(workspace):
     settings = KEEP_ONE | {"update__policy": "place", "neighbors__supervision": 0.5}
     labels = np.random.default_rng(0).permutation(LABELS[:200])
