@@ -13,6 +13,7 @@ from support.figures import assert_draws_data, dots
 from support.workspace import Workspace
 
 VALUES, LABELS = digits(160)
+WITHOUT_A_PLOT = ("sheet", "map_accuracy")
 
 
 @pytest.fixture(scope="module")
@@ -35,10 +36,13 @@ def test_every_stage_is_described_and_drawn_and_the_store_stays_as_it_is(finishe
     before, found = finished.snapshot(), stage(finished, name)
     assert found["arrays"].keys() == set(finished.open().stage(name))
     assert found["statistics"]
-    assert found["key"] in finished.anlle("inspect", "--stage", name, "--plot", "p.png").out
-    assert Image.open(finished.folder / "p.png").format == "PNG"
-    (figure,) = figures
-    assert_draws_data(figure)
+    shown = finished.anlle("inspect", "--stage", name, "--plot", f"{name}.png")
+    if name in WITHOUT_A_PLOT:
+        assert (shown.status, "has no plot" in shown.err) == (2, True)
+    else:
+        assert found["key"] in shown.out
+        assert Image.open(finished.folder / f"{name}.png").format == "PNG"
+        assert_draws_data(*figures)
     assert finished.snapshot() == before
 
 
