@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from prefect import State, flow, get_run_logger
+from prefect import State, get_run_logger
 from prefect.client.orchestration import get_client
 from prefect.context import FlowRunContext
 from prefect.states import Completed
@@ -19,6 +19,7 @@ from anlle.flows.events import emit_alerts, note_finished
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import store_task
 from anlle.flows.server.backlog import TICK_TAG, Backlog
+from anlle.flows.server.private_flow import private_flow
 from anlle.flows.server.watchdog import end_with_serve
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import RunRecord, StageOutcome
@@ -31,7 +32,7 @@ from anlle.tasks.stages.recipe import Step
 from anlle.tasks.stages.stage import Stage
 
 
-@flow(name=FLOW_NAME, persist_result=False)
+@private_flow(FLOW_NAME)
 def anlle_flow(
     config: str, overrides: dict[str, Any] | None = None, store: str | None = None
 ) -> RunRecord:

@@ -3,6 +3,7 @@
 import json
 import signal
 import stat
+import sys
 
 import httpx
 import pytest
@@ -125,6 +126,25 @@ def test_the_ui_opens_with_the_password(serve, host):
         page.get_by_role("link", name="Deployments").first.click()
         deployment = page.get_by_role("link", name="roll", exact=True)
         expect(deployment).to_be_visible(timeout=PATIENCE_SECONDS * 1000)
+
+
+def test_the_flow_called_from_python_gets_a_server_with_a_password(tmp_path):
+    script = """
+import httpx
+from prefect.settings import get_current_settings
+from anlle.flows.flow import anlle_flow
+
+@anlle_flow.on_completion
+def ask_without_password(flow, flow_run, state):
+    url = get_current_settings().api.url
+    print("status", httpx.post(f"{url}/artifacts/filter", trust_env=False).status_code)
+
+print(anlle_flow("swiss-roll", {"source.samples": 200}).state)
+"""
+    done = Terminal(tmp_path).run(sys.executable, "-P", "-c", script)
+    assert done.stdout.split() == ["status", "401", "finished"], done.stderr
+    # Logs and events are sent from other threads, which need the password too.
+    assert not any(word in done.stderr for word in ("Unauthorized", "Traceback")), done.stderr
 
 
 def test_a_user_whose_profiles_are_elsewhere_chooses_the_password(tmp_path):
