@@ -5,9 +5,11 @@ import re
 import time
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from typing import cast
 from uuid import UUID
 
+from httpx import HTTPError
 from prefect import get_run_logger
 from prefect.artifacts import (
     create_image_artifact,
@@ -52,7 +54,8 @@ class ProgressArtifacts:
 
     def withdraw(self) -> None:
         """Delete the bars: a scan of a folder may draw one, and then find nothing new."""
-        with get_client(sync_client=True) as client:
+        # A busy server may refuse, and a bar that stays is not worth a finished run.
+        with suppress(HTTPError), get_client(sync_client=True) as client:
             for artifact in self._artifacts.values():
                 client.delete_artifact(artifact)
 
