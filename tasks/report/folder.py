@@ -18,8 +18,8 @@ from anlle.store.files import write_text
 from anlle.tasks.report.page import render
 from anlle.tasks.results.run import Run
 from anlle.tasks.results.stored_run import require_finished
+from anlle.tasks.sources.base import UnreadableError
 from anlle.tasks.sources.images.decoding import Picture
-from anlle.tasks.sources.images.files import UnreadableError
 from anlle.tasks.sources.opening import open_source
 
 PAGE = "index.html"

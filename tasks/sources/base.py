@@ -30,6 +30,14 @@ class ReadAs:
     notes: tuple[str, ...] = ()
 
 
+class UnreadableError(Exception):
+    """The reason why a file gives no sample. With `may_pass`, its bytes are not the cause."""
+
+    def __init__(self, reason: str, *, may_pass: bool = False) -> None:
+        super().__init__(reason)
+        self.may_pass = may_pass
+
+
 class Correction(TypedDict):
     """What the user decided about an input. An empty `label` leaves the source's."""
 

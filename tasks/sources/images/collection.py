@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.store.locations import Location
-from anlle.tasks.sources.images.files import File, Files, Other, Report, UnreadableError
+from anlle.tasks.sources.base import UnreadableError
+from anlle.tasks.sources.images.files import File, Files, Other, Report
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.layout import by_folders
 from anlle.tasks.sources.images.metadata import with_metadata

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.sources.images.files import UnreadableError
+from anlle.tasks.sources.base import UnreadableError
 
 Item = TypeVar("Item")
 

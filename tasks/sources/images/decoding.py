@@ -19,9 +19,9 @@ from PIL import (
 
 from anlle.lle_ops.blocks.process_setting import ProcessSetting
 from anlle.lle_ops.blocks.rows import Array
+from anlle.tasks.sources.base import UnreadableError
 from anlle.tasks.sources.images.depth import NO_SPAN, Range, Span, to_levels
 from anlle.tasks.sources.images.file_cache import NEEDS_HEIC, SMALL_PIXELS, Form, reads_heic
-from anlle.tasks.sources.images.files import UnreadableError
 
 MOST_PIXELS = 250_000_000
 _MOST_PNG_BLOCK_BYTES = 32 * 2**20

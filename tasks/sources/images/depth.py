@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.tasks.sources.images.files import UnreadableError
+from anlle.tasks.sources.base import UnreadableError
 
 Range = tuple[float, float]
 

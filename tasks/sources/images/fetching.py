@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from anlle.store.locations import BucketPath
 from anlle.store.s3 import CONNECTIONS
-from anlle.tasks.sources.images.files import File, UnreadableError
+from anlle.tasks.sources.base import UnreadableError
+from anlle.tasks.sources.images.files import File
 
 Fetched = bytes | UnreadableError
 

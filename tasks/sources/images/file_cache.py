@@ -14,9 +14,8 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH, require_enough
 from anlle.lle_ops.errors import InputError
 from anlle.store.groups import as_bytes, as_hashes
-from anlle.tasks.sources.base import TEXT
+from anlle.tasks.sources.base import TEXT, UnreadableError
 from anlle.tasks.sources.images.depth import NO_SPAN, Range, Span, lost_levels
-from anlle.tasks.sources.images.files import UnreadableError
 
 SMALL_PIXELS = 128 * 128
 PHOTO_SIZE = (64, 64)

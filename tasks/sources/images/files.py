@@ -3,17 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
+from anlle.tasks.sources.base import UnreadableError
+
 MOST_FILE_BYTES = 1_000_000_000
 
 Report = Callable[[int, int], None]
-
-
-class UnreadableError(Exception):
-    """The reason why a file gives no sample. With `may_pass`, its bytes are not the cause."""
-
-    def __init__(self, reason: str, *, may_pass: bool = False) -> None:
-        super().__init__(reason)
-        self.may_pass = may_pass
 
 
 class File(Protocol):

@@ -12,14 +12,13 @@ from pathlib import Path
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
 from anlle.store.groups import METADATA
-from anlle.tasks.sources.base import Source
+from anlle.tasks.sources.base import Source, UnreadableError
 from anlle.tasks.sources.images.files import (
     MOST_FILE_BYTES,
     File,
     Other,
     Refused,
     Report,
-    UnreadableError,
     oversized,
 )
 from anlle.tasks.sources.images.naming import is_hidden, is_image, is_metadata, storable

@@ -13,8 +13,7 @@ from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
-from anlle.tasks.sources.base import TEXT
-from anlle.tasks.sources.images.files import UnreadableError
+from anlle.tasks.sources.base import TEXT, UnreadableError
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.labels.id_column import holds_file_names, id_column
 from anlle.tasks.sources.labels.matching import Directory

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from PIL.TiffImagePlugin import TiffImageFile
 
-from anlle.tasks.sources.base import ReadAs
+from anlle.tasks.sources.base import ReadAs, UnreadableError
 from anlle.tasks.sources.images.archives import Member
 from anlle.tasks.sources.images.decoding import MOST_PIXELS
-from anlle.tasks.sources.images.files import File, Refused, Report, UnreadableError
+from anlle.tasks.sources.images.files import File, Refused, Report
 from anlle.tasks.sources.images.labelling import Labelling
 
 _SUBFILE_TYPE, _IS_THUMBNAIL = 254, 0x1

@@ -13,17 +13,11 @@ from pyarrow import types
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
-from anlle.tasks.sources.base import ReadAs, stamp
+from anlle.tasks.sources.base import ReadAs, UnreadableError, stamp
 from anlle.tasks.sources.formats.parquet import opened
 from anlle.tasks.sources.images.archives import Member
 from anlle.tasks.sources.images.cursor import Cursor
-from anlle.tasks.sources.images.files import (
-    MOST_FILE_BYTES,
-    File,
-    Report,
-    UnreadableError,
-    oversized,
-)
+from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, Report, oversized
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.listing import Listing
 from anlle.tasks.sources.limits import expands_too_much, require_few_enough

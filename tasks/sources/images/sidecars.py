@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from anlle.configs import schema
-from anlle.tasks.sources.base import ReadAs
+from anlle.tasks.sources.base import ReadAs, UnreadableError
 from anlle.tasks.sources.columns import LABEL_NAMES, as_label, called, fold
-from anlle.tasks.sources.images.files import File, Files, Report, UnreadableError
+from anlle.tasks.sources.images.files import File, Files, Report
 from anlle.tasks.sources.images.listing import Listing
 from anlle.tasks.sources.images.naming import is_image
 

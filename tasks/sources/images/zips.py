@@ -10,16 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from anlle.configs.schema import Config
-from anlle.tasks.sources.base import Source, stamp
+from anlle.tasks.sources.base import Source, UnreadableError, stamp
 from anlle.tasks.sources.images.archives import DAMAGE, Archive, Member
-from anlle.tasks.sources.images.files import (
-    MOST_FILE_BYTES,
-    File,
-    Refused,
-    Report,
-    UnreadableError,
-    oversized,
-)
+from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, Refused, Report, oversized
 from anlle.tasks.sources.images.source import ImageSource
 
 _ENCRYPTED_FLAG, _UTF8_FLAG = 0x1, 0x800

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from anlle.lle_ops.errors import InputError
+from anlle.tasks.sources.base import UnreadableError
 from anlle.tasks.sources.images.decoding import Picture
-from anlle.tasks.sources.images.files import UnreadableError
 from support.images import Reader, encoded, noise, png_claiming, write_folder
 
 
