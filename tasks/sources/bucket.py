@@ -1,6 +1,6 @@
 """A source in a bucket. A listing tells what has changed, without a file being read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from anlle.configs.schema import Config
@@ -13,13 +13,11 @@ from anlle.store.s3 import Entry, refusal_as_input_error
 from anlle.tasks.sources.base import SampleSink, Scan, Source
 from anlle.tasks.sources.images.fetching import BucketFile
 from anlle.tasks.sources.images.file_cache import reads_heic
-from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, Other, Report, oversized
+from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, FileList, Other, oversized
 from anlle.tasks.sources.images.naming import is_hidden, is_image, is_metadata, is_zarr
 from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS
 from anlle.tasks.sources.images.source import ImageSource
 from anlle.tasks.sources.labels.source import labels_stamp
-
-_FILES_PER_REPORT = 256
 
 
 def open_in_bucket(
@@ -37,7 +35,8 @@ def open_in_bucket(
     shards = {name: each for name, each in entries.items() if name.lower().endswith(SHARD_ENDINGS)}
     if shards and not any(map(is_image, entries)):
         return _Copied(path, shards, config, open_local)
-    return ImageSource(path, _Listed([_file(path, *each) for each in entries.items()]), config)
+    files = FileList([_file(path, *each) for each in entries.items()])
+    return ImageSource(path, digest(files.stamps()), files, config)
 
 
 def _visible(entries: dict[str, Entry]) -> dict[str, Entry]:
@@ -62,19 +61,6 @@ def _file(folder: BucketPath, id_: str, entry: Entry) -> File:
         return oversized(id_, entry.size)
     stamp = f"{id_}:{entry.size}:{entry.etag}"
     return BucketFile(id_, stamp, folder / id_, entry.size, entry.etag)
-
-
-@dataclass(frozen=True)
-class _Listed:
-    files: list[File]
-
-    def fingerprint(self) -> object:
-        return digest([file.stamp for file in self.files if not isinstance(file, Other)])
-
-    def walk(self, report: Report) -> Iterator[File]:
-        for start in range(0, len(self.files), _FILES_PER_REPORT):
-            report(start, len(self.files))
-            yield from self.files[start : start + _FILES_PER_REPORT]
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,6 @@ class Archive:
     path: Path
     version: str
 
-    def fingerprint(self) -> object:
-        return self.version
-
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
         self._require_unchanged()

@@ -33,9 +33,6 @@ class Collection:
     _tables: dict[str, bytes | UnreadableError] = field(default_factory=dict)
     _others: set[str] = field(default_factory=set)
 
-    def fingerprint(self) -> object:
-        return self.files.fingerprint()
-
     def walk(self, report: Report) -> Iterator[File]:
         for file in self.files.walk(report):
             if is_metadata(file.id) and self._may_guess:

@@ -51,7 +51,9 @@ def open_parquet(path: Path, config: Config) -> Source:
     def scan(sink: SampleSink) -> Scan:
         images = open_files()
         if not images.is_a_table():
-            return ImageSource(path, images, config, labelling=images.labelling).scan(sink)
+            return ImageSource(
+                path, images.version, images, config, labelling=images.labelling
+            ).scan(sink)
         found = table.scan(sink)
         notes = found.read_as.notes + images.unused_images()
         return replace(found, read_as=replace(found.read_as, notes=notes))
@@ -71,6 +73,6 @@ def open_tiff(path: Path, config: Config) -> Source:
         pages = open_files()
         if not path.is_file() or not pages.are_several():
             return image.scan(sink)
-        return ImageSource(path, pages, config, labelling=pages.labelling).scan(sink)
+        return ImageSource(path, pages.version, pages, config, labelling=pages.labelling).scan(sink)
 
     return _Container(image, scan, open_files)

@@ -1,11 +1,13 @@
 """What a folder and an archive have in common: image files that are met one after another."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 from anlle.tasks.sources.base import UnreadableError
 
 MOST_FILE_BYTES = 1_000_000_000
+_FILES_PER_REPORT = 256
 
 Report = Callable[[int, int], None]
 
@@ -45,8 +47,21 @@ def oversized(id_: str, size: int) -> File:
 class Files(Protocol):
     """The files of a folder or an archive, less the hidden ones."""
 
-    def fingerprint(self) -> object: ...
-
     def walk(self, report: Report) -> Iterator[File]:
         """The same files in the same order, however often it is called."""
         ...
+
+
+@dataclass(frozen=True)
+class FileList:
+    """`Files` that were listed once, so that a fingerprint and the scan after it agree."""
+
+    files: list[File]
+
+    def stamps(self) -> list[str]:
+        return [file.stamp for file in self.files if not isinstance(file, Other)]
+
+    def walk(self, report: Report) -> Iterator[File]:
+        for start in range(0, len(self.files), _FILES_PER_REPORT):
+            report(start, len(self.files))
+            yield from self.files[start : start + _FILES_PER_REPORT]

@@ -6,7 +6,6 @@ import stat
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from anlle.configs.schema import Config
@@ -16,41 +15,22 @@ from anlle.tasks.sources.base import Source, UnreadableError
 from anlle.tasks.sources.images.files import (
     MOST_FILE_BYTES,
     File,
+    FileList,
     Other,
     Refused,
-    Report,
     oversized,
 )
 from anlle.tasks.sources.images.naming import is_hidden, is_image, is_metadata, storable
 from anlle.tasks.sources.images.source import ImageSource
 
-_FILES_PER_REPORT = 256
-
 
 def open_images(path: Path, config: Config) -> Source:
-    return ImageSource(path, _OnDisk(path), config)
-
-
-@dataclass(frozen=True)
-class _OnDisk:
-    """Image files on disk, listed once so that the fingerprint and the scan agree."""
-
-    path: Path
-
-    def fingerprint(self) -> object:
-        stamps = [file.stamp for file in self._files if not isinstance(file, Other)]
-        return hashlib.sha256("\0".join(stamps).encode()).hexdigest()
-
-    def walk(self, report: Report) -> Iterator[File]:
-        for start in range(0, len(self._files), _FILES_PER_REPORT):
-            report(start, len(self._files))
-            yield from self._files[start : start + _FILES_PER_REPORT]
-
-    @cached_property
-    def _files(self) -> list[File]:
-        if self.path.is_dir():
-            return list(_files_below(self.path))
-        return [_file(storable(self.path.name), str(self.path), self.path.stat())]
+    if path.is_dir():
+        files = FileList(list(_files_below(path)))
+    else:
+        files = FileList([_file(storable(path.name), str(path), path.stat())])
+    version = hashlib.sha256("\0".join(files.stamps()).encode()).hexdigest()
+    return ImageSource(path, version, files, config)
 
 
 def _files_below(root: Path) -> Iterator[File]:

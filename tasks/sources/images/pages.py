@@ -28,9 +28,6 @@ class Pages:
     path: Path
     version: str
 
-    def fingerprint(self) -> object:
-        return self.version
-
     def are_several(self) -> bool:
         return len(list(islice(self.walk(lambda *_: None), 2))) > 1
 

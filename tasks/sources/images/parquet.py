@@ -36,9 +36,6 @@ class ParquetImages:
     version: str
     settings: schema.Source
 
-    def fingerprint(self) -> object:
-        return self.version
-
     def is_a_table(self) -> bool:
         """Whether the samples are rather its numbers: it has no images, or vectors made of them."""
         if not self._image_columns:

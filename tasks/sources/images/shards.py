@@ -61,7 +61,7 @@ class _ShardFolder:
     config: Config
 
     def fingerprint(self) -> object:
-        return self._images(_Listed(self._entries, {}, self.config)).fingerprint()
+        return self._images({}).fingerprint()
 
     def scan(self, sink: SampleSink) -> Scan:
         known = dict(map(_loaded, filter(None, sink.file_cache.get(_LISTINGS, ()))))
@@ -75,7 +75,7 @@ class _ShardFolder:
         self._require_enough(len(filled), skipped)
         if not filled:  # Then it is a folder like any other, and its error lists what it holds.
             return open_images(self.path, self.config).scan(sink)
-        scan = self._images(_Listed(self._entries, filled, self.config)).scan(sink)
+        scan = self._images(filled).scan(sink)
         cache = scan.file_cache | {_LISTINGS: self._dumped(listings, scan.file_cache)}
         return replace(scan, skipped=skipped + scan.skipped, file_cache=cache)
 
@@ -90,10 +90,12 @@ class _ShardFolder:
     def files(self) -> "_Listed":
         """The images of all shards, each opened anew."""
         listings = {entry: entry.open(self.config).listing() for entry in self._entries}
-        return _Listed(self._entries, listings, self.config)
+        return _Listed(listings, self.config)
 
-    def _images(self, files: "_Listed") -> ImageSource:
-        return ImageSource(self.path, files, self.config, labelling=files.labelling)
+    def _images(self, listings: dict[_Entry, Listing]) -> ImageSource:
+        version = [[entry.name, entry.version] for entry in self._entries]
+        files = _Listed(listings, self.config)
+        return ImageSource(self.path, version, files, self.config, labelling=files.labelling)
 
     def _key(self, entry: _Entry) -> str:
         """Scans under other settings for labels and ids share the file cache."""
@@ -127,12 +129,8 @@ def _loaded(text: str) -> tuple[str, Listing]:
 class _Listed:
     """The image files that the listings name. A shard is opened once one of its files is read."""
 
-    entries: list[_Entry]
     listings: dict[_Entry, Listing]
     config: Config
-
-    def fingerprint(self) -> object:
-        return [[entry.name, entry.version] for entry in self.entries]
 
     def walk(self, report: Report) -> Iterator[File]:
         done, total = 0, sum(len(listing.ids) for listing in self.listings.values())

@@ -33,9 +33,6 @@ class Sidecars:
         self._by_field: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._offered: set[str] = set()
 
-    def fingerprint(self) -> object:
-        return self._files.fingerprint()
-
     def walk(self, report: Report) -> Iterator[File]:
         for file in self._files.walk(report):
             key, _, ending = file.id.rpartition(".")

@@ -16,8 +16,8 @@ from anlle.tasks.sources.images.tars import Tar
 
 
 def open_tar(path: Path, config: Config) -> Source:
-    images = TarImages(path, stamp(path), config.source)
-    return ImageSource(path, images, config, packed=True, labelling=images.labelling)
+    images = TarImages(path, version := stamp(path), config.source)
+    return ImageSource(path, version, images, config, packed=True, labelling=images.labelling)
 
 
 class TarImages:
@@ -26,9 +26,6 @@ class TarImages:
     def __init__(self, path: Path, version: str, settings: schema.Source) -> None:
         self._sidecars = Sidecars(path, Tar(path, version), settings)
         self._collection = Collection(path, self._sidecars, settings, packed=True)
-
-    def fingerprint(self) -> object:
-        return self._collection.fingerprint()
 
     def walk(self, report: Report) -> Iterator[File]:
         file = None

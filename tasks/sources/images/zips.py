@@ -22,7 +22,8 @@ _LZMA_STEP_BYTES = 4096
 
 
 def open_zip(path: Path, config: Config) -> Source:
-    return ImageSource(path, _Zip(path, stamp(path)), config, packed=True)
+    version = stamp(path)
+    return ImageSource(path, version, _Zip(path, version), config, packed=True)
 
 
 class _Zip(Archive):
