@@ -100,7 +100,8 @@ class Bucket:
             try:
                 yield copy
             except InputError as error:  # The user knows the original, and not the copy.
-                raise InputError(str(error).replace(str(copy), str(self.path))) from None
+                error.args = (str(error).replace(str(copy), str(self.path)),)
+                raise
 
     def read(self, checksum: str, fetch: Callable[[], bytes]) -> bytes:
         return self.extent(checksum, fetch).read()

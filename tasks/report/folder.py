@@ -78,18 +78,19 @@ def _write_pictures(run: Run, folder: Path, stems: list[str]) -> list[str]:
 
 
 def _originals(run: Run, rows: set[int]) -> Iterator[tuple[int, bytes]]:
-    """The source's files for these rows, as far as it has them, can be reached, and holds more."""
+    """Each row's file from the source, if it can be read and is larger than the stored sample."""
     first = np.unique(run.rows, return_index=True)[1]
     wanted = {run.ids[first[row]]: row for row in rows}
     stored_side = max(_stored(run, [0]).shape[1:3])
     with suppress(AnlleError, OSError):
-        files = getattr(open_source(config_of(run.record.config)), "files", None)
-        for file in files.walk(lambda *_: None) if files and wanted else ():
+        files = open_source(config_of(run.record.config)).read_files(wanted) if wanted else ()
+        for id_, content in files:
+            if isinstance(content, UnreadableError):
+                continue
             with suppress(UnreadableError):
-                if file.id in wanted:
-                    form = Picture(content := file.read()).form_within(_LONGEST_SIDE)
-                    if max(form.height, form.width) > stored_side:
-                        yield wanted.pop(file.id), content
+                form = Picture(content).form_within(_LONGEST_SIDE)
+                if max(form.height, form.width) > stored_side:
+                    yield wanted[id_], content
 
 
 def _larger(

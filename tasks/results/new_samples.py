@@ -32,7 +32,6 @@ from anlle.tasks.sources.arrays.table import Table
 from anlle.tasks.sources.base import Scan, Source
 from anlle.tasks.sources.columns import are_named, matched
 from anlle.tasks.sources.opening import is_tiff, open_source
-from anlle.tasks.sources.tables.source import TableSource, open_parquet
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
@@ -157,12 +156,7 @@ def _source(
     form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}
     source = config.source.model_copy(update=changes | (form if len(shape) > 1 else {}))
     new = config.model_copy(update={"source": source})
-    # For a run on named columns, a Parquet file is a table even if it also holds images.
-    if known and isinstance(path, Path) and path.suffix.lower() == ".parquet" and path.is_file():
-        opened = open_parquet(path, new)
-    else:
-        opened = open_source(new, pages=is_tiff(config.source.path))
-    return replace(opened, known=known) if isinstance(opened, TableSource) else opened
+    return open_source(new, pages=is_tiff(config.source.path), known=known)
 
 
 class _Embedding:

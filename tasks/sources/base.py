@@ -1,14 +1,15 @@
 """What a source is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Protocol, TypedDict
+from typing import Protocol, Self, TypedDict
 
 import numpy as np
 
 from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, Spread
+from anlle.lle_ops.errors import InputError
 from anlle.store.files import storage
 from anlle.store.locations import Location
 from anlle.store.records import Skipped
@@ -36,6 +37,18 @@ class UnreadableError(Exception):
     def __init__(self, reason: str, *, may_pass: bool = False) -> None:
         super().__init__(reason)
         self.may_pass = may_pass
+
+
+# A file's bytes, or the reason why they cannot be had.
+Fetched = bytes | UnreadableError
+
+
+class NoFilesError(InputError):
+    """An error for asking a table or an array for its inputs' files."""
+
+    @classmethod
+    def of(cls, source: object) -> Self:
+        return cls(f"The inputs of {source} are rows of numbers, so they have no files to read.")
 
 
 class Correction(TypedDict):
@@ -108,6 +121,16 @@ class Source(Protocol):
         ...
 
     def scan(self, sink: SampleSink) -> Scan: ...
+
+    def read_files(self, ids: Collection[str]) -> Iterator[tuple[str, Fetched]]:
+        """Each of these ids once, in any order, with its file's bytes as they are now.
+
+        Ask for all ids in one call: it lists the source, and reads an archive from its start.
+        A file that is gone or cannot be read comes with an `UnreadableError` in place of its bytes.
+        A page of a TIFF stack comes as a TIFF file of its own. Raises `NoFilesError` if the inputs
+        are no files, and `InputError` if a whole archive cannot be read.
+        """
+        ...
 
 
 def without_image_files(settings: schema.Source) -> list[str]:

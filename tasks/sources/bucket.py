@@ -1,7 +1,8 @@
 """A source in a bucket. A listing tells what has changed, without a file being read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError
@@ -10,14 +11,23 @@ from anlle.store.groups import METADATA
 from anlle.store.keys import digest
 from anlle.store.locations import BucketPath
 from anlle.store.s3 import Entry, refusal_as_input_error
-from anlle.tasks.sources.base import SampleSink, Scan, Source
-from anlle.tasks.sources.images.fetching import BucketFile
+from anlle.tasks.sources.base import Fetched, NoFilesError, SampleSink, Scan, Source
+from anlle.tasks.sources.images.fetching import BucketFile, fetched_by_id
 from anlle.tasks.sources.images.file_cache import reads_heic
 from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, FileList, Other, oversized
-from anlle.tasks.sources.images.naming import is_hidden, is_image, is_metadata, is_zarr
-from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS
+from anlle.tasks.sources.images.naming import (
+    IMAGE_ENDINGS,
+    is_hidden,
+    is_image,
+    is_metadata,
+    is_zarr,
+)
+from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS, shard_of
 from anlle.tasks.sources.images.source import ImageSource
 from anlle.tasks.sources.labels.source import labels_stamp
+
+# Any other single file is a table or an array, which is known without a download.
+_MAY_HOLD_FILES = (".zip", *SHARD_ENDINGS, *IMAGE_ENDINGS)
 
 
 def open_in_bucket(
@@ -65,7 +75,10 @@ def _file(folder: BucketPath, id_: str, entry: Entry) -> File:
 
 @dataclass(frozen=True)
 class _Copied:
-    """`entries` are the objects to copy, by their names below `path`; "" is `path` itself."""
+    """A source that is read from a copy on this machine.
+
+    `entries` are the objects to copy, by their names below `path`; "" is `path` itself.
+    """
 
     path: BucketPath
     entries: dict[str, Entry]
@@ -78,7 +91,24 @@ class _Copied:
 
     def scan(self, sink: SampleSink) -> Scan:
         with storage(self.path).local_copy(self.entries) as copy:
-            source = self.config.source.model_copy(update={"path": copy})
-            scan = self.open_local(self.config.model_copy(update={"source": source})).scan(sink)
+            scan = self._opened(copy).scan(sink)
         warnings = [each.replace(str(copy), str(self.path)) for each in scan.warnings]
         return replace(scan, warnings=warnings)
+
+    def read_files(self, ids: Collection[str]) -> Iterator[tuple[str, Fetched]]:
+        if "" in self.entries and self.path.name.lower().endswith(_MAY_HOLD_FILES):
+            names = [""]
+        elif all(name.lower().endswith(SHARD_ENDINGS) for name in self.entries):
+            named = set(map(shard_of, ids))
+            names = [name for name in self.entries if shard_of(name) in named]
+        else:
+            raise NoFilesError.of(self.path)
+        if not names:
+            yield from fetched_by_id(FileList([]), ids)
+            return
+        with storage(self.path).local_copy(names) as copy:
+            yield from self._opened(copy).read_files(ids)
+
+    def _opened(self, copy: Path) -> Source:
+        source = self.config.source.model_copy(update={"path": copy})
+        return self.open_local(self.config.model_copy(update={"source": source}))

@@ -1,5 +1,6 @@
 """Which reader serves a config."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -14,6 +15,7 @@ from anlle.tasks.sources.datasets.named import DATASETS
 from anlle.tasks.sources.formats.delimited import TEXT_ENDINGS
 from anlle.tasks.sources.images.naming import IMAGE_ENDINGS, is_zarr
 from anlle.tasks.sources.images.shard_folders import TAR_ENDINGS, shard_of, shards_in
+from anlle.tasks.sources.tables.source import TableSource
 
 _TIFF_ENDINGS = (".tif", ".tiff")
 # By the end of the name. Each takes the path and the config, and loads only when used.
@@ -32,10 +34,15 @@ READERS = {
     "images.containers:open_tiff": _TIFF_ENDINGS,
     "images.folders:open_images": IMAGE_ENDINGS,
 }
+_ENDINGS = tuple(dict.fromkeys(ending for endings in READERS.values() for ending in endings))
 
 
-def open_source(config: Config, *, pages: bool = True) -> Source:
-    """Without `pages`, a TIFF file is one image, as it is in a folder."""
+def open_source(config: Config, *, pages: bool = True, known: tuple[str, ...] = ()) -> Source:
+    """The source that the config names. The options read new samples as a run's were read.
+
+    Without `pages`, a TIFF file is one image, as it is in a folder. `known` names the columns that
+    a table is to give, in order, and makes a Parquet file a table even if it also holds images.
+    """
     dataset = config.source.dataset
     if dataset is not None:
         if dataset not in DATASETS:
@@ -45,12 +52,16 @@ def open_source(config: Config, *, pages: bool = True) -> Source:
         )
     path = location(config.source.path or "")
     if isinstance(path, BucketPath):
-        return open_in_bucket(path, config, partial(open_source, pages=pages))
+        return open_in_bucket(path, config, partial(open_source, pages=pages, known=known))
     if not path.exists():
         raise InputError(f"The source {path} does not exist.")
-    reader = "images.folders:open_images" if is_tiff(path) and not pages else _reader_of(path)
+    reader = _reader_of(path)
+    if is_tiff(path) and not pages:
+        reader = "images.folders:open_images"
+    elif known and reader == "images.containers:open_parquet":
+        reader = "tables.source:open_parquet"
     source: Source = resolve_name(f"{__package__}.{reader}")(path, config)
-    return source
+    return replace(source, known=known) if isinstance(source, TableSource) else source
 
 
 def is_tiff(path: Path | str | None) -> bool:
@@ -59,13 +70,11 @@ def is_tiff(path: Path | str | None) -> bool:
 
 def files_holding(path: Location, ids: list[str]) -> list[str]:
     """The file that each id of a source is in. A source that has moved is judged by its name."""
-    if isinstance(path, Path) and path.is_dir():
-        is_one_file = _is_zarr(path)
-    else:
-        is_one_file = any(path.name.lower().endswith(endings) for endings in READERS.values())
+    folder = path if isinstance(path, Path) and path.is_dir() else None
+    is_one_file = _is_zarr(folder) if folder else path.name.lower().endswith(_ENDINGS)
     if is_one_file:
         return [str(path)] * len(ids)
-    if isinstance(path, Path) and path.is_dir() and not shards_in(path):
+    if folder and not shards_in(folder):
         return [str(path / id_) for id_ in ids]
     return [str(path / shard_of(id_)) for id_ in ids]
 
@@ -83,5 +92,5 @@ def _reader_of(path: Path) -> str:
     for reader, endings in READERS.items():
         if name.endswith(endings):
             return reader
-    known = ", ".join(dict.fromkeys(ending for endings in READERS.values() for ending in endings))
+    known = ", ".join(_ENDINGS)
     raise InputError(f"Cannot read {path}: give a folder of images, or a file ending in {known}.")

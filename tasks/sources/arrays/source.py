@@ -1,7 +1,7 @@
 """Sources that are one array, with a sample in each row."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,8 @@ from anlle.tasks.sources.arrays.table import Table
 from anlle.tasks.sources.arrays.variables import Variables, left_out
 from anlle.tasks.sources.base import (
     TEXT,
+    Fetched,
+    NoFilesError,
     ReadAs,
     SampleSink,
     Scan,
@@ -54,6 +56,9 @@ class ArraySource:
 
     def fingerprint(self) -> object:
         return [self.version, labels_stamp(self.settings) if self.settings else None]
+
+    def read_files(self, ids: Collection[str]) -> Iterator[tuple[str, Fetched]]:
+        raise NoFilesError.of(self.name)
 
     def scan(self, sink: SampleSink) -> Scan:
         table = self.load()

@@ -3,76 +3,69 @@
 Only a scan looks inside, so that a cached run loads neither pyarrow nor Pillow.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anlle.configs.schema import Config
-from anlle.tasks.sources.base import SampleSink, Scan, Source, stamp
+from anlle.tasks.sources.base import Fetched, SampleSink, Scan, Source, stamp
 from anlle.tasks.sources.images import folders
 from anlle.tasks.sources.images.file_cache import reads_heic
-from anlle.tasks.sources.images.files import Files
 from anlle.tasks.sources.images.source import ImageSource
 from anlle.tasks.sources.tables import source as tables
 
 if TYPE_CHECKING:
-    from anlle.tasks.sources.images.pages import Pages
     from anlle.tasks.sources.images.parquet import ParquetImages
 
 
 @dataclass(frozen=True)
 class _Container:
-    """A source that changes when `plain`, its other reading, does. `files` are its images."""
+    """A file that is read as many images if `open_images` finds them, and else as `plain`.
+
+    `plain_notes` says what the plain reading leaves out.
+    """
 
     plain: Source
-    scan_with: Callable[[SampleSink], Scan]
-    open_files: Callable[[], Files]
-
-    @property
-    def files(self) -> Files:
-        return self.open_files()
+    open_images: Callable[[], Source | None]
+    plain_notes: Callable[[], tuple[str, ...]] = tuple
 
     def fingerprint(self) -> object:
         return [self.plain.fingerprint(), reads_heic()]
 
     def scan(self, sink: SampleSink) -> Scan:
-        return self.scan_with(sink)
+        if images := self.open_images():
+            return images.scan(sink)
+        found = self.plain.scan(sink)
+        notes = found.read_as.notes + self.plain_notes()
+        return replace(found, read_as=replace(found.read_as, notes=notes))
+
+    def read_files(self, ids: Collection[str]) -> Iterator[tuple[str, Fetched]]:
+        return (self.open_images() or self.plain).read_files(ids)
 
 
 def open_parquet(path: Path, config: Config) -> Source:
-    table = tables.open_parquet(path, config)
-
-    def open_files() -> "ParquetImages":
+    def inside() -> "ParquetImages":
         from anlle.tasks.sources.images.parquet import ParquetImages
 
         return ParquetImages(path, stamp(path), config.source)
 
-    def scan(sink: SampleSink) -> Scan:
-        images = open_files()
-        if not images.is_a_table():
-            return ImageSource(
-                path, images.version, images, config, labelling=images.labelling
-            ).scan(sink)
-        found = table.scan(sink)
-        notes = found.read_as.notes + images.unused_images()
-        return replace(found, read_as=replace(found.read_as, notes=notes))
+    def open_images() -> Source | None:
+        if (images := inside()).is_a_table():
+            return None
+        return ImageSource(path, images.version, images, config, labelling=images.labelling)
 
-    return _Container(table, scan, open_files)
+    table = tables.open_parquet(path, config)
+    return _Container(table, open_images, lambda: inside().unused_images())
 
 
 def open_tiff(path: Path, config: Config) -> Source:
-    image = folders.open_images(path, config)
-
-    def open_files() -> "Pages":
+    def open_images() -> Source | None:
         from anlle.tasks.sources.images.pages import Pages
 
-        return Pages(path, stamp(path))
-
-    def scan(sink: SampleSink) -> Scan:
-        pages = open_files()
+        pages = Pages(path, stamp(path))
         if not path.is_file() or not pages.are_several():
-            return image.scan(sink)
-        return ImageSource(path, pages.version, pages, config, labelling=pages.labelling).scan(sink)
+            return None
+        return ImageSource(path, pages.version, pages, config, labelling=pages.labelling)
 
-    return _Container(image, scan, open_files)
+    return _Container(folders.open_images(path, config), open_images)

@@ -1,4 +1,4 @@
-"""Getting image files' bytes: ahead of need from a bucket, or for another process."""
+"""Getting image files' bytes: by id, ahead of need from a bucket, or for another process."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -7,10 +7,8 @@ from dataclasses import dataclass
 
 from anlle.store.locations import BucketPath
 from anlle.store.s3 import CONNECTIONS
-from anlle.tasks.sources.base import UnreadableError
-from anlle.tasks.sources.images.files import File
-
-Fetched = bytes | UnreadableError
+from anlle.tasks.sources.base import Fetched, UnreadableError
+from anlle.tasks.sources.images.files import File, Files
 
 _BATCH_FILES, _BATCH_BYTES, _BYTES_AHEAD = 128, 1 << 23, 1 << 25
 
@@ -32,6 +30,22 @@ class BucketFile:
             raise UnreadableError(
                 "it changed while the folder was being read", may_pass=True
             ) from None
+
+
+def fetched_by_id(files: Files, ids: Iterable[str]) -> Iterator[tuple[str, Fetched]]:
+    """`Source.read_files`, for these files.
+
+    Of two files with one name the later counts, as in a scan, so a first walk finds their rows.
+    """
+    wanted = set(ids)
+    walk = enumerate(files.walk(lambda *_: None))
+    row_of = {file.id: row for row, file in walk if file.id in wanted}
+    for id_ in sorted(wanted - row_of.keys()):
+        yield id_, UnreadableError("the source holds no such file")
+    if id_at := {row: id_ for id_, row in row_of.items()}:
+        walk = enumerate(files.walk(lambda *_: None))
+        for row, content in fetched((row, file) for row, file in walk if row in id_at):
+            yield id_at[row], content
 
 
 def fetched(files: Iterable[tuple[int, File | Fetched]]) -> Iterator[tuple[int, Fetched]]:

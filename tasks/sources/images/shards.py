@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import Skipped
-from anlle.tasks.sources.base import TEXT, ReadAs, SampleSink, Scan, Source, stamp
+from anlle.tasks.sources.base import TEXT, Fetched, ReadAs, SampleSink, Scan, Source, stamp
 from anlle.tasks.sources.images.archives import Member
 from anlle.tasks.sources.images.cursor import Cursor
 from anlle.tasks.sources.images.files import File, Report
@@ -22,7 +22,7 @@ from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.layout import by_folders
 from anlle.tasks.sources.images.listing import Listing, Shard
 from anlle.tasks.sources.images.naming import part_in, storable
-from anlle.tasks.sources.images.shard_folders import shards_in
+from anlle.tasks.sources.images.shard_folders import shard_of, shards_in
 from anlle.tasks.sources.images.source import ImageSource
 from anlle.tasks.sources.images.webdataset import TarImages
 
@@ -79,18 +79,18 @@ class _ShardFolder:
         cache = scan.file_cache | {_LISTINGS: self._dumped(listings, scan.file_cache)}
         return replace(scan, skipped=skipped + scan.skipped, file_cache=cache)
 
+    def read_files(self, ids: Collection[str]) -> Iterator[tuple[str, Fetched]]:
+        named = set(map(shard_of, ids))
+        entries = [entry for entry in self._entries if shard_of(entry.name) in named]
+        listings = {entry: entry.open(self.config).listing() for entry in entries}
+        return self._images(listings).read_files(ids)
+
     @cached_property
     def _entries(self) -> list[_Entry]:
         return [
             _Entry(path, storable(path.relative_to(self.path).as_posix()), stamp(path))
             for path in shards_in(self.path)
         ]
-
-    @property
-    def files(self) -> "_Listed":
-        """The images of all shards, each opened anew."""
-        listings = {entry: entry.open(self.config).listing() for entry in self._entries}
-        return _Listed(listings, self.config)
 
     def _images(self, listings: dict[_Entry, Listing]) -> ImageSource:
         version = [[entry.name, entry.version] for entry in self._entries]

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import compress, islice
 
@@ -15,8 +15,9 @@ from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import InputError
 from anlle.store.locations import Location
 from anlle.store.records import Skipped
-from anlle.tasks.sources.base import TEXT, SampleSink, Scan
+from anlle.tasks.sources.base import TEXT, Fetched, SampleSink, Scan
 from anlle.tasks.sources.images.collection import Collection
+from anlle.tasks.sources.images.fetching import fetched_by_id
 from anlle.tasks.sources.images.file_cache import (
     NEEDS_HEIC,
     NO_FORM,
@@ -103,6 +104,9 @@ class ImageSource:
             parts=np.array(labelling.parts, TEXT)[usable],
             read_as=replace(labelling.read_as, notes=notes),
         )
+
+    def read_files(self, ids: Iterable[str]) -> Iterator[tuple[str, Fetched]]:
+        return fetched_by_id(self.files, ids)
 
     def _relabelled(self, own: Labelling, ids: list[str]) -> Labelling:
         """Unreadable images take part, so that they change neither labels nor warnings."""

@@ -16,9 +16,9 @@ from math import prod
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, Spread
 from anlle.lle_ops.blocks.samples import HASH
-from anlle.tasks.sources.base import UnreadableError
+from anlle.tasks.sources.base import Fetched, UnreadableError
 from anlle.tasks.sources.images.depth import NO_SPAN, Range, Span
-from anlle.tasks.sources.images.fetching import Fetched, fetched, portable_batches
+from anlle.tasks.sources.images.fetching import fetched, portable_batches
 from anlle.tasks.sources.images.file_cache import Content, Form, Known
 from anlle.tasks.sources.images.files import File, Files, Report
 

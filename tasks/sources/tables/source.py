@@ -1,5 +1,6 @@
 """Sources that are a table, with a sample in each row and a feature in each column."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,8 @@ from anlle.lle_ops.errors import InputError
 from anlle.store.records import Skipped
 from anlle.tasks.sources.base import (
     TEXT,
+    Fetched,
+    NoFilesError,
     ReadAs,
     SampleSink,
     Scan,
@@ -67,6 +70,9 @@ class TableSource:
 
     def fingerprint(self) -> object:
         return [stamp(self.path), labels_stamp(self.settings)]
+
+    def read_files(self, ids: Collection[str]) -> Iterator[tuple[str, Fetched]]:
+        raise NoFilesError.of(self.path)
 
     def scan(self, sink: SampleSink) -> Scan:
         reader: Reader = resolve_name(self.reader)(self.path, self.settings, self.known)

@@ -224,3 +224,15 @@ def test_other_formats_and_tables_of_labels_are_read_from_a_copy(s3, tmp_path):
         scan(f"{bucket}/bad.npy", tmp_path)
     with pytest.raises(InputError, match="does not exist"):
         scan(f"{bucket}/x", tmp_path)
+
+
+def test_new_rows_in_a_bucket_are_matched_to_the_runs_columns_by_name(s3, workspace, tmp_path):
+    table = pd.DataFrame(data.digits(60)[0].reshape(60, -1)).add_prefix("pixel ")
+    table.to_csv(tmp_path / "all.csv", index=False)
+    run(tmp_path / "all.csv", workspace.store)
+    write_text(
+        new := location(s3.new_bucket()) / "new.csv", table.iloc[:5, ::-1].to_csv(index=False)
+    )
+    workspace.anlle("embed", str(new), "-o", "new.npz")
+    placed = np.load(tmp_path / "new.npz")["embedding"]
+    assert_allclose(placed, open_run(workspace.store).embedding()[:5], atol=1e-6)
