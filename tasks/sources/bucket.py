@@ -45,8 +45,8 @@ def open_in_bucket(
     shards = {name: each for name, each in entries.items() if name.lower().endswith(SHARD_ENDINGS)}
     if shards and not any(map(is_image, entries)):
         return _Copied(path, shards, config, open_local)
-    files = FileList([_file(path, *each) for each in entries.items()])
-    return ImageSource(path, digest(files.stamps()), files, config)
+    files = FileList(lambda: [_file(path, *each) for each in entries.items()])
+    return ImageSource(path, lambda: digest(files.stamps()), files, config)
 
 
 def _visible(entries: dict[str, Entry]) -> dict[str, Entry]:
@@ -104,7 +104,7 @@ class _Copied:
         else:
             raise NoFilesError.of(self.path)
         if not names:
-            yield from fetched_by_id(FileList([]), ids)
+            yield from fetched_by_id(FileList(list), ids)
             return
         with storage(self.path).local_copy(names) as copy:
             yield from self._opened(copy).read_files(ids)

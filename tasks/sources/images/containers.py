@@ -45,6 +45,8 @@ class _Container:
 
 
 def open_parquet(path: Path, config: Config) -> Source:
+    table = tables.open_parquet(path, config)
+
     def inside() -> "ParquetImages":
         from anlle.tasks.sources.images.parquet import ParquetImages
 
@@ -53,19 +55,20 @@ def open_parquet(path: Path, config: Config) -> Source:
     def open_images() -> Source | None:
         if (images := inside()).is_a_table():
             return None
-        return ImageSource(path, images.version, images, config, labelling=images.labelling)
+        return ImageSource(path, table.fingerprint, images, config, labelling=images.labelling)
 
-    table = tables.open_parquet(path, config)
     return _Container(table, open_images, lambda: inside().unused_images())
 
 
 def open_tiff(path: Path, config: Config) -> Source:
+    image = folders.open_images(path, config)
+
     def open_images() -> Source | None:
         from anlle.tasks.sources.images.pages import Pages
 
         pages = Pages(path, stamp(path))
         if not path.is_file() or not pages.are_several():
             return None
-        return ImageSource(path, pages.version, pages, config, labelling=pages.labelling)
+        return ImageSource(path, image.fingerprint, pages, config, labelling=pages.labelling)
 
-    return _Container(folders.open_images(path, config), open_images)
+    return _Container(image, open_images)

@@ -1,7 +1,8 @@
 """What a folder and an archive have in common: image files that are met one after another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from anlle.tasks.sources.base import UnreadableError
@@ -54,9 +55,13 @@ class Files(Protocol):
 
 @dataclass(frozen=True)
 class FileList:
-    """`Files` that were listed once, so that a fingerprint and the scan after it agree."""
+    """`Files` that are listed once, when first needed, so that a fingerprint and a scan agree."""
 
-    files: list[File]
+    list_files: Callable[[], Iterable[File]]
+
+    @cached_property
+    def files(self) -> list[File]:
+        return list(self.list_files())
 
     def stamps(self) -> list[str]:
         return [file.stamp for file in self.files if not isinstance(file, Other)]

@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,11 +25,15 @@ from anlle.tasks.sources.images.source import ImageSource
 
 
 def open_images(path: Path, config: Config) -> Source:
-    if path.is_dir():
-        files = FileList(list(_files_below(path)))
-    else:
-        files = FileList([_file(storable(path.name), str(path), path.stat())])
-    version = hashlib.sha256("\0".join(files.stamps()).encode()).hexdigest()
+    def list_files() -> Iterable[File]:
+        if path.is_dir():
+            return _files_below(path)
+        return [_file(storable(path.name), str(path), path.stat())]
+
+    def version() -> str:
+        return hashlib.sha256("\0".join(files.stamps()).encode()).hexdigest()
+
+    files = FileList(list_files)
     return ImageSource(path, version, files, config)
 
 

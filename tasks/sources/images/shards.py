@@ -95,7 +95,9 @@ class _ShardFolder:
     def _images(self, listings: dict[_Entry, Listing]) -> ImageSource:
         version = [[entry.name, entry.version] for entry in self._entries]
         files = _Listed(listings, self.config)
-        return ImageSource(self.path, version, files, self.config, labelling=files.labelling)
+        return ImageSource(
+            self.path, lambda: version, files, self.config, labelling=files.labelling
+        )
 
     def _key(self, entry: _Entry) -> str:
         """Scans under other settings for labels and ids share the file cache."""

@@ -46,19 +46,19 @@ _MOST_BATCH_ROWS = 256
 class ImageSource:
     """A source with an input for each image file. `packed` says that they are in an archive.
 
-    `version` changes whenever the files may have. `labelling` is called after the walk, with the
-    ids in order. Without it, the folders give the labels.
+    `version` gives a value that changes whenever the files may have. `labelling` is called after
+    the walk, with the ids in order. Without it, the folders give the labels.
     """
 
     path: Location
-    version: object
+    version: Callable[[], object]
     files: Files
     config: Config
     packed: bool = False
     labelling: Callable[[list[str]], Labelling] | None = None
 
     def fingerprint(self) -> object:
-        return [self.version, labels_stamp(self.config.source), reads_heic()]
+        return [self.version(), labels_stamp(self.config.source), reads_heic()]
 
     def scan(self, sink: SampleSink) -> Scan:
         collection = Collection(self.path, self.files, self.config.source, self.packed)

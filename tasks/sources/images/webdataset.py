@@ -17,7 +17,9 @@ from anlle.tasks.sources.images.tars import Tar
 
 def open_tar(path: Path, config: Config) -> Source:
     images = TarImages(path, version := stamp(path), config.source)
-    return ImageSource(path, version, images, config, packed=True, labelling=images.labelling)
+    return ImageSource(
+        path, lambda: version, images, config, packed=True, labelling=images.labelling
+    )
 
 
 class TarImages:

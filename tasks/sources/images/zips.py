@@ -23,7 +23,7 @@ _LZMA_STEP_BYTES = 4096
 
 def open_zip(path: Path, config: Config) -> Source:
     version = stamp(path)
-    return ImageSource(path, version, _Zip(path, version), config, packed=True)
+    return ImageSource(path, lambda: version, _Zip(path, version), config, packed=True)
 
 
 class _Zip(Archive):
