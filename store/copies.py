@@ -31,7 +31,7 @@ class Extent:
 
 @dataclass
 class Copies:
-    """A file is known by its address and its checksum, so a copy is never out of date."""
+    """This process's copies, by address and checksum, so that none is ever out of date."""
 
     _extents: dict[tuple[str, str], Extent] = field(default_factory=dict)
     _file: IO[bytes] | None = None

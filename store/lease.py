@@ -32,7 +32,7 @@ _CLOCK = "clock"
 
 
 class LostLeaseError(AnlleError):
-    """The store may have another writer by now."""
+    """An error for a run whose lease has ended, so that the store may have another writer."""
 
 
 @contextmanager
@@ -82,7 +82,10 @@ class Lease:
         return self._is_held
 
     def check(self) -> None:
-        """The second half of the term is the margin for a request that is already under way."""
+        """Renew the lease if half its term has passed, and raise if it is lost.
+
+        The other half is the margin for a request that is already under way.
+        """
         # The first clock may stand still while a laptop sleeps, and the second may be set back.
         age = max(time.monotonic() - self._renewed[0], time.time() - self._renewed[1])
         if age > self.seconds / 2 or not self._is_held:

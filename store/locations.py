@@ -12,7 +12,7 @@ from anlle.store import s3
 
 @dataclass
 class Fence:
-    """While a lease is held, its `check` comes before every change, and raises if it is lost."""
+    """The guard of a store's changes. While its lease is held, `check` raises if that is lost."""
 
     check: Callable[[], None] | None = None
 
@@ -62,7 +62,7 @@ class BucketPath:
         return str(self)
 
     def mkdir(self, *, parents: bool = False, exist_ok: bool = False) -> None:
-        """A folder exists once it holds something."""
+        """Do nothing: in a bucket, a folder exists once it holds something."""
 
     def is_file(self) -> bool:
         return self.entry() is not None
@@ -74,7 +74,8 @@ class BucketPath:
         return self.is_file() or self.is_dir()
 
     def entry(self) -> s3.Entry | None:
-        """A key sorts before all that begin with it."""
+        """This object's size, ETag and time, or None if there is no such object."""
+        # A key sorts before all others that begin with it, so the first one listed is enough.
         return s3.listing(self.bucket, self.key, first_only=True).get(self.key)
 
     def entries(self) -> dict[str, s3.Entry]:
@@ -101,16 +102,16 @@ class BucketPath:
         return s3.get(self.bucket, self.key, etag)
 
     def download(self, file: IO[bytes]) -> None:
-        """For an object that may be larger than memory."""
+        """Write this object to `file` in parts, since it may be larger than memory."""
         s3.download(self.bucket, self.key, file)
 
     def write_bytes(self, content: bytes | IO[bytes], *, only_new: bool = False) -> str:
-        """Whole or not at all. Returns the ETag."""
+        """Write this object, whole or not at all, and return its ETag."""
         self._check()
         return s3.put(self.bucket, self.key, content, only_new=only_new)
 
     def delete(self, names: Iterable[str]) -> None:
-        """These objects below this folder."""
+        """Delete the objects with these names below this folder."""
         if keys := [self._prefix + name for name in names]:
             self._check()
             s3.delete(self.bucket, keys)
@@ -135,11 +136,11 @@ def location(place: str | Location) -> Location:
 
 
 def resolved(place: str | Location) -> Location:
-    """From the current folder, and through every link."""
+    """The absolute location: a path is taken from the current folder, and links are followed."""
     return location(anchored(place, Path.cwd()))
 
 
 def below(path: Location, folder: Location) -> PurePosixPath | None:
-    """The way from `folder` to `path`, if that lies in it or is the same."""
+    """`path` relative to `folder`, or None if it is neither that folder nor inside it."""
     inner, outer = PurePosixPath(str(path)), PurePosixPath(str(folder))
     return inner.relative_to(outer) if inner.is_relative_to(outer) else None

@@ -33,7 +33,7 @@ class BucketError(AnlleError):
 
 
 class RefusedError(BucketError):
-    """One that would fail again, until a setting or a permission changes."""
+    """A request that would fail again, until a setting or a permission changes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Entry:
 
 @contextmanager
 def refusal_as_input_error() -> Iterator[None]:
-    """For the first request to an address that the user gave."""
+    """Report a refusal as bad input. It suits the first request to an address from the user."""
     try:
         yield
     except RefusedError as error:
@@ -55,7 +55,7 @@ def refusal_as_input_error() -> Iterator[None]:
 
 
 def get(bucket: str, key: str, etag: str | None = None) -> bytes:
-    """Raises `FileNotFoundError` if the object is gone, or no longer has this `etag`."""
+    """An object's bytes. Raises `FileNotFoundError` if it is gone, or has another `etag`."""
     condition, tries = {"IfMatch": f'"{etag}"'} if etag else {}, 0
     with _asking(bucket, key, "read") as client:
         from botocore.exceptions import BotoCoreError
@@ -156,7 +156,7 @@ def _asking(bucket: str, key: str, verb: str) -> Iterator[Any]:
 
 
 def _explained(code: str, status: int | None, bucket: str, key: str, verb: str) -> Exception:
-    """By its code alone: the server's own words may quote a credential."""
+    """The error to raise for a server's code. Its message is left out: it may quote a secret."""
     address = f"s3://{bucket}/{key}"
     if code in ("PreconditionFailed", "ConditionalRequestConflict") and verb == "write":
         return FileExistsError(errno.EEXIST, "It exists", address)
@@ -177,7 +177,10 @@ def _explained(code: str, status: int | None, bucket: str, key: str, verb: str) 
 
 @lru_cache(maxsize=8)
 def _client(bucket: str, _settings: object, _pid: int) -> Any:
-    """A patient client, once an impatient one has had an answer of any kind."""
+    """A client that waits and retries, for this process and these AWS settings.
+
+    One request with a short timeout goes first, so that a wrong endpoint fails within seconds.
+    """
     import boto3
     from botocore.config import Config
     from botocore.exceptions import ClientError

@@ -120,7 +120,10 @@ class SegmentSet:
         return purged, freed
 
     def _merge(self, parts: list[tuple[Group, Array]]) -> None:
-        """Each new segment is whole before its parts go, so a crash leaves copies at worst."""
+        """Replace these segments by fewer, which hold the rows that each one's mask keeps.
+
+        Each new segment is whole before its parts go, so a crash leaves copies at worst.
+        """
         sizes = np.cumsum([segment.n_bytes * keep.mean() for segment, keep in parts])
         written = set()
         for _, numbers in groupby(range(len(parts)), lambda i: sizes[i] // SEGMENT_BYTES):
@@ -180,7 +183,7 @@ class _Chunk:
     extent: Extent | None = None
 
     def load(self) -> Extent:
-        """Its checksum is verified on first use."""
+        """The place from which its rows can be read. The first call verifies its checksum."""
         self.extent = self.extent or self.segment.extent(self.name)
         return self.extent
 

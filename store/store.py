@@ -77,7 +77,7 @@ class Store:
         return self
 
     def reading(self, run: str) -> Self:
-        """This store for a reader of `run`, who holds no lock and is told if the run is removed."""
+        """This store, with errors that say so if `run` is removed while it is being read."""
         record = self.runs.file(run)
         return (
             replace(self, _record=record) if record != self._record and record.is_file() else self

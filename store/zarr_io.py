@@ -38,13 +38,13 @@ def write_group(
         layouts = {
             name: _write_array(draft, name, *item, packed) for name, item in variables.items()
         }
-        (draft / METADATA).write_text(group_metadata(attrs, layouts))
+        (draft / METADATA).write_text(_group_metadata(attrs, layouts))
         _seal(draft)
     return Group(path)
 
 
-def group_metadata(attrs: Mapping[str, Any], layouts: Mapping[str, Any]) -> str:
-    """With the arrays' metadata consolidated, readers never list the folder or see the manifest."""
+def _group_metadata(attrs: Mapping[str, Any], layouts: Mapping[str, Any]) -> str:
+    """A group's zarr.json. It holds its arrays' metadata, so no reader lists the folder."""
     inline = {"kind": "inline", "must_understand": False, "metadata": layouts}
     group = {"zarr_format": 3, "node_type": "group", "attributes": attrs}
     return json.dumps(group | {"consolidated_metadata": inline}, indent=1, allow_nan=False)

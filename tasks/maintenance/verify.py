@@ -14,7 +14,7 @@ from anlle.tasks.stages.view import SampleView
 
 @dataclass(frozen=True)
 class Damage:
-    """`part` is a stage's name, `samples` or `run`."""
+    """A damaged or missing file. `part` is a stage's name, `samples` or `run`."""
 
     part: str
     path: str
@@ -22,12 +22,10 @@ class Damage:
 
 
 def verify_store(store: Store) -> list[Damage]:
-    """Takes no lock, so what `gc` removes meanwhile is left out at the end."""
+    """All damage to the store. It takes no lock, so it leaves out what `gc` removes meanwhile."""
     found = dict.fromkeys(_suspects(store))
     needed = _needed(store)
-    return [
-        damage_to for damage_to, home in found if home in needed or home.is_file() or is_group(home)
-    ]
+    return [damage for damage, home in found if home in needed or home.is_file() or is_group(home)]
 
 
 def _needed(store: Store) -> set[Location]:
@@ -35,7 +33,7 @@ def _needed(store: Store) -> set[Location]:
 
 
 def _suspects(store: Store) -> Iterator[tuple[Damage, Location]]:
-    """Each damage_to, with the record, group or segment_set that it is of."""
+    """Each damage, with the path of the record or group in which it was found."""
 
     def damage_to(part: str, error: DamagedError) -> Damage:
         return Damage(part, str(error.path), error.problem)

@@ -32,7 +32,7 @@ class ReadAs:
 
 
 class UnreadableError(Exception):
-    """The reason why a file gives no sample. With `may_pass`, its bytes are not the cause."""
+    """The reason why a file cannot be used. With `may_pass`, the next scan tries it again."""
 
     def __init__(self, reason: str, *, may_pass: bool = False) -> None:
         super().__init__(reason)

@@ -33,7 +33,7 @@ _MAY_HOLD_FILES = (".zip", *SHARD_ENDINGS, *IMAGE_ENDINGS)
 def open_in_bucket(
     path: BucketPath, config: Config, open_local: Callable[[Config], Source]
 ) -> Source:
-    """Images are fetched one by one, as they are needed. Anything else is read from a copy."""
+    """The source at an address. Loose images are fetched singly; all else is read from a copy."""
     with refusal_as_input_error():
         own = path.entry()
         entries = {"": own} if own else path.entries()
@@ -50,7 +50,7 @@ def open_in_bucket(
 
 
 def _visible(entries: dict[str, Entry]) -> dict[str, Entry]:
-    """Without hidden names, and without Zarr groups, such as a store among the images."""
+    """The entries, less hidden names and Zarr groups, such as a store among the images."""
     groups = {name.removesuffix(METADATA) for name in entries if name.endswith(f"/{METADATA}")}
     outermost: list[str] = []
     for group in sorted(groups):

@@ -66,7 +66,7 @@ class Archive:
             )
 
     def _member_id(self, name: str) -> str | None:
-        """None for a folder or a hidden file. `Collection` picks out the images."""
+        """The id of the member with this name, or None for a folder or a hidden file."""
         parts = storable(name).replace("\0", r"\x00").split("/")
         if ".." in parts:
             raise InputError(

@@ -60,7 +60,7 @@ class Collection:
         return replace(found, warnings=found.warnings + self._unread_shards(len(ids)))
 
     def _unread_shards(self, n_images: int) -> list[str]:
-        """A data set's folder may hold a few pictures of its own, beside the shards."""
+        """A warning if the folder has shards, which its loose images keep from being read."""
         table = str(self.settings.label_table)
         others = (name for name in self._others if str(self.path / name) != table)
         shards = sorted(name for name in others if name.lower().endswith(SHARD_ENDINGS))
@@ -95,7 +95,7 @@ class Collection:
         )
 
     def _is_other(self, file: File) -> bool:
-        """On disk, a folder or a link that cannot be opened may have held images."""
+        """Whether the file is no image. A folder or link that cannot be opened may hold some."""
         if self.packed:
             return not is_image(file.id)
         return isinstance(file, Other) or is_metadata(file.id)

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 
 
 class Cursor(Generic[Item]):
-    """Only ever moves forwards, and leaves `items` unstarted until one is asked for."""
+    """Gives items by rising row numbers, and leaves `items` unstarted until one is asked for."""
 
     def __init__(self, items: Iterator[Item]) -> None:
         self._numbered = enumerate(items)

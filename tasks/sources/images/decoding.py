@@ -91,7 +91,7 @@ class Picture:
         return self._eight_bit_grey(image) if image.mode.startswith(("I", "F")) else image
 
     def _eight_bit_grey(self, image: Image.Image) -> Image.Image:
-        """Pillow would clip deep grey, and does not turn it round where zero is white."""
+        """Deep grey scaled to 8 bits. Pillow would clip it, and ignore that zero may be white."""
         tags = getattr(image, "tag_v2", {})
         has_12_bits = tags.get(TiffImagePlugin.BITSPERSAMPLE) == (12,)
         full = 1 if image.mode == "F" else 4095 if has_12_bits else 65535
@@ -105,7 +105,7 @@ class Picture:
         return Image.fromarray(levels)
 
     def _eight_bit_colour(self, image: Image.Image) -> Image.Image:
-        """Pillow keeps the high bytes of deep colour, so scales it by its depth."""
+        """Deep colour at 8 bits: the high bytes, which Pillow keeps, unless there is a range."""
         high = np.asarray(image)
         values = high[..., :3].astype(np.uint16) << 8 | _low_bytes(self._content)[..., :3]
         self.span = Span(float(values.min()), float(values.max()), 65535)
@@ -134,7 +134,7 @@ def _open(content: bytes) -> ImageFile.ImageFile:
 
 
 def _open_heic(content: bytes) -> ImageFile.ImageFile:
-    """Not by registering the plug-in, which would change what Pillow does for the host program."""
+    """Open HEIC without registering the plug-in, which would change the host program's Pillow."""
     if not reads_heic():
         raise UnreadableError(NEEDS_HEIC)
     from pillow_heif import HeifImageFile
@@ -143,7 +143,7 @@ def _open_heic(content: bytes) -> ImageFile.ImageFile:
 
 
 def _require_known_pixels(tiff: bytes) -> None:
-    """`Image.open` does not tell a sound TIFF whose pixels it has no mode for from damage."""
+    """Explain a sound TIFF whose pixels Pillow has no mode for, which it reports as damage."""
     try:
         TiffImagePlugin.TiffImageFile(BytesIO(tiff))
     except SyntaxError as error:
@@ -181,7 +181,7 @@ def _is_deep_colour(tile: ImageFile._Tile) -> bool:
 
 
 def _low_bytes(content: bytes) -> Array:
-    """Told the opposite byte order, Pillow keeps the other byte of each 16-bit colour value."""
+    """The low byte of each 16-bit colour value, which Pillow keeps if told the opposite order."""
 
     def opposite(raw_mode: str) -> str:
         order = raw_mode[-1].replace("N", sys.byteorder[0].upper())
@@ -199,7 +199,7 @@ def _low_bytes(content: bytes) -> Array:
 
 @contextmanager
 def _raised_limits() -> Iterator[None]:
-    """Pillow's own would refuse a 200-megapixel photograph, and a PNG with 1 MB of metadata."""
+    """Raise Pillow's limits, which refuse 200 megapixels, and a PNG with 1 MB of metadata."""
     pixels, block = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
     Image.MAX_IMAGE_PIXELS = pixels and max(pixels, MOST_PIXELS)
     PngImagePlugin.MAX_TEXT_CHUNK = max(block, _MOST_PNG_BLOCK_BYTES)

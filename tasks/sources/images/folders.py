@@ -38,7 +38,7 @@ def open_images(path: Path, config: Config) -> Source:
 
 
 def _files_below(root: Path) -> Iterator[File]:
-    """Each folder is entered once, under its own name rather than a link's if it has both."""
+    """All files below `root`. A folder that a link leads to as well is read once, by its name."""
     seen = {_identity(parent) for parent in root.resolve().parents}
     waiting = deque([(str(root), "")])
     while waiting:

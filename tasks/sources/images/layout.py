@@ -54,7 +54,10 @@ class _Layout:
 
 
 def by_folders(ids: Sequence[str], *, packed: bool) -> Labelling:
-    """`packed` says that a single top folder is the one that an archive was made of."""
+    """The label and part of each id, by its folders.
+
+    `packed` says that a single top folder is the one that an archive was made of.
+    """
     paths = [id_.rpartition("/")[0] for id_ in ids]
     sizes = Counter(paths)
     layout = _layout(_tree(sizes), packed)
@@ -99,7 +102,7 @@ def _layout(top: _Folder, packed: bool) -> _Layout:
 
 
 def _is_wrapper(only: _Folder, parent: _Folder) -> bool:
-    """Loose images beside it do not make a class of a folder of classes."""
+    """Whether a parent's only folder is no class: it holds every image, or several classes."""
     return only.size == parent.size or _unwrapped(only).is_divided
 
 
@@ -110,7 +113,7 @@ def _unwrapped(folder: _Folder) -> _Folder:
 
 
 def _named_parts(folders: list[_Folder]) -> _Layout | None:
-    """`train` and `test`, with any folder that holds their classes. The rest are strays."""
+    """The layout `train/cats`, `test/cats`. Any other folder with those classes is a part too."""
     named = [folder for folder in folders if part_in(folder.name)]
     others = [folder for folder in folders if not part_in(folder.name)]
     classes = {each.name for each in _classes_in(named)}
@@ -148,7 +151,7 @@ def _classes_in(parts: list[_Folder]) -> list[_Folder]:
 
 
 def _parts_within_classes(folders: list[_Folder]) -> _Layout | None:
-    """`cats/train`, `cats/test`, `dogs/train`."""
+    """The layout `cats/train`, `cats/test`, `dogs/train`, if the folders have it."""
     parts = [each for folder in folders for each in folder.folders if part_in(each.name)]
     holders = {part.path[:-1] for part in parts}
     if len(holders) < 2 or len({part_in(part.name) for part in parts}) < 2:

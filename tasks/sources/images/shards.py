@@ -55,7 +55,7 @@ class _Entry:
 
 @dataclass(frozen=True)
 class _ShardFolder:
-    """Each shard's listing passes to the next scan, which opens only the shards that changed."""
+    """A folder of shards. Their listings are cached, so a scan opens only those that changed."""
 
     path: Path
     config: Config
@@ -100,13 +100,13 @@ class _ShardFolder:
         )
 
     def _key(self, entry: _Entry) -> str:
-        """Scans under other settings for labels and ids share the file cache."""
+        """A listing's key in the file cache, which scans with other label and id settings share."""
         source = self.config.source
         columns = (source.label_column, source.id_column, source.has_own_labels)
         return repr((entry.name, entry.version, *columns))
 
     def _dumped(self, listings: dict[_Entry, Listing], file_cache: dict[str, Array]) -> Array:
-        """The cache's arrays have a row for each image, so the listings fill only the first."""
+        """The listings as JSON, padded to a row for each image like the cache's other arrays."""
         rows = np.full(len(file_cache["stamps"]), "", TEXT)
         for row, (entry, listing) in zip(range(len(rows)), listings.items(), strict=False):
             rows[row] = json.dumps([self._key(entry), vars(listing)], default=asdict)

@@ -92,7 +92,7 @@ class Sidecars:
 
 
 def _content(file: File) -> bytes:
-    """Empty for what cannot be a label, whose image then counts among the unlabelled."""
+    """A label file's bytes; none if it is unreadable or huge, and its image then has no label."""
     try:
         content = file.read()
     except UnreadableError:
@@ -101,7 +101,7 @@ def _content(file: File) -> bytes:
 
 
 def _key(id_: str) -> str:
-    """A key ends at a name's first dot, so that `7.left.png` and `7.right.png` share `7.cls`."""
+    """The id up to its name's first dot, so that `7.left.png` and `7.right.png` share `7.cls`."""
     folder, slash, name = id_.rpartition("/")
     return folder + slash + name.partition(".")[0]
 

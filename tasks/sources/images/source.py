@@ -109,7 +109,10 @@ class ImageSource:
         return fetched_by_id(self.files, ids)
 
     def _relabelled(self, own: Labelling, ids: list[str]) -> Labelling:
-        """Unreadable images take part, so that they change neither labels nor warnings."""
+        """The labels that `source.labels` asks for.
+
+        `ids` includes the unreadable images, so that these change neither labels nor warnings.
+        """
         settings = self.config.source
         if settings.has_own_labels:
             return own

@@ -50,7 +50,7 @@ class Survey:
     _kept_bytes: int = 0
 
     def take_stock(self, report: Report) -> None:
-        """Open only files with a new stamp, and look only into those with new bytes."""
+        """Fill `ids`, `stamps` and `contents`, reading only files whose stamp is new."""
         new = self._new_files(report)
         if self.spread:
             tasks = (partial(_look_at_all, batch, self.range) for batch in portable_batches(new))
@@ -166,7 +166,7 @@ class Survey:
                 yield self.contents[row], data
 
     def _files_of(self, contents: set[Content]) -> Iterator[tuple[int, File]]:
-        """One for each."""
+        """One file for each of these contents, with its row in the walk. Empties `contents`."""
         files = self.files.walk(lambda *_: None) if contents else ()
         for row, (file, content) in enumerate(zip(files, self.contents, strict=False)):
             if content in contents:

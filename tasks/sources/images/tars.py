@@ -49,7 +49,7 @@ class Tar(Archive):
     """The image files of a tar archive."""
 
     def walk(self, report: Report) -> Iterator[File]:
-        """Only ever forwards: a step back in a compressed tar starts again from its beginning."""
+        """The members in stored order: a step back in a compressed tar would unpack it again."""
         with (
             self._opened() as file,
             tarfile.open(fileobj=file, encoding="utf-8", tarinfo=_Header) as archive,
@@ -83,7 +83,7 @@ class Tar(Archive):
             raise self._damaged(error) from None
 
     def _require_end(self, read: Callable[[int], bytes]) -> None:
-        """tarfile takes a damaged or missing header for the end. The true end is all zeros."""
+        """Raise unless only zeros follow: tarfile takes a damaged or missing header for the end."""
         rest = read(1 << 20)
         if not rest or any(rest):
             raise self._damaged("it breaks off before its end")

@@ -49,7 +49,7 @@ class _Zip(Archive):
 
 
 def _zip_name(member: zipfile.ZipInfo) -> str:
-    """From the stored bytes, since `filename` follows the Unicode Path field only from 3.12."""
+    """The member's name. `filename` ignores the Unicode Path field before Python 3.12."""
     # macOS writes UTF-8 without saying so, which zipfile then takes for code page 437.
     stored = member.orig_filename.encode("utf-8" if member.flag_bits & _UTF8_FLAG else "cp437")
     name = (_unicode_path(member.extra, stored) or stored).decode(errors="surrogateescape")
@@ -68,7 +68,7 @@ def _unicode_path(extra: bytes, stored: bytes) -> bytes:
 
 
 def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """Except with deflate, zipfile unpacks all that it reads, whatever size was declared."""
+    """The member's bytes, up to its declared size. zipfile keeps to that only with deflate."""
     try:
         if member.compress_type == zipfile.ZIP_BZIP2:
             return _bunzip(archive, member)
@@ -82,7 +82,7 @@ def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 
 def _bunzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """No step is small enough for bzip2, which can pack gigabytes into four kilobytes."""
+    """A bzip2 member's bytes, up to its declared size. Four kilobytes may unpack to gigabytes."""
     raw = copy.copy(member)
     raw.compress_type, raw.file_size = zipfile.ZIP_STORED, member.compress_size
     del raw.CRC  # It is that of the unpacked bytes.
