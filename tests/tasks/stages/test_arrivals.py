@@ -63,10 +63,11 @@ def test_it_outlasts_reruns_new_labels_and_gc(workspace):
 
 def test_a_damaged_earlier_result_costs_the_novelty_and_not_the_run(workspace):
     first = grow_to(workspace, OLD)
-    kept = novelty(grow_to(workspace, ALL))
+    kept = novelty(second := grow_to(workspace, ALL))
     flip_a_bit(ArrivalsView.of(first).group.path / "zarr.json")
     np.testing.assert_array_equal(novelty(grow_to(workspace, ALL)), kept)
-    assert np.isnan(novelty(grow_to(workspace, ALL, neighbors__rule="knn", neighbors__k=9))).all()
+    flip_a_bit(ArrivalsView.of(second).group.path / "zarr.json")
+    assert np.isnan(novelty(grow_to(workspace, ALL))).all()
 
 
 def test_a_collection_that_is_replaced_has_no_arrivals(workspace):
