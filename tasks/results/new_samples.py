@@ -33,6 +33,7 @@ from anlle.tasks.sources.base import Scan, Source
 from anlle.tasks.sources.columns import are_named, matched
 from anlle.tasks.sources.opening import is_tiff, open_source
 from anlle.tasks.stages.align import AlignView
+from anlle.tasks.stages.arrivals import ArrivalsView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.eigen import EigenView
@@ -217,6 +218,8 @@ class _Placer:
     @property
     def usual_distance(self) -> float:
         """The distance to a nearest neighbour that has novelty 1."""
+        if self.run.key(ArrivalsView.stage):
+            return ArrivalsView.of(self.run).usual_distance
         measured = ConvexView if self.run.key(ConvexView.stage) else NeighborsView
         return usual_distance(measured.of(self.run).nearest[:])
 
