@@ -51,6 +51,7 @@ def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
         started = serve.descendants()
         assert serve.stop(signal.SIGINT) == 0
 
+    assert started
     assert not any(map(is_running, started))
     assert "Traceback" not in serve.output
     assert (folder / ".anlle-server" / "prefect.db").exists()

@@ -122,7 +122,7 @@ def test_the_next_run_applies_them_and_flags_no_confirmed_label(workspace, album
     rows = f"{wrong[0]},{LABELS[300]},\n{wrong[1]},{wrong[1][0]},\n"
     record, still = flagged(rows)
     assert (still, record.changes["relabelled"]) == (set(), 1)
-    assert computed(record) == {"catalog", "evaluate", "suggest", "findings"}
+    assert computed(record) == {"catalog", "evaluate", "suggest", "findings", "map_accuracy"}
 
     zeros = [name for name in album.names if name.startswith("0/") and name not in wrong]
     record, _ = flagged(rows + "".join(f"{name},,true\n" for name in zeros))
