@@ -123,7 +123,7 @@ def _matches_by_chance(table: LabelTable, key: IdColumn, source: schema.Source) 
 def _only_other_column(table: LabelTable, key: int | None) -> int:
     ids = columns.called(table.names, ("", *columns.INDEX_NAMES))
     others = [index for index in range(len(table.names)) if index != key and index not in ids]
-    if len(others) > 1:
+    if len(others) > 1 or set(others) & set(columns.called(table.names, columns.ID_NAMES)):
         others = [index for index in others if not counts_rows(table.columns[index])]
     if len(others) != 1:
         raise InputError(

@@ -1,6 +1,7 @@
 """What is done to the labels of every source, once it has been read."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import replace
 
@@ -37,8 +38,23 @@ def with_tidy_labels(scan: Scan, source: schema.Source) -> Scan:
             f"{count:,} input(s) have the label -1, which is taken as a class. If it means no "
             "label, set source.unlabelled = [-1]; if it is a class, source.unlabelled = []."
         )
+    warnings += _if_spelt_alike(sorted(set(names) - none))
     read_as = replace(scan.read_as, notes=notes)
     return replace(scan, labels=labels, warnings=warnings, read_as=read_as)
+
+
+def _if_spelt_alike(classes: list[str]) -> list[str]:
+    """Return a warning if two classes differ only in case. Single letters may well do so."""
+    first: dict[str, str] = {}
+    for name in classes:
+        other = first.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+        if other != name and len(name) > 1:
+            warning = (
+                f"The labels {other!r} and {name!r} are taken as two classes. If they are one, "
+                "spell them alike."
+            )
+            return [warning]
+    return []
 
 
 def _spelt_plainly(label: str) -> str:

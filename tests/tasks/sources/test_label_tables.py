@@ -6,6 +6,7 @@ from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.base import TEXT, ReadAs
 from anlle.tasks.sources.labels.source import labels_from_table
+from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from support.reading import read, source_of
 
 IDS = ["cats/1.jpg", "dogs/1.jpg", "dogs/rex.PNG", "e\u0301 猫.png"]
@@ -121,6 +122,7 @@ def test_a_parquet_label_table(match, tmp_path):
         (CLEAN + "rex,cat\n", "dogs/rex.PNG as '1.0' in line 4 and as 'cat' in line 5"),
         ("file,label\nx.jpg,a\n", "No row .* 'x.jpg', and ids look like 'cats/1.jpg'"),
         ("file,colour,size\nrex,a,b\n", "source.label_column"),
+        ("id,file\n0,rex\n1,cats/1.jpg\n", "source.label_column"),
         (CLEAN.replace("NA", "cat, big"), "Line 3 .* 3 cell"),
         ("label\na\nb\na\nb\n", "which file each label is for"),
         ("file,label\n", "no rows"),
@@ -174,6 +176,12 @@ def test_a_table_of_features_is_labelled_by_its_ids(tmp_path, table):
     (path := tmp_path / "features.csv").write_text("id,a,label\np,1,7\nq,2,7\nr,3,7\n")
     found = read(path, labels=table("id,kind,by\nr,x,me\np,z,me\n"), label_column="kind")
     assert (found.labels, found.samples.tolist()) == (["z", "", "x"], [[1], [2], [3]])
+
+
+def test_classes_that_differ_only_in_case_are_named(array, table):
+    scan = read(array, labels=table("label\nRed Oak\nred oak\na\nA\n")).scan
+    [warning] = with_tidy_labels(scan, schema.Source(path=array)).warnings
+    assert "'Red Oak' and 'red oak'" in warning
 
 
 def test_none_drops_the_labels(array):
