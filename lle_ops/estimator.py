@@ -240,7 +240,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
 
     @property
     def nbrs_(self) -> NoReturn:
-        """Absent: the error tells users of scikit-learn's attribute where to look."""
+        """Raise an error that tells users of scikit-learn's `nbrs_` what to use instead."""
         raise AttributeError(
             "ANLLE keeps no nbrs_. The nearest is weights_, whose row i lists the neighbours of "
             "sample i."
@@ -252,7 +252,7 @@ class ANLLE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  
         return tags
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release's pickles lack the later parameters, and the fitted feature map.
+        # Older pickles lack the later parameters, and the fitted feature map.
         super().__setstate__(ANLLE().get_params() | state)
         if "_model" in state and "_features" not in state:
             self._features = FeatureMap(self.metric, self.image_shape)

@@ -72,9 +72,11 @@ class KnownSamples:
     def batches(
         self, inputs: Array, runner: Runner, n_outputs: int = 1
     ) -> Iterator[tuple[Array, ConvexGraph | None]]:
-        """For each batch of `inputs`: each row's sample or -1, and the weights of those with -1.
+        """Yield, for each batch of `inputs`, which fitted sample each row is, and weights.
 
-        `n_outputs` is how many values the caller makes for each row.
+        A row that was not fitted has the sample -1. The weights are those rows' convex weights, or
+        None if there are no such rows. `n_outputs` is how many values the caller makes for each
+        row.
         """
         rows = lookup(self.hashes, content_hashes(inputs))
         widest = max(CANDIDATES, n_outputs, inputs.shape[1], self.points.shape[1])
@@ -112,7 +114,10 @@ class Samples:
         return f"row {self.first_input[sample]}"
 
     def candidates(self, how: str, runner: Runner) -> Candidates:
-        """Those that the convex weights need. `how` is an estimator's `search`."""
+        """Return each sample's nearest others, as many as the convex weights need.
+
+        `how` is an estimator's `search`.
+        """
         width = min(CANDIDATES, len(self) - 1)
         return search(self.points, width, runner, approximate=how == "approximate")
 
@@ -179,7 +184,7 @@ def runner_for(n_jobs: int | None) -> ThreadRunner:
 
 
 def warn(messages: list[str]) -> None:
-    """Warn of each, at the line that called the estimator."""
+    """Issue each message as a warning, at the line that called the estimator."""
     for message in messages:
         warnings.warn(message, stacklevel=3)
 

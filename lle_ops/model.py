@@ -32,7 +32,7 @@ class Model:
     coordinates: Array
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release pickled `points` as `core`.
+        # Older pickles hold `points` under the name `core`.
         vars(self).update({"points" if name == "core" else name: state[name] for name in state})
 
     @classmethod

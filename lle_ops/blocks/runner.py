@@ -99,7 +99,7 @@ def joined(blocks: Sequence[Block], name: str) -> Array:
 
 
 def single_threaded_blas() -> AbstractContextManager[None]:
-    """Jobs already fill the cores; BLAS threads on top of them would only fight."""
+    """Return a context that holds BLAS to one thread, as the jobs already fill the cores."""
     return _ONE_BLAS_THREAD
 
 

@@ -45,7 +45,10 @@ _CHECKPOINT_SECONDS = 30.0
 
 
 def solve(problem: Problem, make_filter: Callable[[Cost, Bands], Filter], products: float) -> Array:
-    """Give up rather than spend more than `products` sparse products on each vector."""
+    """Return vectors that span the smallest eigenvectors, found by filtered iteration.
+
+    The iteration gives up once it has spent `products` sparse products on each vector.
+    """
     with single_threaded_blas(), ThreadPoolExecutor(problem.workers) as pool:
         bands = Bands(problem.cost.entries, pool, problem.workers)
         return _Iteration(problem, make_filter(problem.cost, bands), pool, bands).run(products)
@@ -112,7 +115,7 @@ class _Iteration:
         raise RouteFailed(f"it did not converge in {_STEPS} steps")
 
     def _start(self) -> list[Array]:
-        """Filtered noise, so that there are enough vectors whatever was given, and what was."""
+        """Return the first search space: a block of filtered noise, and any vectors given."""
         cost, given = self.problem.cost, self.problem.start
         noise = np.random.default_rng(0).standard_normal((cost.size, self.block), np.float32)
         parts = [self._filtered(noise, np.arange(self.block), _FIRST_EIGENVALUE)]
@@ -140,7 +143,10 @@ class _Iteration:
         return values.clip(min=0), basis @ rotation
 
     def _advance(self, combination: Array) -> Array:
-        """Leave the new vectors, and what they took from the other parts, as the space."""
+        """Return the new vectors that `combination` makes of the search space.
+
+        The space shrinks to those vectors, and what the other parts added to them.
+        """
         (vectors, *others), images = self.space, self.images[1:]
         own, foreign = combination[: self.block], combination[self.block :]
         changes = [np.empty_like(vectors) for _ in range(2 if others else 0)]

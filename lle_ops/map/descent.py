@@ -69,7 +69,7 @@ class Gradient:
         self._leaves = np.array_split(np.arange(self._n_leaves), n_parts)
 
     def __call__(self, points: Array, exaggeration: float, *, rough: bool = False) -> Array:
-        """A `rough` one takes the repulsion of the last call."""
+        """Return the gradient at `points`. If `rough`, reuse the repulsion of the last call."""
         if self._calls % _STEPS_PER_TREE == 0:
             forces.sort_into_leaves(points, self._order, self._n_leaves)
         if not rough:

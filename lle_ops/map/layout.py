@@ -108,5 +108,5 @@ def principal_start(points: Rows) -> Array:
 
 
 def _jittered(coordinates: Array) -> Array:
-    """Samples on one spot, or on one line, would never leave it."""
+    """Add a little noise, or samples that start on one spot or line would stay there."""
     return np.asarray(coordinates + 0.01 * np.random.default_rng(0).normal(size=coordinates.shape))

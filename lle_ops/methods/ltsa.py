@@ -21,6 +21,6 @@ class Ltsa(Method):
 
 
 def _off_the_plane(plane: Array) -> Array:
-    """I - GGᵀ"""
+    """Return I - GGᵀ, which removes what lies in each patch's tangent plane G."""
     projector: Array = np.eye(plane.shape[1]) - plane @ plane.mT
     return projector

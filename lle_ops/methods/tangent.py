@@ -36,9 +36,10 @@ def uniform(matrix: csr_array) -> Cost:
 
 
 def sum_over_planes(local: Local, dimension: int, plane_cost: PlaneCost) -> Cost:
-    """A patch is a sample's neighbours and, under a rule that repairs, the sample itself.
+    """Return the cost that sums `plane_cost` over the tangent planes of all patches.
 
-    Otherwise it joins only if nobody chose it, and would float free.
+    A patch is a sample's neighbours. The sample itself joins under a rule that repairs, or if no
+    other sample chose it, since nothing else would then hold it in place.
     """
     edges = local.found.graph.pattern()
     joins = (edges.sum(axis=0) == 0) | local.found.rule.repairs

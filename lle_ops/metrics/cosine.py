@@ -7,7 +7,7 @@ from anlle.lle_ops.metrics.euclidean import euclidean
 
 
 def cosine(samples: Array) -> Array:
-    """A sample of zeros has no direction, and stays equally far from all."""
+    """Return the samples at length 1. One of zeros stays zero, equally far from all."""
     vectors = euclidean(samples).astype(np.float64)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return as_floats(vectors / np.where(lengths > 0, lengths, 1), like=samples)

@@ -64,7 +64,10 @@ class Supervision:
 
 
 def diameter(points: Rows, runner: Runner) -> float:
-    """max(d), or at least half of it: hop to the farthest point a few times."""
+    """Estimate the largest distance, by hopping to the farthest point a few times.
+
+    The estimate is at least half of the true value.
+    """
     row, memory = 0, runner.budget.job_memory
     for _ in range(_SWEEPS):
         distances = all_pairs.distance_block(points[row : row + 1], points, memory)[0]

@@ -180,7 +180,7 @@ def _regularised(matrices: Array, reg: float) -> Array:
 
 
 def _from_gram(gram: Array, reg: float) -> tuple[Array, Array]:
-    """The k x k route."""
+    """Return the weights and reconstruction errors, from each row's k x k Gram matrix."""
     w = np.linalg.solve(_regularised(gram, reg), np.ones(gram.shape[1]))
     w /= w.sum(axis=1, keepdims=True)
     return w, np.sqrt(np.einsum("bi,bi->b", w, np.matvec(gram, w)).clip(min=0))
@@ -223,7 +223,7 @@ class _SharedGram:
         return cls(products, slots + len(queries))
 
     def local(self, rows: Array, edges: Array, reg: float) -> Array | None:
-        """G for each of `rows`, unless cancellation would show through the regulariser."""
+        """Return each row's Gram matrix G, or None if rounding would outweigh the regulariser."""
         slots = self.neighbor_slots[edges]
         own = self.products[rows, rows]
         towards = self.products[rows[:, None], slots] - own[:, None] / 2

@@ -57,7 +57,10 @@ class Cam(Knn):
     def choose_for(
         self, queries: Rows, candidates: Candidates, points: Rows, memory: int
     ) -> Choice:
-        """G is never formed: 2 (x - x₀)·G = ‖x - x₀‖² + mean(‖x_j - x₀‖² - ‖x - x_j‖²)."""
+        """Choose each query's k nearest candidates by the cam-weighted distance.
+
+        The vector G is never formed, as 2 (x - x₀)·G = ‖x - x₀‖² + mean(‖x_j - x₀‖² - ‖x - x_j‖²).
+        """
         assert self.traits is not None
         distances, cam = candidates.distances, np.empty(candidates.distances.shape)
         for part in slices(len(cam), _BATCH_VALUES // (AROUND * self.pool)):
@@ -73,7 +76,7 @@ class Cam(Knn):
 
 
 def _lopsidedness(points: Rows, memory: int, span: slice, nearest: Array) -> dict[str, Array]:
-    """‖G‖."""
+    """Return ‖G‖, the distance from each sample to the mean of its `nearest`."""
     block, length = points[span], np.empty(len(nearest))
     for part in slices(len(block), gather_size(points, AROUND, memory)):
         held, positions = gather(points, nearest[part])

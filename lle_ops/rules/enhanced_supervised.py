@@ -49,9 +49,10 @@ class EnhancedSupervised(Knn):
 
 
 def _as_within_a_class(beta: float, n: int, distances: Array) -> Array:
-    """The distance within a class that counts the same.
+    """Turn distances across classes into the distances within a class that count the same.
 
-    That is finite only below 1. The rest go beyond the largest distance that β allows, in order.
+    Within a class, the rule's dissimilarity stays below 1. Pairs with a larger one keep their
+    order, beyond the largest distance that β allows.
     """
     across = np.exp(np.minimum(distances**2 / beta, 2) / 2) - ALPHA
     squared = -beta * np.log1p(-np.square(across), where=across < 1, out=np.zeros_like(across))

@@ -32,6 +32,6 @@ class Epsilon(Rule):
         return self
 
     def choose(self, candidates: Candidates, points: Rows) -> Choice:
-        """A sample with nothing in reach keeps its nearest."""
+        """Choose the candidates within the radius, or the nearest one if there are none."""
         threshold = np.maximum(candidates.distances.min(axis=1), self.radius or 0)
         return Choice(candidates.distances <= threshold[:, None], threshold)

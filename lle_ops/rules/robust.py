@@ -88,7 +88,10 @@ def _summed(patches: Candidates, weights: Array) -> Array:
 
 
 def _weigh(points: Rows, dimension: int, memory: int, rows: Array) -> dict[str, Array]:
-    """Each of `rows` is a sample, and then its patch."""
+    """Fit a plane to each patch, and return what `_fit_planes` measures, by name.
+
+    Each of `rows` lists a sample, and then the members of its patch.
+    """
     size, measured = rows.shape[1], []
     for part in slices(len(rows), min(gather_size(points, size, memory), _PLANES_AT_ONCE)):
         held, positions = gather(points, rows[part])

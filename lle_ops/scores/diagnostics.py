@@ -21,7 +21,10 @@ _FUNCTION_SAMPLE, _UNEXPLAINED = 2_000, 0.03
 
 
 def graph_warnings(found: Neighborhoods, given: Array, name: Callable[[int], str]) -> list[str]:
-    """`given` lists the points that the rule was given, and `name` says what one is called."""
+    """Return warnings about the neighbour graph, such as samples that were set aside.
+
+    `given` lists the points that the rule was given, and `name` says what one is called.
+    """
 
     def examples(points: Array) -> str:
         more = ", ..." if len(points) > _EXAMPLES else ""
@@ -86,7 +89,10 @@ def _missing_axes(spectrum: Spectrum) -> list[str]:
 
 
 def _wasted_vectors(vectors: Array, found: Neighborhoods, name: Callable[[int], str]) -> list[str]:
-    """The eigenvectors of supervision and of small components are local by design."""
+    """Return warnings about eigenvectors that add nothing, such as a spike on few samples.
+
+    Supervised runs and small components are not judged, as their eigenvectors are local by design.
+    """
     rows = np.flatnonzero(found.components.component == 0)
     if len(rows) < 20 * _SPIKE_SAMPLES or found.supervision:
         return []
@@ -116,9 +122,10 @@ def _wasted_vectors(vectors: Array, found: Neighborhoods, name: Callable[[int], 
 
 
 def near_duplicates(found: Neighborhoods) -> Array:
-    """Samples nearer to another than even sampling would leave any, bar one set in a hundred.
+    """Return which samples are too near to another for that to be chance.
 
-    A component of about the size of another may be a compact class, so its own spacing counts.
+    Only one evenly sampled set in a hundred would hold such a pair. A component of about the size
+    of another may be a compact class, so it is judged by its own spacing.
     """
     ratio = min(0.1, (0.01 / len(found.nearest)) ** (1 / max(found.dimension, 1)))
     usual = np.full(len(found.nearest), np.median(found.nearest))

@@ -49,7 +49,10 @@ def group_numbers(first_copy: Array) -> Array:
 
 
 def _ratio(distances: Array) -> float:
-    """r. Between ranks j and k, the log of the distance grows by Σ 1/i for j ≤ i < k, over m."""
+    """Return the ratio r of the module's docstring, from the data's intrinsic dimension m.
+
+    Between ranks j and k, the log of the distance grows by Σ 1/i for j ≤ i < k, divided by m.
+    """
     far = min(_GROWTH_RANKS[1], distances.shape[1])
     near = max(far * _GROWTH_RANKS[0] // _GROWTH_RANKS[1], 1)
     logs = np.log(distances[:, [near - 1, far - 1]].clip(min=np.finfo(float).tiny))

@@ -70,7 +70,10 @@ def judge_labels(graph: ConvexGraph, first_copy: Array, rows: Array, codes: Arra
 
 
 def _say(graph: ConvexGraph, first_copy: Array) -> csr_array:
-    """S, with each group's weights gathered in its first row and column."""
+    """Return S, the share that each neighbour has in each row's vote.
+
+    A group of copies votes as one: its weights are gathered in its first row and column.
+    """
     weights, n = graph.matrix(graph.weights).tocoo(), len(first_copy)
     row, column = first_copy[weights.row], first_copy[weights.col]
     apart = row != column
@@ -85,7 +88,10 @@ def _as_shares(matrix: csr_array) -> csr_array:
 def _count(
     say: csr_array, ballots: csr_array, votes: Array, node: Array, codes: Array
 ) -> tuple[Array, Array, Array]:
-    """One round. Supports sum to the labelled share of the vote, whatever the trust in it."""
+    """Count the votes once: return each label's support, its rival, and the rival's support.
+
+    A row's supports sum to the labelled share of its vote, however far the voters are trusted.
+    """
     echo = _SECOND_HOP * say.multiply(say.T).sum(axis=1)
     passed_on = (1 - _SECOND_HOP) * ballots + _SECOND_HOP * (say @ ballots)
     turnout = say @ ((1 - _SECOND_HOP) * votes + _SECOND_HOP * (say @ votes)) - echo * votes
@@ -102,7 +108,10 @@ def _count(
 
 
 def _first_at(matrix: csr_array, largest: Array) -> Array:
-    """Each row's first column with its `largest` value, or -1 for 0. SciPy's loops in Python."""
+    """Return each row's first column with its `largest` value, or -1 if that is 0.
+
+    SciPy's own `argmax` loops over the rows in Python.
+    """
     entries, first = matrix.tocoo(), np.full(len(largest), matrix.shape[1])
     is_largest = entries.data == largest[entries.row]
     np.minimum.at(first, entries.row[is_largest], entries.col[is_largest])

@@ -54,7 +54,7 @@ class Electorate:
     sharpness: float
 
     def vote_on(self, new: ConvexGraph) -> Votes:
-        """For new samples, given their weights on the known ones."""
+        """Return the votes on new samples, given their weights on the known ones."""
         return Votes(vote_weights(new, self.beliefs.shape[0]) @ self.beliefs, self.sharpness)
 
 
@@ -86,12 +86,18 @@ def vote_weights(graph: ConvexGraph, n_columns: int | None = None) -> csr_array:
 
 
 def _without_copies(graph: ConvexGraph) -> Array:
-    """A copy's offset is next to zero, so the other weights are as they would be without it."""
+    """Return the weights, with those on a row's own copies set to zero.
+
+    A copy's offset is next to zero, so the other weights are as they would be without it.
+    """
     return np.where(graph.is_copy, 0, graph.weights.astype(float))
 
 
 def _groups(graph: ConvexGraph) -> Array:
-    """Copies share a group. Rows are in hash order, so the groups are random."""
+    """Return a group for each row, the same as its copies have.
+
+    Rows are in hash order, so the groups are random.
+    """
     rows = np.arange(len(graph.columns))
     first_copy = np.where(graph.is_copy, graph.columns, len(rows)).min(axis=1)
     return np.asarray(np.minimum(rows, first_copy) % _GROUPS)

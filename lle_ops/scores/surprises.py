@@ -95,6 +95,9 @@ def has_dropped(before: float, n_before: int, now: float, n_now: int) -> bool:
 
 
 def _is_more_common(count: int, among: int, other_count: int, other_among: int) -> bool:
-    """If both rates were the same, each case would fall to a side in proportion to its size."""
+    """Whether `count` in `among` is a higher rate than the other, by more than chance.
+
+    At equal rates, each case would fall to a side in proportion to that side's size.
+    """
     share = among / (among + other_among)
     return bool(bdtrc(count - 1, count + other_count, share) < CHANCE)

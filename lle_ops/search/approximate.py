@@ -58,7 +58,10 @@ class _Truth:
         return cls(rows, found.columns, found.distances[:, -1:].copy())
 
     def share_in(self, distances: Array) -> float:
-        """Goes by distance, because one point of a tie is as good as another."""
+        """Return the share of `distances` that are no farther than the last true neighbour.
+
+        It goes by distance, because one point of a tie is as good as another.
+        """
         return float((distances <= self.reach * (1 + 1e-12)).mean())
 
 

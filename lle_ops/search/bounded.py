@@ -63,7 +63,11 @@ def _search_rows(
     rows: Array,
     own: Array | None,
 ) -> dict[str, Array]:
-    """`error` is the largest among the points' codes. `blocks` hold those, nearest first."""
+    """Find the `k` nearest points of the queries `rows`, by way of the sketches.
+
+    `blocks` hold the points' sketches, nearest first. `error` is the largest rounding error among
+    their codes.
+    """
     sketched = sketcher(block := queries[rows])
     squared, listed = np.full((len(rows), width), np.inf), np.full((len(rows), width), -1, np.int32)
     for each in blocks:

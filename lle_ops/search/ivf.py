@@ -75,7 +75,7 @@ class Index:
         return found.nearest_first()
 
     def _members(self, wanted: Array, memory: int) -> Iterator[tuple[int, Array, Array]]:
-        """A cell, with its points' codes and numbers. It recurs if they are many."""
+        """Yield each `wanted` cell with its points' codes and numbers, a large one in pieces."""
         held: list[tuple[Array, Array, Array]] = []
         start = 0
         for part in self.parts:

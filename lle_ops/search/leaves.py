@@ -125,7 +125,7 @@ def _gaps_to_box(leading: Array, low: Array, high: Array, gaps: Array) -> None:
 
 @compiled(fastmath={"reassoc", "contract"})
 def _lengths(vectors: Array) -> Array:
-    """Squared."""
+    """Return each vector's squared length."""
     lengths = np.empty(len(vectors), np.float32)
     for i in range(len(vectors)):
         total = np.float32(0)
@@ -137,7 +137,7 @@ def _lengths(vectors: Array) -> Array:
 
 @compiled()
 def _code_lengths(codes: Array) -> Array:
-    """Squared, and exact."""
+    """Return each code's squared length, which is an exact sum of integers."""
     lengths = np.empty(len(codes))
     for i in range(len(codes)):
         total = np.uint32(0)

@@ -36,7 +36,10 @@ class Coded:
 
     @classmethod
     def spanning(cls, low: Array, high: Array, centre: Array, axes: Array) -> Self:
-        """For features between `low` and `high`. All have one step, so that distances keep."""
+        """Return the coding for features between `low` and `high`.
+
+        All features have the same step, so that distances keep their proportions.
+        """
         step = float((high - low).max()) / _TOP_LEVEL
         return cls(low, step, (centre - low) / step, axes)
 
@@ -70,7 +73,7 @@ Sketcher = Coded | Whole
 
 
 def shortened(centred: Array, axes: Array) -> Array:
-    """(n, n_axes + 1) short vectors."""
+    """Return (n, n_axes + 1) short vectors: the rows on `axes`, and the length of the rest."""
     along = centred @ axes
     rest = np.einsum("ij,ij->i", centred, centred) - np.einsum("ij,ij->i", along, along)
     return np.column_stack([along, np.sqrt(rest.clip(min=0))])

@@ -90,7 +90,7 @@ class _Sample:
 
 
 def choose(queries: Rows, points: Rows, k: int, runner: Runner) -> Choice | None:
-    """None if the matrix product promises to be faster."""
+    """Return how to sketch the points, or None if the matrix product promises to be faster."""
     (n, n_features), n_queries, memory = points.shape, queries.shape[0], runner.budget.memory
     if min(n_queries, n) < _FEWEST_ROWS:
         return None
@@ -124,7 +124,7 @@ def _fits_float32(values: Array) -> bool:
 
 
 def _cost_of_whole(probes: Array, points: Arranged, k: int, width: int) -> float:
-    """As a share of the product's cost."""
+    """Estimate the cost of a search without codes, as a share of the matrix product's."""
     own, others = (np.einsum("ij,ij->i", each, each) for each in (probes, points.leading))
     squared = zip(own, -2 * probes @ points.leading.T, strict=True)
     nearest = np.sort(
@@ -171,7 +171,7 @@ def _first_to_all(vectors: Array) -> Array:
 
 
 def _best_axes(sample: _Sample, allowed: float) -> Array | None:
-    """Those of the cheapest short vectors, if a pair then costs less than is `allowed`."""
+    """Return the axes of the cheapest short vectors, or None if a pair costs over `allowed`."""
     n_features = sample.centred.shape[1]
     lengths = [length for length in _SHORT_LENGTHS if length <= n_features // 2]
     # From the rows that are not asked about: axes flatter those that they were fitted to.

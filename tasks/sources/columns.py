@@ -28,12 +28,12 @@ CLASS_WORDS = {
 
 
 def words(name: str) -> list[str]:
-    """`patient` and `id` for `patient_id`, `Patient ID`, `patient.id` and `PatientId`."""
+    """Split a name into words: `patient` and `id` for `patient_id` or `PatientId`."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def fold(name: str) -> str:
-    """The same for `File Name`, `file_name` and NumPy's `# filename`."""
+    """Return a spelling that `File Name` shares with `file_name` and NumPy's `# filename`."""
     return re.sub(r"[\s_#-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -65,7 +65,7 @@ def label_column(names: Sequence[str], wanted: str | None, where: object) -> int
 
 
 def are_named(names: Sequence[str]) -> bool:
-    """Columns that are only numbered have nothing but their order to go by."""
+    """Whether the columns have names. Those that are only numbered go by their order."""
     return not all(name.isdigit() for name in names)
 
 
@@ -101,13 +101,13 @@ def if_all_empty(labels: Sequence[str], name: str, path: Path) -> list[str]:
 
 
 def header_words(settings: schema.Source) -> set[str]:
-    """The folded names that give a header away."""
+    """Return the folded column names by which a line is known to be the header."""
     given = (name for name in (settings.id_column, settings.label_column) if name)
     return {*LABEL_NAMES, *ID_NAMES, *INDEX_NAMES, *(fold(n) for n in given if not n.isdigit())}
 
 
 def as_text(value: object) -> str:
-    """Text stays as typed. A stored 3.0 is the class 3, and a missing value is empty."""
+    """Return a cell as text. Text stays as typed, a stored 3.0 is 3, and a gap is empty."""
     if isinstance(value, float):
         return "" if value != value else str(int(value) if value.is_integer() else value)
     if isinstance(value, bytes):
@@ -116,7 +116,7 @@ def as_text(value: object) -> str:
 
 
 def as_label(value: object) -> str:
-    """Labels that look the same are one class."""
+    """Return a cell as a label, spelt so that labels which look the same are one class."""
     return unicodedata.normalize("NFC", as_text(value)).replace("\N{NO-BREAK SPACE}", " ")
 
 

@@ -9,9 +9,10 @@ _MOST_NAMED = 4
 
 
 def described(scan: Scan, shape: tuple[int, ...]) -> str:
-    """For a scan whose samples have this `shape`."""
+    """Return the text of `Read as`, for a scan whose samples have this `shape`."""
     told, labels = scan.read_as, Counter(scan.labels.tolist())
-    size = f"samples of {shape[0]:,} features" if len(shape) == 1 else f"images of {_sides(shape)}"
+    sides = " x ".join(map(str, shape))
+    size = f"samples of {shape[0]:,} features" if len(shape) == 1 else f"images of {sides}"
     clauses = [f"{len(scan.ids):,} {size}", f"ids from {told.ids}"]
     unlabelled = labels.pop("", 0)
     if labels:
@@ -33,10 +34,6 @@ def label_origin(description: str) -> str:
     """Where the labels come from, by what `described` said; empty if there are none."""
     found = re.search(r"; labels from (.*?): [\d,]+ class\(es\)", description, re.DOTALL)
     return found[1] if found else ""
-
-
-def _sides(shape: tuple[int, ...]) -> str:
-    return " x ".join(map(str, shape))
 
 
 def _some(names: list[str]) -> str:

@@ -44,7 +44,10 @@ _CATALOG_SETTINGS = {
 
 
 def scan_folder(store: Store, config: dict[str, Any]) -> Location:
-    """Configs that differ only in how they label the samples share it, and its file cache."""
+    """Return the folder of a source's scans.
+
+    Configs that differ only in how they label the samples share the folder, and so the file cache.
+    """
     unread = {*_CATALOG_SETTINGS, "max_missing", "corrections", "keep_pixels"}
     settings = {key: each for key, each in config["source"].items() if key not in unread}
     return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
@@ -52,9 +55,11 @@ def scan_folder(store: Store, config: dict[str, Any]) -> Location:
 
 @dataclass
 class Scanner:
-    """A scan is a cache, not a result: it is filed under the source's path and file times.
+    """Reads a source into the store, and keeps what it found under the source's file times.
 
-    `stand_ins` names the families that together spare a family's samples being stored.
+    With `source.keep_pixels = false`, an image need not be stored or read again once the store has
+    its model's vector and its thumbnail. Given the family of the pixels, `stand_ins` returns the
+    families of those vectors and thumbnails; otherwise it returns none.
     """
 
     config: Config
@@ -98,7 +103,7 @@ class Scanner:
             return False
 
     def held(self, family: str) -> Array:
-        """The samples that need not be read, sorted."""
+        """Return the sorted hashes of the samples that are stored, and need not be read again."""
         own, *others = (
             self.store.segment_set(each).hashes() for each in (family, *self.stand_ins(family))
         )
@@ -231,7 +236,7 @@ class _StoringSink:
 
     @cached_property
     def file_cache(self) -> dict[str, Array]:
-        """Of all stored scans, so that files which were away for a while are known again."""
+        """The file caches of all stored scans, so that a file that was away is known again."""
         alike = [scan for scan in self.earlier if scan.keys() >= _cached_in(self.earlier[0])]
         return {
             name.removeprefix(_FILE_CACHE): np.concatenate([scan[name][:] for scan in alike])

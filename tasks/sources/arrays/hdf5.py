@@ -49,7 +49,11 @@ class Hdf5Array:
 
     @cached_property
     def _fault(self) -> str | None:
-        """Why it must not be read. HDF5 would make up the values that were never written."""
+        """Return why this data set must not be read, or None if it may be.
+
+        Its chunks may be too large, or some were never written, and HDF5 would make up their
+        values.
+        """
         chunk = math.prod(self.chunks or (0,)) * self.dtype.itemsize
         if chunk > self.memory // 4:
             return (
@@ -97,7 +101,10 @@ def member(group: Any, name: str) -> Any:
 
 
 def is_elsewhere(node: Any) -> bool:
-    """To be asked first: even the shape of a virtual data set may open other files."""
+    """Whether a data set's values lie in other files.
+
+    Ask this first: even reading the shape of a virtual data set may open those files.
+    """
     return isinstance(node, h5py.Dataset) and bool(node.is_virtual or node.external)
 
 

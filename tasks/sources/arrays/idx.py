@@ -38,7 +38,11 @@ def labels_beside(path: Path) -> Path | None:
 
 
 def _parse(file: BufferedIOBase, path: Path, memory: int) -> Array:
-    """Two zero bytes, a type code, the number of axes, their lengths, and big-endian values."""
+    """Return the array in an IDX file.
+
+    The file has two zero bytes, a type code, the number of axes, their lengths, and big-endian
+    values.
+    """
     magic = file.read(4)
     if len(magic) < 4 or any(magic[:2]) or magic[2] not in _DTYPES or not 0 < magic[3] <= 32:
         raise InputError(f"{path} is not an IDX file.")

@@ -277,7 +277,7 @@ def _by_class(variables: Variables, name: str, memory: int) -> Table:
 
 
 def _batch_rows(samples: Rows, memory: int) -> int:
-    """Rows that are stored together are read together, as far as memory allows."""
+    """Return how many rows to read at once: whole chunks, as far as memory allows."""
     row_bytes = math.prod(samples.shape[1:]) * samples.dtype.itemsize
     rows, chunk_rows = min(memory // 32, 1 << 24) // row_bytes, chunks_of(samples)[0]
     whole_chunks = max(rows // chunk_rows, 1) * chunk_rows

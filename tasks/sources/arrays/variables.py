@@ -156,7 +156,7 @@ def _is_vector(array: Rows) -> bool:
 
 
 def _are_classes(values: Array) -> bool:
-    """Classes repeat, and are not fractions: that rules out names, weights and times."""
+    """Whether the values repeat and are no fractions, unlike names, weights or times."""
     if values.dtype.kind == "f" and (np.modf(values[np.isfinite(values)])[0] != 0).any():
         return False
     return len({columns.as_text(value) for value in values.ravel().tolist()}) < values.size

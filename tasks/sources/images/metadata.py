@@ -27,7 +27,10 @@ def with_metadata(
     ids: list[str],
     settings: schema.Source,
 ) -> Labelling:
-    """`found` with the tables' labels. Nobody asked for these, so a bad one is only warned of."""
+    """Return `found` with the labels of the metadata `files`.
+
+    The user did not ask for these tables, so one that cannot be parsed is only warned of.
+    """
     tables, warnings = [], []
     for id_, content in sorted(files.items()):
         try:
@@ -120,7 +123,7 @@ def _from_csv(content: bytes) -> dict[str, list[str]]:
 
 
 def _from_json_lines(content: bytes) -> dict[str, list[str]]:
-    """Not with pyarrow, which turns text that looks like a date into a time."""
+    """Return the columns as text. pyarrow would turn text that looks like a date into a time."""
     rows = []
     for number, line in enumerate(content.splitlines(), 1):
         if not line.strip():

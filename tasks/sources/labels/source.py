@@ -29,7 +29,7 @@ def label_table(source: schema.Source) -> Location | None:
 
 
 def labels_stamp(source: schema.Source) -> str | None:
-    """The label table's part in a source's fingerprint."""
+    """Return the label table's size and times, which are part of the source's fingerprint."""
     path = label_table(source)
     return stamp(path) if path else None
 

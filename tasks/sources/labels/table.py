@@ -53,7 +53,7 @@ def read_label_table(path: Path, settings: schema.Source) -> LabelTable:
 
 
 def read_text_columns(path: Path, words: set[str]) -> LabelTable:
-    """`words` are folded column names, which give the header away."""
+    """Read a CSV, TSV or Parquet table. Its header is the line with one of the folded `words`."""
     if path.suffix.lower() in (".parquet", ".pq"):
         return _from_parquet(path)
     if path.name.lower().endswith(TEXT_ENDINGS):

@@ -83,7 +83,10 @@ class Reader(Protocol):
 
 
 def assign_roles(path: Path, head: Head, settings: schema.Source, known: Sequence[str]) -> Roles:
-    """`known` names the features of a finished run, if the table holds new samples for it."""
+    """Decide which columns hold the ids, the labels and the features.
+
+    `known` names the features of a finished run, if the table holds new samples for it.
+    """
     dropped = {
         columns.column(head.names, name, "source.drop_columns")
         for name in settings.drop_columns
@@ -200,7 +203,10 @@ def _all_differ(cells: Sequence[str]) -> bool:
 
 
 def _own(wanted: str | None, names: Sequence[str], optional: bool) -> str | None:
-    """A column's name may be meant for a label table alone, and new samples need no labels."""
+    """Return `wanted`, or None if it is `optional` and this table has no such column.
+
+    A column's name may be meant for a label table alone, and new samples need no labels.
+    """
     return None if wanted is None or (optional and not _has(names, wanted)) else wanted
 
 

@@ -181,7 +181,7 @@ class CsvReader:
         return np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks])
 
     def _find_decimal_mark(self, text: str) -> str:
-        """Empty while all numbers are whole."""
+        """Return the decimal mark that `text` uses, or nothing if all its numbers are whole."""
         if "," not in text or text.count(",") <= text.count("."):
             return "." if "." in text else ""
         # Semicolons are what a spreadsheet uses where the comma is the decimal mark.
@@ -189,7 +189,7 @@ class CsvReader:
         return "." if unclear and self._separator != ";" else ","
 
     def _number(self, cell: str) -> float:
-        """For what Arrow refuses: `true`, a typeset minus, a gap or a fault."""
+        """Parse a cell that Arrow refuses, such as `true` or a typeset minus; NaN if it is none."""
         if self._decimal_mark == ",":
             if "." in cell:
                 return np.nan
@@ -234,7 +234,7 @@ class CsvReader:
 
 
 def _longest_run(columns: list[int]) -> range:
-    """Of consecutive numbers."""
+    """Return the longest run of consecutive numbers among `columns`."""
     runs = groupby(enumerate(columns), lambda pair: pair[1] - pair[0])
     longest = max(([column for _, column in run] for _, run in runs), key=len)
     return range(longest[0], longest[-1] + 1)

@@ -117,7 +117,7 @@ class TableSource:
         return self._without_gaps(relabelled(scan, self.settings), rows.gaps)
 
     def _check_ids(self, rows: _Rows, roles: Roles) -> list[str]:
-        """Guessed ids that are missing or repeat are dropped, with a warning."""
+        """Refuse ids that are missing or repeat. If they were guessed, drop them and warn."""
         for row in rows.gaps if rows.ids else ():
             rows.ids[row] = rows.ids[row] or rows.locate(row)
         if not (problem := id_problem(rows.ids, rows.locate)):

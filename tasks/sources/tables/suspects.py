@@ -36,7 +36,7 @@ class RowSample:
 
 
 def suspect_columns(rows: Array, names: Sequence[str], path: Path, *, labelled: bool) -> list[str]:
-    """Warnings, from some `rows` of the features."""
+    """Return warnings about features that dwarf the rest or look like classes in `rows`."""
     if len(rows) < FEWEST_TELLING_ROWS or len(names) < 2:
         return []
     warnings, whole = [], (rows == rows.round()).all(axis=0)
