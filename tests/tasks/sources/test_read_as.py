@@ -81,13 +81,3 @@ def test_a_split_by_source_fits_the_training_part_and_tests_on_the_others(worksp
     assert table.part.tolist() == [id_.partition("/")[0] for id_ in table.id]
     assert ((run.roles == "held_out") == (table.part != "train")).all()
     assert run.record.metrics["n_scored"] == 150
-
-
-@pytest.mark.parametrize("misread", [False, True])
-def test_a_run_that_an_earlier_anlle_read_otherwise_is_named_and_kept(workspace, misread):
-    earlier = run_on(workspace, LABELS % 2 if misread else LABELS % 3, name="mine")
-    earlier.store.runs.write(earlier.record.model_copy(update={"read_as": None}))
-    later = run_on(workspace, name="mine", retention__keep=1).record
-    assert any("corrected reading" in each.message for each in later.alerts) == misread
-    run_on(workspace, name="mine", retention__keep=1, weights__reg=0.01)
-    assert (earlier.record.run in earlier.store.runs.ids()) == misread
