@@ -39,7 +39,7 @@ class Table(Mapping[str, Any]):
         return len(self.columns)
 
     def __contains__(self, name: object) -> bool:
-        return name in iter(self)
+        return any(column.name == name for column in self.columns)
 
     def __getitem__(self, name: str) -> Any:
         if name not in self._read:
