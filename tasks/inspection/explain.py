@@ -143,7 +143,7 @@ class Explanation:
             "fold": run.fold if run.n_folds > 1 else None,
             "id": run.ids[self.index],
             "label": run.labels[self.index],
-            "arrival": table["arrival"].item(self.index) if "arrival" in table else None,
+            "arrival": table["arrival"].item(self.index) or None,
             "copies": [
                 {"id": run.ids[i], "label": run.labels[i]} for i in copies if i != self.index
             ],

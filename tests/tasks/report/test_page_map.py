@@ -39,7 +39,8 @@ def test_a_point_shows_its_sample_and_a_neighbour_is_shown_closely(ui, collectio
     weights = ui("#sample .remark").all_text_contents()
     assert list(map(float, weights)) == pytest.approx(row[strongest], abs=1e-3)
     facts = ui("#sample .facts dd").all_text_contents()
-    assert [*facts[:2], facts[-1]] == [found.suggested, f"{found.confidence:.2f}", found.path]
+    assert [facts[0], facts[-1]] == [found.suggested, found.path]
+    assert float(facts[1]) == pytest.approx(found.confidence, abs=1e-3)
 
     ui("#sample .tile").last.click()
     expect(ui(".subject .id")).to_have_text(run.ids[neighbors[-1]])

@@ -104,9 +104,9 @@ def test_the_output_folder_keeps_no_file_of_a_target_that_the_run_lacks(whole):
     workspace, source, _ = whole
     out = workspace.folder / "published"
     for targets, files in [
-        (["embedding", "findings"], {"embedding.npz", "findings.csv"}),
+        (["embedding", "findings"], {"embedding.npz", "embedding.csv", "findings.csv"}),
         (["findings"], {"findings.csv"}),
-        (["embedding"], {"embedding.npz"}),
+        (["embedding"], {"embedding.npz", "embedding.csv"}),
         (["map"], set()),
     ]:
         record = workspace.run(source, stages__targets=targets, output__dir=out, **SETTINGS)

@@ -10,10 +10,12 @@ import { counted, rounded } from "./text.js";
 import { describe, tile } from "./tiles.js";
 import { view } from "./view.js";
 
-// The panel's head has the id and the label. What the run worked out comes before what it was given.
-const FACTS = columns
-  .filter(({ name }) => name !== "id" && name !== "label")
-  .toSorted((a, b) => !a.needs - !b.needs);
+// The panel's head has the id and the label. The findings lead, and the long path comes last.
+const FACTS = [
+  ...columns.filter(({ needs }) => needs === "findings"),
+  ...columns.filter(({ needs }) => needs && needs !== "findings"),
+  ...columns.filter(({ name, needs }) => !needs && name !== "id" && name !== "label").reverse(),
+];
 
 const inWords = (value) =>
   typeof value === "string" ? value : !Number.isNaN(value) && rounded(value);
