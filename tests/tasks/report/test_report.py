@@ -74,7 +74,7 @@ def test_the_summary_ends_with_a_command_that_leaves_the_store_alone(workspace):
 
 def test_an_unfinished_run_has_no_report(workspace):
     def fail(label, *_):
-        if label == "weights":
+        if label == "distances":
             raise MemoryError
 
     with pytest.raises(MemoryError):
@@ -83,6 +83,19 @@ def test_an_unfinished_run_has_no_report(workspace):
     refused = workspace.anlle("report", "-o", "report.html")
     assert refused.status == 2
     assert "anlle inspect" in refused.err
+    assert workspace.anlle("export", "-o", "ids.csv").status == 2
+
+
+@pytest.mark.slow
+def test_the_report_says_why_a_target_is_missing_if_it_failed(workspace):
+    def fail(label, *_):
+        if label == "weights":
+            raise MemoryError("no room for <W>")
+
+    with pytest.raises(MemoryError):
+        workspace.run(digits(40)[0], fail)
+
+    assert "failed:</b> no room for &lt;W&gt;" in page.render(workspace.open())
 
 
 @pytest.mark.slow

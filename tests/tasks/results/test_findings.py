@@ -123,9 +123,9 @@ def test_features_come_after_the_released_columns(finished, monkeypatch):
     released = ["id", "label", "predicted", "role", "dim_1", "dim_2", "dim_3"]
     for read, name in ((pd.read_csv, "e.csv"), (pd.read_parquet, "e.parquet")):
         table = read(finished.folder / name)
-        assert list(table) == released + [f"feature_{i}" for i in range(1, 65)]
-        np.testing.assert_array_equal(table.iloc[:, 7:], features)
-    assert list(pd.read_csv(finished.folder / "out/embedding.csv")) == released
+        assert list(table) == released + [f"feature_{i}" for i in range(1, 65)] + COLUMNS[4:8]
+        np.testing.assert_array_equal(table.iloc[:, 7:71], features)
+    assert list(pd.read_csv(finished.folder / "out/embedding.csv")) == released + COLUMNS[4:8]
 
 
 def test_new_samples_get_a_place_and_a_label_and_known_ones_their_own(finished):
@@ -177,15 +177,18 @@ def test_inputs_that_a_split_leaves_unused_have_no_row(workspace):
 
 
 @pytest.mark.parametrize(("name", "fold"), [("grown", 1), ("planes", 1), ("folds", 2)])
-def test_a_run_of_the_first_release_is_served_and_left_as_it_was(workspace, name, fold):
+def test_a_stored_run_with_only_the_embedding_is_served_and_left_as_it_was(workspace, name, fold):
     with tarfile.open(release.HERE / "format-1.tar.xz") as archive:
         archive.extractall(workspace.store, filter="data")
     before, run = workspace.snapshot(), open_run(workspace.store, name, fold=fold)
-    table, placed = require_consistent(run), run.embed([release.IMAGES[0], 255 - release.IMAGES[0]])
-    assert set(table["suggested"]) | set(placed.suggested) == {"0", "1"}
-    np.testing.assert_array_equal(placed.map[0], run.map()[0])
+    placed = run.embed([release.IMAGES[0], 255 - release.IMAGES[0]])
+    np.testing.assert_array_equal(placed.embedding[0], run.embedding()[0])
+    assert (placed.map, placed.suggested) == (None, None)
+    assert set(run.to_xarray().variables) == {"ids", "labels", "predicted", "role", "embedding"}
+    assert "" not in set(run.samples().arrival)
     assert workspace.anlle("export", name, "-o", "e.zarr", "--features").status == 0
-    assert workspace.anlle("findings", name, "--json").json["n_samples"] == len(table)
+    refused = workspace.anlle("findings", name)
+    assert (refused.status, "stages.targets" in refused.err) == (2, True)
     assert workspace.snapshot() == before
 
 
