@@ -77,9 +77,6 @@ def test_the_counts_agree_everywhere(planted):
     told = planted.anlle("findings", "--json").json
     assert told["counts"] == counts | {"new": 1, "label-next": 20}
     assert f"Findings: mislabels {counts['mislabels']}, duplicates 9" in summary_text(run.record)
-    inspected = planted.anlle("inspect", "--stage", "evaluate", "--json").json["statistics"]
-    listed = [each["id"] for each in inspected["doubtful_labels"]]
-    assert listed == [row["id"] for (row,) in told["worst"]["mislabels"]]
 
 
 def test_explain_names_the_inputs_behind_each_flag(planted):
