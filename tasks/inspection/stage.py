@@ -6,11 +6,13 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.store.groups import Group
 from anlle.tasks.graph import STAGES
 from anlle.tasks.inspection.unfinished import underway
+from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.measures import LISTED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +30,21 @@ class _Inspected(Run):
     def pictures(self, hashes: Array) -> Array | None:
         pictures = Pictures.of_samples(IngestView.of(self))
         return pictures.of(hashes) if pictures else None
+
+    def doubtful_labels(self) -> list[dict[str, object]]:
+        """The likeliest wrong labels, if the run has findings."""
+        if not self.has("findings"):
+            return []
+        cases = Cases(self)
+        return [
+            {
+                "id": self.ids[each],
+                "label": self.labels[each],
+                "neighbors_say": cases.table["suggested"][each],
+                "share_of_weight": float(cases.stage.found["rival_support"][each]),
+            }
+            for each in cases.worst_first("mislabels")[:LISTED].tolist()
+        ]
 
     def draw_samples(self, axes: "Axes", points: Array, axis: str) -> None:
         from anlle.tasks.inspection.map_plot import draw_samples

@@ -78,6 +78,7 @@ class EvaluateView(View):
                 for i in largest(counts, EXAMPLES)
                 for one, other in [pairs[i]]
             ],
+            "doubtful_labels": run.doubtful_labels(),
         }
 
     def plot(self, figure: "Figure", run: Inspected) -> None:

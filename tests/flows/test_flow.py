@@ -74,10 +74,10 @@ def fail_weights(monkeypatch):
     def arrange(*errors):
         left = list(errors)
 
-        def faulty(pipeline, step):
+        def faulty(pipeline, stage, step):
             if step.name == "weights" and left:
                 raise left.pop(0)
-            return ensure(pipeline, step)
+            return ensure(pipeline, stage, step)
 
         monkeypatch.setattr(Pipeline, "ensure", faulty)
         return left

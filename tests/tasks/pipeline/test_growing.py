@@ -75,7 +75,7 @@ def test_a_rename_or_a_new_label_recomputes_no_geometry(workspace, album):
     before = by_id(workspace.open(workspace.run(album.path)))
     album.move(name := album.names[0], "7/moved.png")
     record = workspace.run(album.path)
-    assert computed(record) == {"catalog", "evaluate", "suggest", "findings"}
+    assert computed(record) == {"catalog", "evaluate", "suggest", "findings", "map_accuracy"}
     np.testing.assert_array_equal(by_id(workspace.open()).loc["7/moved.png"], before.loc[name])
 
 

@@ -93,7 +93,9 @@ def test_a_surface_has_the_limit_on_rows(workspace):
 
 
 def test_running_out_of_memory_gets_one_message(workspace, monkeypatch):
-    monkeypatch.setattr("anlle.tasks.stages.weights.compute", lambda _: np.empty(2**60, np.uint8))
+    monkeypatch.setattr(
+        "anlle.lle_ops.neighbors.weights.solve_weights", lambda *_: np.empty(2**60, np.uint8)
+    )
     ended = workspace.anlle("run", "swiss-roll", "--direct")
     assert (ended.status, ended.err.count("\n")) == (1, 1)
     assert "Out of memory" in ended.err
