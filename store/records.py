@@ -114,6 +114,11 @@ class RunRecord(BaseModel):
     pid: int = Field(default_factory=os.getpid)
 
     @property
+    def outcome(self) -> str:
+        """The state of the step that is `underway`. A run that finished without it had it fail."""
+        return "failed" if self.state == "finished" and self.error else self.state
+
+    @property
     def drops_pixels(self) -> bool:
         keeps = self.config["source"].get("keep_pixels", True)
         return not keeps and self.config["features"]["model"] is not None

@@ -37,7 +37,7 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
         name
         for name in STAGES
         if (a.key(name) or b.key(name))
-        and any(run.record.state == "finished" and not run.key(name) for run in (a, b))
+        and any(run.record.outcome == "finished" and not run.key(name) for run in (a, b))
     ]
     differing = (s["name"] for s in stages if s["a"] != s["b"] and s["name"] not in not_stored)
     return {

@@ -65,7 +65,7 @@ def stage_figure(run: Run, name: str) -> "Figure":
 def describe_stage(run: Run, name: str) -> dict[str, Any]:
     """`seconds` is what the stage took when it was computed, in this run or an earlier one."""
     head = {"run": run.record.run, "name": name}
-    if run.key(name) is None and run.record.state != "finished":
+    if run.key(name) is None and run.record.outcome != "finished":
         return head | _unfinished(run, name)
     stage = run.stage(name)
     outcome = next(each for each in run.record.stages if (each.name, each.key) == (name, stage.key))
@@ -93,7 +93,7 @@ def _unfinished(run: Run, name: str) -> dict[str, Any]:
     step = underway(run.store, run.record)
     if step is None or step.name != name or step.fold not in (None, run.fold):
         return {"status": "not started"}
-    return {"status": run.record.state, "error": run.record.error, **step.model_dump()}
+    return {"status": run.record.outcome, "error": run.record.error, **step.model_dump()}
 
 
 def _arrays(stage: Group) -> dict[str, dict[str, Any]]:

@@ -36,12 +36,12 @@ def how_far(step: Underway) -> str:
 
 
 def progress_lines(record: RunRecord) -> list[str]:
-    if record.state == "finished":
+    if record.outcome == "finished":
         return []
     lines, reached = [], {stage.name for stage in record.stages}
     if step := record.underway:
         reached.add(step.name)
-        lines.append(f"{Step(step.name, step.fold).label}: {record.state}, {how_far(step)}")
+        lines.append(f"{Step(step.name, step.fold).label}: {record.outcome}, {how_far(step)}")
     config = config_of(record.config)
     planned = in_running_order(wanted_by(config), Facts(config))
     if waiting := [stage.name for stage in planned if stage.name not in reached]:

@@ -108,6 +108,7 @@ class Pipeline:
     def compute(self, wanted: Iterable[Stage], ensure: Ensure | None = None) -> Exception | None:
         """Ensure these stages and their inputs. Returns the first failure that spared the rest."""
         failed: dict[str, Exception] = {}
+        stopped_at = None
         for stage in in_running_order(wanted, self.facts):
             if causes := [failed[name] for name in stage.needs(self.facts) if name in failed]:
                 failed[stage.name] = causes[0]
@@ -119,10 +120,12 @@ class Pipeline:
                 if stage in LISTING or _ends_the_run(error):
                     raise
                 failed[stage.name] = error
+                stopped_at = stopped_at or self.record.underway
                 # Some folds of a stage are no result.
                 self.record.stages = [s for s in self.record.stages if s.name != stage.name]
             if stage is LISTING[-1] and self._recorded:
                 self._losses.require_few_missing()
+        self.record.underway = stopped_at
         return next(iter(failed.values()), None)
 
     def ensure(self, stage: Stage, step: Step) -> StageOutcome:
@@ -184,7 +187,7 @@ class Pipeline:
         """Complete the record: what the stages tell, and how the run differs from earlier ones."""
         record, newest, previous = run.record, self._history.newest, self._history.previous
         fill_record(run, same)
-        record.update, record.underway = self._recipes.update, None
+        record.update = self._recipes.update
         if newest and self._history.is_listed(newest):
             before = CatalogView.of(Run(self.store, newest))
             record.changes = changes_between(before, CatalogView.of(run)).counts

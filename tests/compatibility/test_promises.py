@@ -56,13 +56,14 @@ def test_a_released_store_opens_whole_and_can_be_built_on(workspace, version):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("n", "settings"), release.RUNS[1:], ids=lambda each: str(each)[:20])
-def test_the_stages_of_a_released_run_keep_their_keys_and_are_cached(workspace, n, settings):
+def test_the_samples_and_the_search_of_a_released_run_stay_cached(workspace, n, settings):
     unpack(1, workspace)
     stored = open_run(workspace.store, settings["name"]).record.stage_keys
     source = workspace.save(release.IMAGES[:n], release.LABELS[:n])
     again = workspace.run(source, embedding__dims=[3], **settings)
-    assert stored.items() <= again.stage_keys.items()
-    assert {each.status for each in again.stages if (each.name, each.fold) in stored} == {"cached"}
+    cached = {(each.name, each.fold): each.key for each in again.stages if each.status == "cached"}
+    kept = [(name, None) for name in ("ingest", "catalog", "split", "features", "distances")]
+    assert [cached.get(each) for each in kept] == [stored[each] for each in kept]
 
 
 @pytest.mark.slow

@@ -71,7 +71,7 @@ def test_a_failed_run_is_recorded_but_does_not_become_the_latest(workspace):
             raise RuntimeError("out of luck")
 
     with pytest.raises(RuntimeError):
-        workspace.run(ROLL, fail, weights__reg=0.1)
+        workspace.run(ROLL, fail, weights__reg=0.1, stages__targets=["embedding"])
     failed, _ = Store(workspace.store).runs
     assert (failed.state, failed.error, failed.stages[-1].name) == (
         "failed",

@@ -98,9 +98,19 @@ def test_a_running_and_then_failed_run_shows_its_finished_blocks(workspace):
     assert "out of luck" in workspace.anlle("inspect", run, "--stage", "weights").out
     assert stage(workspace, "neighbors", run)["statistics"]["hubs"]
     assert stage(workspace, "eigen", run)["status"] == "not started"
-    assert f"(failed): anlle inspect {run}" in workspace.anlle("inspect").out
+    assert workspace.open().record.run == run  # It has the map and the findings.
     found = workspace.anlle("diff", good.run, run, "--json").json
     assert (found["first_difference"], found["movement"]) == ("weights", None)
+
+    with pytest.raises(RuntimeError):
+        workspace.run(
+            source,
+            look_and_fail,
+            weights__reg=0.2,
+            compute__block_rows=40,
+            stages__targets="embedding",
+        )
+    assert f"(failed): anlle inspect {seen[2]}" in workspace.anlle("inspect").out
 
 
 KILLED_RUN = """

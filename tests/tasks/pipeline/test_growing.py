@@ -112,8 +112,8 @@ def test_the_map_holds_still_and_the_run_says_how_still(workspace, album):
     shared = np.isin(unaligned.hashes, earlier.hashes)
     jumps = np.linalg.norm(unaligned["coordinates_2"][shared] - earlier["coordinates_2"][:], axis=1)
     assert 0 < np.square(steps).sum() < np.square(jumps).sum()
-    assert run.stage("align").attrs["runs"] == [first.run, run.record.run]
-    assert run.stage("align")["arrival"][:].sum() == len(new)
+    assert run.stage("arrivals").attrs["runs"] == [first.run, run.record.run]
+    assert run.stage("arrivals")["arrival"][:].sum() == len(new)
 
 
 def test_a_map_is_aligned_only_to_one_of_the_same_settings(workspace, album):
