@@ -11,6 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from anlle import ANLLEClassifier
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.wording import counted
 from benchmarks import data
 from benchmarks.harness import Line
 
@@ -49,7 +50,7 @@ def few(scratch: Path) -> Iterator[Line]:
             ]
             ours, theirs = 100 * np.mean(draws, axis=0)
             yield Line(
-                f"{count} label(s) a class, {'unequal' if unequal else 'whole'} classes",
+                f"{counted(count, 'label')} a class, {'unequal' if unequal else 'whole'} classes",
                 f"{ours:.1f}; logistic regression {theirs:.1f}",
                 f"{wanted} points above",
                 bool(ours >= theirs + wanted),

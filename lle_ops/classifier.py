@@ -24,6 +24,7 @@ from anlle.lle_ops.estimator_inputs import (
 from anlle.lle_ops.neighbors.convex import convex_graph
 from anlle.lle_ops.scores.classes import class_of_each
 from anlle.lle_ops.scores.suggestions import Votes, suggest
+from anlle.lle_ops.wording import counted
 
 
 class ANLLEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -93,7 +94,10 @@ class ANLLEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.confidence_ = self._votes.confidence[samples.of_input]
         if (unreached := np.flatnonzero(decided < 0)).size:
             warn(
-                [f"No label reaches {len(unreached)} row(s), such as {unreached[0]}. Label a few."]
+                [
+                    f"No label reaches {counted(len(unreached), 'row')}, such as {unreached[0]}. "
+                    "Label a few."
+                ]
             )
         return self
 

@@ -13,6 +13,7 @@ import typer
 from anlle.cli import findings, inspect, options, serving, similar, study
 from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.store import FORMAT, Store, store_path
 from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.output.safe_paths import ZARR, SafePaths
@@ -178,7 +179,7 @@ def embed(
             shown |= {"suggested": placed.suggested, "confidence": placed.confidence}
         rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
         lines.append(text_table(rows, floats=".2f"))
-    lines.append(f"Wrote {len(placed.ids):,} sample(s) to {output}")
+    lines.append(f"Wrote {counted(len(placed.ids), 'sample')} to {output}")
     options.show(written, lambda: "\n".join(lines), as_json=as_json)
 
 
@@ -220,8 +221,9 @@ def gc(
     opened = Store(store_path(store)).require_present()
     gone = collect_garbage(opened, keep, dry_run=dry_run, include_held=include_held)
     text = (
-        f"{'Would remove' if dry_run else 'Removed'} {len(gone.runs):,} run(s), {gone.stages:,} "
-        f"stage result(s) and {gone.samples:,} stored sample(s): {gone.bytes / 1e6:,.1f} MB"
+        f"{'Would remove' if dry_run else 'Removed'} {counted(len(gone.runs), 'run')}, "
+        f"{counted(gone.stages, 'stage result')} and {counted(gone.samples, 'stored sample')}: "
+        f"{gone.bytes / 1e6:,.1f} MB"
     )
     if gone.held:
         text += f"\nHeld in case their inputs return (see --include-held): {', '.join(gone.held)}"

@@ -13,6 +13,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.rules.base import Admission, Stretch
 from anlle.lle_ops.rules.knn import Knn
 from anlle.lle_ops.search.candidates import Candidates
+from anlle.lle_ops.wording import counted
 
 # Up to 0.65, another class never counts as nearer than one's own would at the same distance.
 ALPHA = 0.3
@@ -34,8 +35,9 @@ class EnhancedSupervised(Knn):
         if n_classes < 2 or n_labelled <= self.k:
             raise InputError(
                 f"The 'enhanced-supervised' rule fits the labelled samples, and needs two classes "
-                f"and more than {self.k} of them, but {n_labelled:,} sample(s) have {n_classes} "
-                "label(s). Give more labels, or use the 'adaptive' rule."
+                f"and more than {self.k} of them, but "
+                f"{counted(n_labelled, 'sample has', 'samples have')} "
+                f"{counted(n_classes, 'label')}. Give more labels, or use the 'adaptive' rule."
             )
         if n_classes == n_labelled:
             raise InputError(

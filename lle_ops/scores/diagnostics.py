@@ -12,6 +12,7 @@ from anlle.lle_ops.neighbors.selection import Neighborhoods, outliers
 from anlle.lle_ops.rules.adaptive import FLOOR
 from anlle.lle_ops.search.intrinsic_dimension import SHEET_DIMENSION
 from anlle.lle_ops.spectrum import Spectrum
+from anlle.lle_ops.wording import counted
 
 _EXAMPLES = 3
 # An eigenvector with this share of its squared length on so few samples describes only those.
@@ -40,22 +41,26 @@ def graph_warnings(found: Neighborhoods, given: Array, name: Callable[[int], str
     warnings = []
     if len(away := found.turned_away):
         warnings.append(
-            f"{len(away)} {found.rule.turns_away} sample(s) were set aside ({examples(away)}), and "
-            "are placed among the fitted ones."
+            f"The embedding was fitted without "
+            f"{counted(len(away), f'{found.rule.turns_away} sample')} "
+            f"({examples(away)}). Each still has coordinates, from its fitted neighbours."
         )
     if len(aside := np.setdiff1d(given, np.concatenate([found.fitted, away]), assume_unique=True)):
         warnings.append(
-            f"{len(aside)} near-duplicate sample(s) were set aside ({examples(aside)}): one of "
-            "each group is fitted, and the others are placed beside it."
+            f"The embedding was fitted without {counted(len(aside), 'near-duplicate sample')} "
+            f"({examples(aside)}). Each still has coordinates, beside the sample that it resembles."
         )
     if not found.rule.repairs and len(close := found.fitted[near_duplicates(found)]):
         warnings.append(
-            f"{len(close)} sample(s) are near-duplicates of others ({examples(close)}) and may "
-            "take up coordinates. The 'adaptive' rule sets them aside, unless they prove to be "
-            "a compact class of distinct samples."
+            f"{counted(len(close), 'near-duplicate sample')} ({examples(close)}) may take up "
+            "coordinates. The 'adaptive' rule fits without near-duplicates, unless they prove to "
+            "be a compact class of distinct samples."
         )
     if len(far := found.fitted[outliers(found.nearest)]):
-        warnings.append(f"{len(far)} outlier(s) lie far from all other samples ({examples(far)}).")
+        warnings.append(
+            f"{counted(len(far), 'outlier lies', 'outliers lie')} far from all other samples "
+            f"({examples(far)})."
+        )
 
     components, closed = members(found.components.component), members(found.components.closed)
     if len(components) > 1:
@@ -67,8 +72,9 @@ def graph_warnings(found: Neighborhoods, given: Array, name: Callable[[int], str
     if len(closed) > len(components) and not found.supervision:
         warnings.append(
             f"The neighbour graph has {len(closed)} closed components, which choose neighbours "
-            f"only among themselves ({groups(closed)}). Up to {len(closed) - len(components)} "
-            "coordinate(s) merely tell them apart; more neighbours would link them."
+            f"only among themselves ({groups(closed)}). Telling them apart takes up to "
+            f"{counted(len(closed) - len(components), 'coordinate')}; "
+            "more neighbours would link them."
         )
     return warnings
 
@@ -83,8 +89,8 @@ def _missing_axes(spectrum: Spectrum) -> list[str]:
     if spectrum.projection is None or (used := spectrum.projection.any(axis=0)).all():
         return []
     return [
-        f"The samples span only {used.sum()} dimension(s), and a linear map can give no more: "
-        f"the last {(~used).sum()} coordinate(s) are zero."
+        f"The samples span only {counted(used.sum(), 'dimension')}, and a linear map can give no "
+        f"more: the last {counted((~used).sum(), 'coordinate is', 'coordinates are')} zero."
     ]
 
 
@@ -101,7 +107,8 @@ def _wasted_vectors(vectors: Array, found: Neighborhoods, name: Callable[[int], 
     if len(spikes := np.flatnonzero(peaks > _SPIKE_SHARE * energy.sum(axis=0))):
         culprit = name(int(found.fitted[rows[energy[:, spikes[0]].argmax()]]))
         warnings.append(
-            f"{len(spikes)} coordinate(s) are a spike on {_SPIKE_SAMPLES} samples or fewer, such "
+            f"{counted(len(spikes), 'coordinate is', 'coordinates are')} a spike on "
+            f"{_SPIKE_SAMPLES} samples or fewer, such "
             f"as number {spikes[0] + 1} on {culprit}. Look for near-duplicates or outliers there, "
             "or use more neighbours."
         )

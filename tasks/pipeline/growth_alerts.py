@@ -6,6 +6,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.scores.classes import labels_of
+from anlle.lle_ops.wording import counted
 from anlle.store.groups import DamagedError
 from anlle.store.records import Alert, RunRecord
 from anlle.tasks.display.text import one_line, shortened
@@ -57,7 +58,8 @@ def _new_labels(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
     more = f" and {len(new) - _NAMED_LABELS:,} more" if len(new) > _NAMED_LABELS else ""
     yield Alert(
         kind="new_class",
-        message=f"{len(ids):,} input(s) have a label that the last run did not: {shown}{more}. "
+        message=f"{counted(len(ids), 'input has', 'inputs have')} a label that the last run "
+        f"did not: {shown}{more}. "
         "Check that it is a new class, and no misspelling of a known one.",
         ids=ids,
     )
@@ -97,8 +99,9 @@ def _unfamiliar_arrivals(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
     values = novelty(run)[inputs]
     yield Alert(
         kind="unfamiliar_arrivals",
-        message=f"{is_far.sum():,} of {len(is_far):,} new sample(s) are unlike anything that was "
-        f"there before (median novelty {np.median(values):.1f}, where 1 is usual). Check where "
+        message=f"{is_far.sum():,} of {counted(len(is_far), 'new sample')} "
+        f"{'is' if is_far.sum() == 1 else 'are'} unlike anything that was there before "
+        f"(median novelty {np.median(values):.1f}, where 1 is usual). Check where "
         "they came from, and whether they belong.",
         ids=run.ids[inputs[np.argsort(-values, kind="stable")]].tolist(),
     )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.base import Scan
 
 _MOST_NAMED = 4
@@ -17,22 +18,25 @@ def described(scan: Scan, shape: tuple[int, ...]) -> str:
     unlabelled = labels.pop("", 0)
     if labels:
         rest = f", {unlabelled:,} unlabelled" if unlabelled else ""
-        classes = f"{len(labels):,} class(es) ({_some(sorted(labels))}){rest}"
+        classes = f"{counted(len(labels), 'class', 'classes')} ({_some(sorted(labels))}){rest}"
         clauses.append(f"labels from {told.labels or 'the source'}: {classes}")
     else:
         clauses.append("no labels (source.labels)")
     parts = Counter([] if scan.parts is None else filter(None, scan.parts.tolist()))
     if parts:
         sizes = _some([f"{name} {count:,}" for name, count in parts.most_common()])
-        clauses.append(f"parts from {told.parts}: {sizes} (split.kind = 'source' tests on them)")
+        clauses.append(
+            f"parts from {told.parts}: {sizes} (to test on them, set split.kind = 'source')"
+        )
     if scan.skipped:
-        clauses.append(f"{len(scan.skipped):,} input(s) skipped")
+        clauses.append(f"{counted(len(scan.skipped), 'input')} skipped")
     return "; ".join([*clauses, *told.notes])
 
 
 def label_origin(description: str) -> str:
     """Where the labels come from, by what `described` said; empty if there are none."""
-    found = re.search(r"; labels from (.*?): [\d,]+ class\(es\)", description, re.DOTALL)
+    # Stored runs also spell the plural with brackets, so the pattern ends before it.
+    found = re.search(r"; labels from (.*?): [\d,]+ class", description, re.DOTALL)
     return found[1] if found else ""
 
 

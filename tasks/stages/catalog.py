@@ -9,6 +9,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH, distinct, lookup
 from anlle.lle_ops.scores.classes import class_codes
+from anlle.lle_ops.wording import counted
 from anlle.store.records import Skipped
 from anlle.tasks.sources.base import TEXT, Correction
 from anlle.tasks.stages.context import Context, Result
@@ -135,7 +136,8 @@ def compute(context: Context) -> Result:
     if skipped:
         first = skipped[0]
         warnings.append(
-            f"{len(skipped)} input(s) were skipped, such as {first['id']}: {first['reason']}"
+            f"{counted(len(skipped), 'input was', 'inputs were')} skipped, "
+            f"such as {first['id']}: {first['reason']}"
         )
     return Result(
         {
@@ -161,8 +163,10 @@ def _conflicts(ids: Array, labels: Array, sample: Array) -> list[str]:
     if not len(differing):
         return []
     one, other = twin[differing[0]], labelled[differing[0]]
+    n_samples = len(np.unique(twin[differing]))
     return [
-        f"{len(np.unique(twin[differing]))} identical sample(s) appear under different labels, "
+        f"{counted(n_samples, 'identical sample appears', 'identical samples appear')} "
+        "under different labels, "
         f"such as {ids[one]} ({labels[one]}) and {ids[other]} ({labels[other]})."
     ]
 

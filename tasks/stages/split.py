@@ -10,6 +10,7 @@ from anlle.configs.schema import Split
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import require_enough
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.keys import digest
 from anlle.tasks.stages.catalog import CatalogView, mention
 from anlle.tasks.stages.context import Context, Result
@@ -125,8 +126,9 @@ def compute(context: Context) -> Result:
         result.values[SplitView.roles_digest] = digest(*basis, role.astype(np.int8))
         if len(both := np.flatnonzero((fitted & tested).any(axis=0))):
             result.warnings.append(
-                f"{len(both)} identical sample(s) are in both the training and the test set, such "
-                f"as {mention(hashes[both[0]])}, which flatters the accuracy."
+                f"{counted(len(both), 'identical sample is', 'identical samples are')} in both "
+                "the training and the test set, "
+                f"such as {mention(hashes[both[0]])}, which flatters the accuracy."
             )
     else:
         share = split.fraction if split.kind == "fraction" else 0

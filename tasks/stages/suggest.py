@@ -7,6 +7,7 @@ import numpy as np
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
+from anlle.lle_ops.wording import counted
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
@@ -137,14 +138,15 @@ def compute(context: Context) -> Result:
     used = split.used_inputs(catalog)
     if len(classes) and (unreached := used[suggested[used] < 0]).size:
         result.warnings.append(
-            f"{len(unreached)} input(s) get no suggested label, such as "
+            f"{counted(len(unreached), 'input gets', 'inputs get')} no suggested label, such as "
             f"{catalog.ids[int(unreached[0])]}: no other sample's label reaches them. Label a few."
         )
     lone = classes[np.bincount(truth[truth >= 0], minlength=len(classes)) == 1]
     if len(lone) and split.is_unsplit:
         result.warnings.append(
-            f"{len(lone)} label(s) are given only once, such as {lone[0]}. No other input can "
-            "suggest them, so their inputs count as wrong in every accuracy."
+            f"{counted(len(lone), 'label is', 'labels are')} given only once, such as {lone[0]}. "
+            "No other input can suggest such a label, so its input counts as wrong in every "
+            "accuracy."
         )
     if len(convex.hashes) * len(classes) > MOST_VALUES and (truth < 0).any():
         result.warnings.append(

@@ -17,6 +17,7 @@ from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.surfaces import SURFACES
+from anlle.lle_ops.wording import counted
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.eigen import DEFAULT_DIMENSION
@@ -140,7 +141,9 @@ def _embed(
             seconds += unmixing_seconds
     notes += (str(each.message) for each in caught or ())
     if every.shape[1] < dims[-1]:
-        notes.append(f"This data allows {baseline.name} only {every.shape[1]} dimension(s).")
+        notes.append(
+            f"This data allows {baseline.name} only {counted(every.shape[1], 'dimension')}."
+        )
     return maps, seconds
 
 

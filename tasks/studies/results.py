@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.files import replacing
 from anlle.store.locations import Location
 from anlle.tasks.display.figures import save
@@ -39,7 +40,9 @@ class Results:
         parts = [
             f"Study {self.name}: {self.trials} trials, {self.cached} of them cached",
             f"{self.caption}\n{text_table(self.summary, floats='.3f')}",
-            "\n".join(f"No result for {count} trial(s): {reason}" for reason, count in errors),
+            "\n".join(
+                f"No result for {counted(count, 'trial')}: {reason}" for reason, count in errors
+            ),
             "\n".join(f"Wrote {path}" for path in (self.table, *self.figures)),
         ]
         return "\n\n".join(filter(None, parts))

@@ -86,7 +86,7 @@ def test_data_that_is_near_duplicates_throughout_is_embedded_group_by_group(fram
 
 @pytest.mark.parametrize("rule", ["knn", "paper"])
 def test_published_rules_only_warn_of_near_duplicates(rule):
-    with pytest.warns(UserWarning, match="near-duplicates of others"):
+    with pytest.warns(UserWarning, match="near-duplicate samples .* may take up"):
         model = ANLLE(neighbors=rule).fit(data.with_near_duplicates(data.digits(200)[0], 20))
     assert model.weights_.toarray()[200:, 200:].any(axis=0).sum() > 10
 

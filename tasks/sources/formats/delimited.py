@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.limits import (
     MOST_EXPANSION,
     MOST_FEATURES,
@@ -118,8 +119,9 @@ def read_lines(path: Path, separator: str) -> Generator[Line]:
 
 def uneven(path: Path, line: Line, width: int) -> InputError:
     return InputError(
-        f"Line {line.number} of {path} has {line.extent} cell(s), but the table has {width} "
-        "column(s). Look for a missing value or column name, or a separator that needs quotes."
+        f"Line {line.number} of {path} has {counted(line.extent, 'cell')}, but the table has "
+        f"{counted(width, 'column')}. Look for a missing value or column name, or a separator "
+        "that needs quotes."
     )
 
 

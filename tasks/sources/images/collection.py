@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.locations import Location
 from anlle.tasks.sources.base import UnreadableError
 from anlle.tasks.sources.images.files import File, Files, Other, Report
@@ -56,7 +57,7 @@ class Collection:
         if self._may_guess and not _has_classes(found):
             found = replace(found, warnings=found.warnings + hints_from_names(ids))
         if self._others:
-            found = found.noting(f"{len(self._others):,} file(s) left out as no images")
+            found = found.noting(f"{counted(len(self._others), 'other file')} left out")
         return replace(found, warnings=found.warnings + self._unread_shards(len(ids)))
 
     def _unread_shards(self, n_images: int) -> list[str]:
@@ -67,8 +68,9 @@ class Collection:
         if self.packed or not shards:
             return []
         warning = (
-            f"{self.path.name} holds {n_images:,} image file(s), so its {len(shards):,} tar or "
-            f"Parquet file(s), such as {shards[0]}, were not read. To read those instead, give a "
+            f"{self.path.name} holds {counted(n_images, 'image file')}, so its "
+            f"{counted(len(shards), 'tar or Parquet file was', 'tar or Parquet files were')} "
+            f"not read, such as {shards[0]}. To read those instead, give a "
             "folder that holds them and no image as the source."
         )
         return [warning]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from anlle.configs import schema
+from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.base import ReadAs, UnreadableError
 from anlle.tasks.sources.columns import LABEL_NAMES, as_label, called, fold
 from anlle.tasks.sources.images.files import File, Files, Report
@@ -53,7 +54,7 @@ class Sidecars:
         known = self._plain.keys() | {key for each in self._by_field.values() for key in each}
         if shared := [key for key, count in keys.items() if count > 1 and key in known]:
             listing.warnings.append(
-                f"{len(shared):,} key(s) in {self._path.name} have several images, such as "
+                f"{self._path.name} has {counted(len(shared), 'key')} with several images, such as "
                 f"{shared[0]}. Each image is a sample with the key's label. If some are masks, "
                 "pack the shard without them."
             )

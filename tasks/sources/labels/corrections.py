@@ -7,6 +7,7 @@ import numpy as np
 
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.files import local_copy
 from anlle.store.locations import location
 from anlle.tasks.display.text import as_spreadsheet_text
@@ -54,10 +55,13 @@ def corrected(scan: Scan, source: schema.Source) -> Scan:
     if unknown := [id_ for id_ in decided if id_ not in known]:
         more = f" and {len(unknown) - _MOST_LISTED:,} more" if len(unknown) > _MOST_LISTED else ""
         listed = ", ".join(map(repr, unknown[:_MOST_LISTED]))
-        warnings.append(f"{len(unknown):,} id(s) of {name} name no input: {listed}{more}.")
+        warnings.append(
+            f"{name} has {counted(len(unknown), 'id that names', 'ids that name')} no input: "
+            f"{listed}{more}."
+        )
     note = (
-        f"{n_relabelled:,} label(s) changed and {(~kept).sum():,} input(s) left out by {name} "
-        "(source.corrections)"
+        f"{counted(n_relabelled, 'label')} changed and {counted((~kept).sum(), 'input')} "
+        f"left out by {name} (source.corrections)"
     )
     if not kept.any():
         raise InputError(f"{source.corrections} excludes every input.")

@@ -8,6 +8,7 @@ import numpy as np
 from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.files import local_copy
 from anlle.store.locations import Location, location
 from anlle.tasks.sources import columns
@@ -184,14 +185,15 @@ def _unused_rows(table: LabelTable, key: int, meant: list[list[int]], ids: list[
         start += 1
     if unmatched := [row for row in range(start, len(meant)) if not meant[row]]:
         warnings.append(
-            f"{len(unmatched)} row(s) of {table.path.name} match no sample, such as "
-            f"{names[unmatched[0]]!r} in {table.locate(unmatched[0])}."
+            f"{table.path.name} has {counted(len(unmatched), 'row')} matching no sample, "
+            f"such as {names[unmatched[0]]!r} in {table.locate(unmatched[0])}."
         )
     if ambiguous := [row for row, samples in enumerate(meant) if len(samples) > 1]:
         row = ambiguous[0]
         warnings.append(
-            f"{len(ambiguous)} row(s) of {table.path.name} match several samples and were not "
-            f"used: {names[row]!r} in {table.locate(row)} could be {ids[meant[row][0]]} or "
+            f"{table.path.name} has {counted(len(ambiguous), 'row')} matching several samples, "
+            "and so not used: "
+            f"{names[row]!r} in {table.locate(row)} could be {ids[meant[row][0]]} or "
             f"{ids[meant[row][1]]}. Give the whole path."
         )
     return warnings

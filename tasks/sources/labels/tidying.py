@@ -9,6 +9,7 @@ import numpy as np
 
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.base import TEXT, Scan
 from anlle.tasks.sources.columns import as_label, as_text
 
@@ -30,13 +31,14 @@ def with_tidy_labels(scan: Scan, source: schema.Source) -> Scan:
 
     warnings, notes = list(scan.warnings), scan.read_as.notes
     if dropped := int(((scan.labels != "") & (labels == "")).sum()):
-        notes += (f"{dropped:,} label(s) taken as none (source.unlabelled)",)
+        notes += (f"{counted(dropped, 'label')} taken as none (source.unlabelled)",)
     elif source.unlabelled:
         warnings.append(f"source.unlabelled has no effect: no label is {source.unlabelled[0]!r}.")
     if source.unlabelled is None and (count := np.isin(labels, ["-1", "-1.0"]).sum()):
         warnings.append(
-            f"{count:,} input(s) have the label -1, which is taken as a class. If it means no "
-            "label, set source.unlabelled = [-1]; if it is a class, source.unlabelled = []."
+            f"{counted(count, 'input has', 'inputs have')} the label -1, which is taken as a "
+            "class. If it means no label, set source.unlabelled = [-1]; if it is a class, "
+            "source.unlabelled = []."
         )
     warnings += _if_spelt_alike(sorted(set(names) - none))
     read_as = replace(scan.read_as, notes=notes)
@@ -72,8 +74,8 @@ def _by_pattern(scan: Scan, pattern: str) -> Scan:
     warnings = list(scan.warnings)
     if missed := Counter(labels)[""]:
         warnings.append(
-            f"{missed:,} id(s) do not match source.label_pattern and have no label, such as "
-            f"{ids[labels.index('')]}."
+            f"{counted(missed, 'id does', 'ids do')} not match source.label_pattern and got no "
+            f"label, such as {ids[labels.index('')]}."
         )
     read_as = replace(scan.read_as, labels="the ids (source.label_pattern)")
     return replace(scan, labels=np.array(labels, TEXT), warnings=warnings, read_as=read_as)

@@ -9,6 +9,7 @@ from typing import Protocol
 from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.tasks.sources import columns
 
 _ID_WORDS = {"id", "uid", "uuid", "identifier"}
@@ -141,8 +142,9 @@ def assign_roles(path: Path, head: Head, settings: schema.Source, known: Sequenc
     used = {id_, label, *features, *counters, *dropped}
     if unused := [name for at, name in enumerate(names) if at not in used and name]:
         warnings.append(
-            f"{len(unused)} column(s) of {path.name} are not features and were left out: "
-            f"{columns.listed(unused)}."
+            f"{counted(len(unused), 'column')} of {path.name} "
+            f"{'is not a feature and was' if len(unused) == 1 else 'are not features and were'} "
+            f"left out: {columns.listed(unused)}."
         )
     feature_names = [head.names[at] for at in features] if vector is None else ["vector"]
     return Roles(id_, label, features, not ids, warnings, head.names, feature_names)

@@ -12,6 +12,7 @@ from anlle.configs import schema
 from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.records import Skipped
 from anlle.tasks.sources.base import (
     TEXT,
@@ -136,7 +137,7 @@ class TableSource:
         kept = np.ones(len(scan.ids), bool)
         kept[list(gaps)] = False
         skipped = [Skipped(id=scan.ids[row], reason=gaps[row]) for row in sorted(gaps)]
-        warning = f"{len(gaps):,} row(s) of {self.path.name} were skipped: {skipped[0].reason}."
+        warning = f"Skipped {counted(len(gaps), 'row')} of {self.path.name}: {skipped[0].reason}."
         ids, labels, warnings = scan.ids[kept], scan.labels[kept], [*scan.warnings, warning]
         return replace(scan, ids=ids, labels=labels, skipped=skipped, warnings=warnings)
 
@@ -152,7 +153,8 @@ def _read_as(roles: Roles, has_own_labels: bool) -> ReadAs:
     label = roles.label if has_own_labels else None
     used = {roles.id, label, *roles.features}
     left_out = [name or str(at + 1) for at, name in enumerate(roles.names) if at not in used]
-    notes = [f"column(s) {listed(left_out)} left out (source.drop_columns)"] if left_out else []
+    noun = "column" if len(left_out) == 1 else "columns"
+    notes = [f"{noun} {listed(left_out)} left out (source.drop_columns)"] if left_out else []
     if roles.feature_names == ["vector"]:
         notes.insert(0, f"features from {column(roles.features[0])} (source.variable)")
     return ReadAs(

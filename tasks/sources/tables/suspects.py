@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.columns import CLASS_WORDS, listed, words
 from anlle.tasks.sources.tables.column_roles import FEWEST_TELLING_ROWS
 
@@ -42,14 +43,16 @@ def suspect_columns(rows: Array, names: Sequence[str], path: Path, *, labelled: 
     warnings, whole = [], (rows == rows.round()).all(axis=0)
     if large := _dwarfing(rows, whole):
         warnings.append(
-            f"The column(s) {listed([names[at] for at in large])} of {path.name} vary far more "
-            "than the other features, and all but decide which samples are near. Rescale them, "
-            "or leave them out with source.drop_columns."
+            f"In {path.name}, {counted(len(large), 'column varies', 'columns vary')} far more "
+            f"than the other features: {listed([names[at] for at in large])}. Such columns all but "
+            "decide which samples are near. Rescale them, or leave them out with "
+            "source.drop_columns."
         )
     if not labelled and (classes := _class_like(rows, whole, names)):
         warnings.append(
-            f"The column(s) {listed([names[at] for at in classes])} of {path.name} hold a few "
-            "whole numbers, as classes do, but were read as features. If one is the labels, set "
+            f"In {path.name}, {counted(len(classes), 'column holds', 'columns hold')} a few "
+            f"whole numbers, as classes do: {listed([names[at] for at in classes])}. Such columns "
+            "are read as features. If one is the labels, set "
             "source.label_column; if not, source.labels = 'none'."
         )
     return warnings

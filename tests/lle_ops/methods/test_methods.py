@@ -70,7 +70,7 @@ def test_npe_is_the_best_linear_map_and_places_by_it():
 
 def test_npe_says_when_the_data_span_too_few_dimensions():
     points = data.gaussian(150, 3) @ data.gaussian(3, 8, seed=1)
-    with pytest.warns(UserWarning, match=r"span only 3 dimension\(s\).*last 2 coordinate"):
+    with pytest.warns(UserWarning, match=r"span only 3 dimensions.*last 2 coordinate"):
         embedding = ANLLE(5, method="npe").fit_transform(points)
     assert embedding.any(axis=0).tolist() == [True, True, True, False, False]
 

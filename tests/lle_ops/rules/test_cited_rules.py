@@ -189,7 +189,7 @@ def test_explain_shows_the_reliability_and_why_a_stray_was_set_aside(workspace):
     settings = {"neighbors__rule": "robust", "source__strays": 0.1}
     record = workspace.run("swiss-roll", **settings)
     expected = ANLLE(neighbors="robust").fit(sample_surface("swiss-roll", 1000, strays=0.1).points)
-    assert any("unreliable sample(s) were set aside" in each for each in record.warnings)
+    assert any("unreliable samples (" in each for each in record.warnings)
     for row in (expected.reliability_.argmin(), expected.reliability_.argmax()):
         told = workspace.anlle("explain", row, "--json").json
         assert told["reliability"] == pytest.approx(expected.reliability_[row])

@@ -50,7 +50,7 @@ def test_a_new_label_is_told_everywhere_as_text_and_once(grown):
 
     record = run()
     assert ids_of(record, "new_class") == list(range(N, N + 20))
-    assert 'Alert (new_class): 20 input(s) have a label that the last run did not: "seven\\n' in (
+    assert 'Alert (new_class): 20 inputs have a label that the last run did not: "seven\\n' in (
         summary_text(record)
     )
     assert run().alerts == []

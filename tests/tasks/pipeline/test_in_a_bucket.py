@@ -174,7 +174,7 @@ def test_an_idle_run_fetches_no_chunk_with_a_metric_and_a_kept_fit_either(s3, wo
     idle = run(source, store, **settings)
     assert fetched(s3.take_log()[0]) == []
     assert (idle.warnings, idle.findings, idle.n_samples) == (first.warnings, first.findings, 61)
-    assert any("set aside" in each for each in idle.warnings)
+    assert any("fitted without" in each for each in idle.warnings)
 
 
 def test_a_refused_first_run_leaves_nothing(s3, workspace):

@@ -202,7 +202,7 @@ def test_classes_that_repeat_each_other_are_reported(workspace, mat):
     data = np.random.default_rng(0).integers(256, size=(16, 20, 3), dtype="u1")
     data[..., 2] = data[..., 1]
     warnings = " ".join(workspace.run(mat(data=data)).warnings)
-    assert "20 identical sample(s) appear under different labels" in warnings
+    assert "20 identical samples appear under different labels" in warnings
 
 
 @pytest.mark.parametrize(

@@ -65,13 +65,13 @@ def test_a_table_means_the_same_however_it_was_saved(read, text):
         ("x", "007"),
     ]
     assert told["warnings"] == []
-    assert "2 label(s) changed and 1 input(s) left out" in told["read_as"]
+    assert "2 labels changed and 1 input left out" in told["read_as"]
 
 
 def test_unknown_ids_are_listed_kept_and_never_taken_for_a_namesake(read):
     labels, told = read("id,label,exclude\n2.png,,true\ngone.png,Cat,\n")
     assert len(labels) == 8
-    assert told["warnings"] == ["2 id(s) of c.csv name no input: '2.png', 'gone.png'."]
+    assert told["warnings"] == ["c.csv has 2 ids that name no input: '2.png', 'gone.png'."]
     assert [each["id"] for each in told["corrections"]] == ["2.png", "gone.png"]
     assert len(read("id,label,exclude\n")[0]) == 8
 

@@ -123,7 +123,7 @@ def test_metadata_labels_each_part(write):
         "read at 8 x 8 (source.size) in grey (source.color)",
         "rows of metadata.csv matched by column 'file_name' (source.id_column)",
         "rows of metadata.jsonl matched by column 'file_name' (source.id_column)",
-        "1 file(s) left out as no images",
+        "1 other file left out",
     )
     assert scan_of(path, source__label_column="site").labels.tolist() == ["007", "1", "2"]
 

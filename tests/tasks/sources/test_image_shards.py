@@ -209,7 +209,7 @@ def test_a_truncated_tiff_keeps_its_whole_pages(tmp_path):
 def test_shards_that_an_image_beside_them_hides_are_named(tmp_path, workspace):
     write_shard(tmp_path / "set" / "train.parquet", 0)
     (tmp_path / "set" / "preview.png").write_bytes(pngs([9])[0])
-    with pytest.raises(InputError, match=r"such as train\.parquet, were not read"):
+    with pytest.raises(InputError, match=r"not read, such as train\.parquet"):
         workspace.run(tmp_path / "set")
 
 

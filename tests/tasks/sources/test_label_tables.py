@@ -101,7 +101,7 @@ def test_paths_from_before_the_folder_was_renamed(match):
 def test_rows_that_name_no_file_or_several_are_reported(match):
     labels, (unmatched, ambiguous) = match(CLEAN + "1.jpg,x\nother/dogs/1.jpg,y\nbirds/rex.PNG,z\n")
     assert labels == LABELS
-    assert "2 row(s)" in unmatched
+    assert "2 rows" in unmatched
     assert "'other/dogs/1.jpg' in line 6" in unmatched
     assert "'1.jpg' in line 5 could be cats/1.jpg or dogs/1.jpg" in ambiguous
 

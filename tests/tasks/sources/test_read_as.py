@@ -21,7 +21,7 @@ def test_the_plan_the_run_and_the_status_say_how_the_source_was_read(workspace):
     source = workspace.save(POINTS, np.array(["a", "b", ""])[np.arange(60) % 3])
     planned = workspace.anlle("plan", source, "--json").json["read_as"]["summary"]
     assert planned.startswith("60 samples of 64 features; ids from row numbers")
-    assert "2 class(es) (a, b), 20 unlabelled" in planned
+    assert "2 classes (a, b), 20 unlabelled" in planned
     assert not workspace.store.exists()
     ran = workspace.anlle("run", source, "--direct", "--set", "output.dir=out")
     assert f"Read as: {planned}" in ran.out
@@ -54,7 +54,7 @@ def test_two_unicode_forms_of_a_folder_are_one_class(workspace, album):
 def test_a_pattern_takes_labels_from_the_ids_or_says_what_they_look_like(workspace):
     run = run_on(workspace, source__label_pattern=r"^(\d)\d")
     assert run.labels.tolist() == [str(row // 10 or "") for row in range(60)]
-    assert any("10 id(s) do not match" in each for each in run.record.warnings)
+    assert any("10 ids do not match" in each for each in run.record.warnings)
     for pattern, message in (
         ("(cat)", "Ids look like '0'"),
         ("cat", "brackets"),

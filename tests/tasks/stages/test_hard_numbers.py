@@ -18,7 +18,7 @@ WITH_NAN[17, 1], WITH_INFINITY[499, 0] = np.nan, -np.inf
     ("points", "rule", "warning"),
     [
         pytest.param(data.with_copies(ROLL, 13), "knn", None, id="copies"),
-        pytest.param(data.with_near_duplicates(ROLL), "adaptive", "set aside", id="burst"),
+        pytest.param(data.with_near_duplicates(ROLL), "adaptive", "fitted without", id="burst"),
         pytest.param(data.far_apart(ROLL, ROLL[:300]), "adaptive", "2 components", id="groups"),
         pytest.param(data.with_outlier(ROLL), "adaptive", "samples (500)", id="outlier"),
         pytest.param(data.near_ten_thousand(300, 20), "knn", None, id="float32"),

@@ -46,7 +46,7 @@ def test_the_papers_table_has_means_spreads_and_the_published_values(tmp_path):
     assert summary["LLE, k = 25"][0] == "82.00 ± 1.58"
     assert summary["NLE"][2] == "83.15 at best"
     assert values(results.rows, "published", k=20) == [77.25]
-    assert "No result for 5 trial(s): It failed." in results.text()
+    assert "No result for 5 trials: It failed." in results.text()
     assert [Path(path).exists() for path in results.figures] == [True] * 3
 
 
