@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
 from hypothesis import settings
@@ -21,6 +22,7 @@ FIXTURE_MARKERS = {
     "s3": "server",
     "real_data": "slow",
     "transformers": "slow",
+    "builtin_model": "slow",
 }
 
 # Prefect reads its settings on import, which is too early for a fixture.
@@ -32,6 +34,7 @@ os.environ.update(
     # Tests run side by side on small matrices, where BLAS threads only wait for one another.
     OPENBLAS_NUM_THREADS="1",
     DO_NOT_TRACK="1",
+    ORT_DISABLE_TELEMETRY="1",
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     PREFECT_HOME=str(_SCRATCH / "prefect"),
     ANLLE_CACHE_DIR=str(_SCRATCH / "downloads"),
@@ -73,11 +76,28 @@ def real_data(real_data_if_any: Path | None) -> Path:
     return real_data_if_any
 
 
+def _lacking_a_model(reason: str) -> NoReturn:
+    if os.environ.get("ANLLE_REQUIRE_MODELS", "0") not in ("", "0"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def builtin_model() -> Path:
+    """The file of the built-in model's weights, which is downloaded if need be."""
+    from anlle.lle_ops.errors import AnlleError
+    from anlle.tasks.features.builtin.weights import weights_file
+
+    try:
+        return weights_file()
+    except AnlleError as error:
+        _lacking_a_model(str(error))
+
+
 @pytest.fixture(scope="module")
 def transformers():
     if not (find_spec("torch") and find_spec("transformers")):
-        required = os.environ.get("ANLLE_REQUIRE_MODELS", "0") not in ("", "0")
-        (pytest.fail if required else pytest.skip)("needs the extra: make test EXTRAS=dev,models")
+        _lacking_a_model("needs the extra: make test EXTRAS=dev,models")
     import transformers
 
     transformers.set_seed(0)

@@ -11,6 +11,28 @@ from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.files import replacing
 
 
+def data_folders(subfolder: str = "") -> list[Path]:
+    """Where the user may have put a file to spare its download: in ANLLE_DATA_DIR, if it is set."""
+    data = os.environ.get("ANLLE_DATA_DIR")
+    return [Path(data, subfolder), Path(data)] if data else []
+
+
+def cache_folder() -> Path:
+    """The folder in which anlle keeps what it downloads."""
+    import pooch
+
+    return Path(os.environ.get("ANLLE_CACHE_DIR") or pooch.os_cache("anlle"))
+
+
+def file_sha256(path: Path, *, decompressed: bool = False) -> str:
+    """The checksum of a file, or of what gzip makes of it."""
+    try:
+        with gzip.open(path) if decompressed else path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return "unreadable"
+
+
 @dataclass(frozen=True)
 class Download:
     """One file of a named data set, and its checksum.
@@ -31,12 +53,10 @@ class Download:
 
         if given is not None:
             return self._checked(given / self.name if given.is_dir() else given)
-        data = os.environ.get("ANLLE_DATA_DIR")
-        folders = [Path(data, self.subfolder), Path(data)] if data else []
-        for folder in (*folders, self.installed):
+        for folder in (*data_folders(self.subfolder), self.installed):
             if folder and (folder / self.name).exists():
                 return self._checked(folder / self.name)
-        cache = Path(os.environ.get("ANLLE_CACHE_DIR") or pooch.os_cache("anlle"), self.subfolder)
+        cache = cache_folder() / self.subfolder
         path = cache / self.name
         if path.is_file() and self._digest(path) == self.sha256:
             return path
@@ -62,11 +82,7 @@ class Download:
         return "decompressed SHA-256" if self.name.endswith(".gz") else "SHA-256"
 
     def _digest(self, path: Path) -> str:
-        try:
-            with gzip.open(path) if self.name.endswith(".gz") else path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            return "unreadable"
+        return file_sha256(path, decompressed=self.name.endswith(".gz"))
 
     def _checked(self, path: Path) -> Path:
         if not path.is_file():
