@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import re
 import shutil
 import signal
@@ -84,7 +85,9 @@ def test_the_deployment_runs_from_the_wheel(scripts, prefect_url, real_data_if_a
     installed = Terminal(tmp_path, {"PREFECT_API_URL": prefect_url}, scripts)
 
     with installed.serving() as serve:
-        done = Terminal(tmp_path).run(
+        # The server is the user's own, and so is its password.
+        login = {"PREFECT_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"]}
+        done = Terminal(tmp_path, login).run(
             "prefect", "deployment", "run", f"anlle-flow/{name}", "--watch"
         )
         assert done.returncode == 0, done.stdout + serve.output

@@ -59,7 +59,7 @@ def test_data_of_a_high_dimension_needs_no_wider_pool(monkeypatch):
     assert ANLLEMap().fit(X).method_ == "neighbors"
     assert widths == set()
     # Far apart, each group could be one point of a sheet, so the rule is asked after all.
-    groups = np.vstack([X[:100] + 1000 * offset for offset in range(3)])
+    groups = np.vstack([X[:300] + 1000 * offset for offset in range(3)])
     assert ANLLEMap().fit(groups).method_ == "neighbors"
     assert widths == {32}
 

@@ -8,7 +8,6 @@ import pytest
 from compatibility import release
 
 from anlle.lle_ops.scores.quality import NEIGHBORS
-from anlle.tasks.graph import ANSWERS
 from anlle.tasks.output.summary import summary_text
 from support.data import digits
 from support.workspace import Workspace

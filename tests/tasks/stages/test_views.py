@@ -18,7 +18,7 @@ def test_every_field_reads_and_everything_stored_has_a_field(workspace, method):
         for name in fields:
             getattr(view, name)
         names = {field.name for field in fields.values()} | {"stage"}
-        if stage == "findings":
+        if stage.name == "findings":
             names |= {name for check in view.checks for name in check.computed()}
         stored = {*view.group, *view.group.attrs}
         assert [each for each in stored if not {each, each.rpartition("_")[0]} & names] == []
