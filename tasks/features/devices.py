@@ -1,5 +1,6 @@
 """Where a model runs, and in which precision. Loads torch."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,12 @@ from anlle.lle_ops.errors import AnlleError, InputError
 # On a CPU, larger batches are slower.
 _CPU_BATCH, _ACCELERATOR_BATCH = 4, 32
 _IS_PRESENT = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+# Only torch's allocator for CUDA has an error class for a lack of memory. The rest say it in words.
+_LACK_OF_MEMORY = re.compile(
+    "out of memory"  # CUDA and Metal.
+    "|_ALLOC(ATION)?_FAILED"  # cuBLAS and cuDNN, which allocate for each new thread.
+    "|DefaultCPUAllocator"
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,9 @@ class Device:
                 layer.to(getattr(torch, self.precision))  # Or each batch would convert it anew.
         try:
             return network.to(self.name)
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not _LACK_OF_MEMORY.search(str(error)):
+                raise
             raise self._too_small("the model") from None
 
     @contextmanager
@@ -92,6 +101,7 @@ class Device:
         ]
 
     def _in_pieces(self, forward: Callable[[Array], Array], batch: Array) -> list[Array]:
+        torch.cuda.empty_cache()  # cuBLAS and cuDNN cannot use the memory that torch holds ready.
         if (result := _unless_full(forward, batch)) is not None:
             return [result]
         if len(batch) == 1:
@@ -100,17 +110,20 @@ class Device:
         return [piece for half in halves for piece in self._in_pieces(forward, half)]
 
     def _too_small(self, what: str) -> AnlleError:
+        other_way = (
+            "choose a smaller model" if self.name == "cpu" else "set features.device = 'cpu'"
+        )
         return AnlleError(
-            f"The device {self.name} has too little free memory for {what}. Free some, or set "
-            "features.device = 'cpu'. The vectors that are finished are kept."
+            f"The device {self.name} has too little free memory for {what}. Free some, or "
+            f"{other_way}. The vectors that are finished are kept."
         )
 
 
 def _unless_full(forward: Callable[[Array], Array], batch: Array) -> Array | None:
     try:
         return forward(batch)
-    except RuntimeError as error:  # Metal has no class of its own for it.
-        if "out of memory" not in str(error):
+    except RuntimeError as error:
+        if not _LACK_OF_MEMORY.search(str(error)):
             raise
         return None
 
@@ -125,5 +138,18 @@ def _product_seconds(dtype: Any) -> float:
     return min(tries)
 
 
-# By default cuDNN rounds a convolution's float32 inputs to ten bits.
-_WITHOUT_TF32 = ProcessSetting(lambda: torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+@contextmanager
+def _exact_convolutions() -> Iterator[None]:
+    """Stops cuDNN from rounding a convolution's float32 inputs to ten bits, as it does by default.
+
+    `cudnn.flags` would do it too, but raises in a program that has set `conv.fp32_precision`.
+    """
+    convolutions = torch.backends.cudnn.conv
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
+
+
+_WITHOUT_TF32 = ProcessSetting(_exact_convolutions)

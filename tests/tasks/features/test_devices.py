@@ -61,3 +61,69 @@ def test_a_full_device_gets_smaller_batches_and_finished_vectors_are_kept(
     found = workspace.open(workspace.run(NOISE, **settings)).features()
     assert len(done) == 40 + len(NOISE) - 32
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+LACK_OF_MEMORY = [
+    ("mps", "MPS backend out of memory (MPS allocated: 8.00 GB, max allowed: 9.07 GB)."),
+    ("cuda", "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+    ("cuda", "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+]
+
+
+def failing_network(message):
+    import torch
+
+    class Network(torch.nn.Module):
+        def to(self, device):
+            raise RuntimeError(message)
+
+    return Network()
+
+
+@pytest.mark.parametrize(("name", "message"), LACK_OF_MEMORY)
+def test_each_back_ends_lack_of_memory_is_recognised(transformers, name, message):
+    from anlle.tasks.features.devices import Device
+
+    def forward(batch):
+        if len(batch) > 3:
+            raise RuntimeError(message)
+        return batch
+
+    device = Device(name, "float32")
+    np.testing.assert_array_equal(np.concatenate(device.in_batches(forward, NOISE, 2)), NOISE)
+    with pytest.raises(AnlleError, match=f"{name} has too little free memory for the model"):
+        device.taking(failing_network(message))
+
+
+def test_a_lack_of_main_memory_is_not_answered_with_the_cpu(transformers):
+    import torch
+
+    from anlle.tasks.features.devices import Device
+
+    with pytest.raises(AnlleError, match=r"memory for one image\. Free some, or choose a smaller"):
+        Device("cpu", "float32").in_batches(lambda batch: torch.empty(2**60), NOISE[:2], 1)
+
+
+def test_another_failure_is_not_taken_for_a_lack_of_memory(transformers):
+    from anlle.tasks.features.devices import Device
+
+    device, network = Device("cuda", "float32"), failing_network("CUBLAS_STATUS_NOT_SUPPORTED")
+    with pytest.raises(RuntimeError, match="NOT_SUPPORTED"):
+        device.taking(network)
+    with pytest.raises(RuntimeError, match="NOT_SUPPORTED"):
+        device.in_batches(network.to, NOISE, 1)
+
+
+@pytest.mark.parametrize("of_the_host", ["ieee", "tf32"])
+def test_convolutions_are_exact_and_the_hosts_setting_comes_back(transformers, of_the_host):
+    from torch.backends import cudnn
+
+    from anlle.tasks.features.devices import Device
+
+    cudnn.conv.fp32_precision = of_the_host
+    try:
+        with Device("cuda", "float32").computing():
+            assert cudnn.conv.fp32_precision == "ieee"
+        assert cudnn.conv.fp32_precision == of_the_host
+    finally:
+        cudnn.conv.fp32_precision = "tf32"
