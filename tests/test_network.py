@@ -24,7 +24,13 @@ compute = { scheduler = "processes", workers = 1 }
 def watched(tmp_path):
     """A terminal as a user has it: whatever turns telemetry off has to be anlle's own doing."""
     unset = dict.fromkeys(
-        ["DO_NOT_TRACK", "PREFECT_SERVER_ANALYTICS_ENABLED", "PREFECT_HOME", "CI"]
+        [
+            "DO_NOT_TRACK",
+            "PREFECT_SERVER_ANALYTICS_ENABLED",
+            "PREFECT_HOME",
+            "ORT_DISABLE_TELEMETRY",
+            "CI",
+        ]
     )
     path = os.pathsep.join(filter(None, [str(WATCH), os.environ.get("PYTHONPATH")]))
     own = {"PYTHONPATH": path, "ADDRESS_LOG": str(tmp_path / "addresses"), "HOME": str(tmp_path)}
@@ -68,3 +74,31 @@ def test_serving_and_running_stay_on_loopback(watched, album):
     assert beyond == set()
     # Two servers and their commands, Prefect's command, the run, and its Dask worker.
     assert len(processes) >= 7
+
+
+# ONNX Runtime sends from native code, which the watch cannot see. So its import is stopped unless
+# the switch is set by then: this test sends nothing even when it fails.
+ENCODING = """
+import os, sys
+import numpy as np
+
+def guard(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        assert os.environ.get("ORT_DISABLE_TELEMETRY") == "1", "telemetry is on"
+        print("telemetry is off")
+
+sys.addaudithook(guard)
+from anlle.tasks.features.builtin.encoder import encode
+assert not {"onnxruntime", "huggingface_hub"} & set(sys.modules)
+encode(np.zeros((1, 224, 224, 3), np.uint8), 1)
+assert "torch" not in sys.modules
+"""
+
+
+def test_the_built_in_model_turns_off_the_telemetry_of_onnx_runtime(watched, builtin_model):
+    (watched.folder / "dinov2-small.safetensors").symlink_to(builtin_model)
+    own = {"ANLLE_DATA_DIR": str(watched.folder), "XDG_CACHE_HOME": None}
+    done = Terminal(watched.folder, watched.variables | own).run(sys.executable, "-c", ENCODING)
+    assert (done.returncode, done.stdout) == (0, "telemetry is off\n"), done.stderr
+    # With telemetry on, it keeps an identifier of the machine under the home folder.
+    assert not list(watched.folder.rglob("deviceid*"))
