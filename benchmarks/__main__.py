@@ -12,12 +12,12 @@ from benchmarks import (
     devices,
     features,
     findings,
-    footprint,
     formats,
     growth,
     labels,
     limits,
     maps,
+    photographs,
     reading,
     report,
     rules,
@@ -40,7 +40,9 @@ CASES = {
     "strays": rules.strays,
     "rules-cost": rules.cost,
     "search": search.search,
-    "footprint": footprint.footprint,
+    "photographs-flowers": photographs.flowers,
+    "photographs-cifar": photographs.cifar,
+    "photographs-large": photographs.large,
     "usps": usps.usps,
     "peer": speed.peer,
     "fashion": speed.fashion,
@@ -58,12 +60,14 @@ CASES = {
     "formats": formats.formats,
     "limits": limits.limits,
 }
+GROUPS = {"photographs": [name for name in CASES if name.startswith("photographs-")]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    names = parser.parse_args().cases or list(CASES)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join([*CASES, *GROUPS]))
+    asked = parser.parse_args().cases or list(CASES)
+    names = [name for each in asked for name in GROUPS.get(each, [each])]
     if unknown := set(names) - set(CASES):
         parser.error(f"no such case: {', '.join(unknown)}")
     print("| Work | Measured |\n| --- | --- |", flush=True)

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from anlle.lle_ops.blocks.rows import Array
-from benchmarks.features import MODEL
 from benchmarks.harness import Line, Measured, apart, isolated
+from benchmarks.photographs import MODEL
 
 _IMAGES, _WARM_UP = 256, 64
 _REFERENCE = ("cpu", "float32")
