@@ -11,11 +11,14 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from anlle.configs.addresses import anchored, bucket_address
-from anlle.configs.schema import LABEL_WORDS, Config
+from anlle.configs.schema import LABEL_WORDS, MODEL_WORDS, Config
 from anlle.lle_ops.errors import InputError, unknown
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 _PATH_KEYS = ("source.path", "source.labels", "source.corrections", "output.dir")
+
+# Values of these settings that are no paths, even if a folder has that name.
+_WORDS = {"source.labels": LABEL_WORDS, "features.model": MODEL_WORDS}
 
 
 def load_config(
@@ -112,7 +115,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     for key in (*_PATH_KEYS, "features.model"):
         if not isinstance(value := settings.get(key), str | int | Path):
             continue
-        if key == "source.labels" and str(value).lower() in LABEL_WORDS:
+        if str(value).lower() in _WORDS.get(key, ()):
             changed[key] = str(value).lower()
         # A model that is no folder is a name on the hub.
         elif key in _PATH_KEYS or (folder / Path(str(value)).expanduser()).is_dir():

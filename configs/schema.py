@@ -1,6 +1,7 @@
 """Every setting, with its type, range and default."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 
@@ -28,6 +29,8 @@ from anlle.lle_ops.valid_settings import (
 )
 
 LABEL_WORDS = ("folders", "none")
+# The values of `features.model` that are no model's name or folder.
+AUTO, BUILTIN, PIXELS = MODEL_WORDS = ("auto", "builtin", "pixels")
 
 Target = Literal["embedding", "map", "findings"]
 TARGETS: tuple[Target, ...] = get_args(Target)
@@ -126,7 +129,7 @@ class Source(Section):
     missing: Literal["error", "skip"] = "error"
     range: Annotated[tuple[float, float], AfterValidator(_rising)] | None = None
     corrections: Place | None = None
-    keep_pixels: bool = True
+    keep_pixels: bool | None = None
     max_unreadable: Annotated[float, Field(ge=0, le=1)] = 0.2
     max_missing: Annotated[float, Field(ge=0, le=1)] | None = None
 
@@ -157,16 +160,22 @@ class Source(Section):
 
 
 class Features(Section):
-    """How a sample becomes a vector: an optional pretrained model, then a metric."""
+    """How a sample becomes a vector: its own values or a pretrained model's, then a metric."""
 
-    model: str | None = None
+    # Records of anlle 0.1 have null for pixels.
+    model: Annotated[str, BeforeValidator(lambda model: PIXELS if model is None else model)] = AUTO
     metric: Annotated[str, AfterValidator(METRICS.check)] = "euclidean"
     precision: Literal["float32", "bfloat16"] = "float32"
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
 
+    @property
+    def has_named_model(self) -> bool:
+        """Whether the model is one from the hub or a folder, which torch runs."""
+        return self.model not in MODEL_WORDS
+
     @model_validator(mode="after")
     def _metric_suits_the_features(self) -> Self:
-        if self.model is not None and self.metric in IMAGE_METRICS:
+        if self.model not in (AUTO, PIXELS) and self.metric in IMAGE_METRICS:
             raise ValueError(
                 f"the {self.metric!r} metric compares pixels, and a model's features are none. "
                 "Use 'cosine' or 'euclidean'."
@@ -307,6 +316,25 @@ class Config(Section):
         )
         return self
 
+    @property
+    def asks_for_pixels(self) -> bool:
+        """Whether the settings rule out a model, whatever the source holds."""
+        source = self.source
+        is_fixed = (
+            source.dataset or source.size or source.color or self.features.metric in IMAGE_METRICS
+        )
+        return self.features.model == PIXELS or (self.features.model == AUTO and bool(is_fixed))
+
+    def model_for(self, shape: Sequence[int]) -> str:
+        """`features.model` for samples of this shape, with "auto" decided.
+
+        Under "auto", image files come in colour unless they are grey and of one small size.
+        """
+        if self.features.model != AUTO:
+            return self.features.model
+        is_colour = len(shape) == 3 and shape[2] in (3, 4)
+        return BUILTIN if is_colour and not self.asks_for_pixels else PIXELS
+
     def idle_settings(self) -> list[str]:
         """A warning for each setting that was given, but that the rest of the config ignores."""
         warnings = []
@@ -316,14 +344,17 @@ class Config(Section):
             if name in own.model_fields_set and getattr(own, switch) not in values:
                 wanted = " or ".join(map(repr, values))
                 warnings.append(f"{key} has no effect unless {section}.{switch} is {wanted}.")
-        for key in _ONLY_WITH_A_MODEL if self.features.model is None else ():
-            section, name = key.split(".")
-            if name in getattr(self, section).model_fields_set:
-                warnings.append(f"{key} has no effect unless features.model is set.")
+        if not self.features.has_named_model:
+            given = sorted(self.features.model_fields_set & {"precision", "device"})
+            warnings += [
+                f"features.{name} has no effect unless features.model names a model."
+                for name in given
+            ]
+        if self.asks_for_pixels and self.source.keep_pixels is not None:
+            warnings.append("source.keep_pixels has no effect unless features.model is a model.")
         return warnings
 
 
-_ONLY_WITH_A_MODEL = ("features.precision", "features.device", "source.keep_pixels")
 _ONLY_WITH: dict[str, tuple[str, ...]] = {
     **{f"source.{name}": ("dataset", *SURFACES) for name in ("samples", "seed", "noise", "strays")},
     "source.height": ("dataset", "swiss-roll"),

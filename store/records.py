@@ -13,6 +13,7 @@ from typing import Any, Literal
 import psutil
 from pydantic import BaseModel, Field
 
+from anlle.configs.schema import PIXELS
 from anlle.lle_ops.errors import InputError, unknown
 from anlle.store.files import write_text
 from anlle.store.groups import DamagedError, checksum
@@ -119,9 +120,14 @@ class RunRecord(BaseModel):
         return "failed" if self.state == "finished" and self.error else self.state
 
     @property
-    def drops_pixels(self) -> bool:
-        keeps = self.config["source"].get("keep_pixels", True)
-        return not keeps and self.config["features"]["model"] is not None
+    def model(self) -> str:
+        """The model that gave the run's vectors, or "pixels"."""
+        return str(self.config["features"]["model"] or PIXELS)
+
+    @property
+    def keeps_pixels(self) -> bool:
+        """Whether the store holds the samples' own values for this run, and not only pictures."""
+        return self.model == PIXELS or self.config["source"].get("keep_pixels") is not False
 
     @property
     def stage_keys(self) -> dict[tuple[str, int | None], str]:

@@ -86,9 +86,15 @@ def plan(
     steps = [asdict(step) for step in planned.steps]
     shown = ["name", *(["fold"] if settings.split.n_folds > 1 else []), "status", "reason"]
     rows = [{key: step[key] for key in shown} for step in steps]
+    parts = f"Read as: {one_line(planned.read_as)}", text_table(rows), planned.duration
     options.show(
-        {"name": settings.name, "read_as": {"summary": planned.read_as}, "stages": steps},
-        lambda: f"Read as: {one_line(planned.read_as)}\n\n{text_table(rows)}",
+        {
+            "name": settings.name,
+            "read_as": {"summary": planned.read_as},
+            "stages": steps,
+            "seconds": planned.seconds,
+        },
+        lambda: "\n\n".join(filter(None, parts)),
         as_json=as_json,
     )
 

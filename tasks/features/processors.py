@@ -17,8 +17,11 @@ class _Dinov3Processor(transformers.ViTImageProcessorPil):  # type: ignore[misc]
     image_mean, image_std = IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
     def resize(self, image: Array, size: Any, resample: int, **_: Any) -> Array:
-        # Every picture is square by now.
-        target = (size.width or size.shortest_edge, size.height or size.shortest_edge)
+        target = size.width, size.height
+        if size.shortest_edge:
+            _, height, width = image.shape
+            scale = size.shortest_edge / min(height, width)
+            target = int(scale * width + 1e-6), int(scale * height + 1e-6)
         channels = map(Image.fromarray, image.astype(np.float32))
         return np.stack([np.asarray(channel.resize(target, resample)) for channel in channels])
 

@@ -16,15 +16,6 @@ class Readout(Enum):
     # A pooler that only averages and normalises, and so needs no trained weights.
     UNTRAINED_POOLER = auto()
 
-    @property
-    def version(self) -> int:
-        """Part of the vectors' key. Version 1 read these two as USUAL.
-
-        When a change gives other vectors, raise it for the models concerned only: all their
-        images then pass through the model again.
-        """
-        return 2 if self in (Readout.PROJECTION, Readout.UNTRAINED_POOLER) else 1
-
 
 def readout_of(files: ModelFiles) -> Readout:
     config = files.config()

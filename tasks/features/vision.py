@@ -1,6 +1,6 @@
 """Images through a pretrained vision model. Loads torch, so it is imported only when needed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -21,9 +21,6 @@ from anlle.tasks.features.model_files import ModelFiles
 from anlle.tasks.features.processors import load_processor
 from anlle.tasks.features.readouts import Readout
 
-_LONGEST_SIDE = 1024
-# How far resampling or noise may carry values past black or white, as a share of the range.
-_OVERSHOOT = 0.25
 _LOCAL_DATA_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -42,19 +39,19 @@ class Encoder:
 
     @cached_property
     def n_features(self) -> int:
-        (vectors,) = self.device.in_batches(self._forward, np.zeros((1, 224, 224), np.uint8), 1)
+        (vectors,) = self.device.in_batches(self._forward, [np.zeros((224, 224, 3), np.uint8)], 1)
         return int(vectors.shape[1])
 
-    def encode(self, samples: Array, threads: int | None = None) -> Array:
-        """(n, n_features) float32 for n images of (height, width) or (height, width, 1 or 3)."""
-        batches = self.device.in_batches(self._forward, samples, threads or available_cores())
+    def encode(self, images: Sequence[Array], threads: int | None = None) -> Array:
+        """(n, n_features) float32, for n RGB images of 8 bits, each of any size."""
+        batches = self.device.in_batches(self._forward, images, threads or available_cores())
         vectors = np.vstack([np.empty((0, self.n_features), np.float32), *batches])
         if not np.isfinite(vectors).all():
             raise InputError("features.model gives NaN or infinity. Choose another model.")
         return vectors
 
-    def _forward(self, samples: Array) -> Array:
-        inputs = self.processor(images=list(map(_picture, samples)), return_tensors="pt")
+    def _forward(self, images: Sequence[Array]) -> Array:
+        inputs = self.processor(images=list(map(Image.fromarray, images)), return_tensors="pt")
         # A model of both images and text, such as CLIP, has a method for its image half.
         network = getattr(self.network, "get_image_features", self.network)
         with self.device.computing():
@@ -179,25 +176,3 @@ def _loading(files: ModelFiles) -> Iterator[None]:
         library_logging.set_verbosity(verbosity)
         if bars:
             library_logging.enable_progress_bar()
-
-
-def _picture(sample: Array) -> Image.Image:
-    """A square RGB image, so that the model's central crop leaves little out."""
-    levels = np.rint(np.clip(sample * np.float32(255 / _white(sample)), 0, 255)).astype(np.uint8)
-    picture = Image.fromarray(levels[..., 0] if levels.shape[2:] == (1,) else levels)
-    side = min(max(picture.size), _LONGEST_SIDE)
-    return picture.convert("RGB").resize((side, side), Image.Resampling.BICUBIC)
-
-
-def _white(sample: Array) -> int:
-    """Judged from the image alone, because its vector is kept whatever arrives later."""
-    if sample.dtype.name in ("uint8", "uint16"):
-        return int(np.iinfo(sample.dtype).max)
-    low, high = float(sample.min()), float(sample.max())
-    white = 1 if high < 2 else 255
-    if low < -_OVERSHOOT * white or high > (1 + _OVERSHOOT) * white:
-        raise InputError(
-            f"features.model needs pixels from 0 to 1 or from 0 to 255, but an image runs from "
-            f"{low:g} to {high:g}. Rescale the array, or save it as uint8."
-        )
-    return white

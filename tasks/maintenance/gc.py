@@ -12,15 +12,13 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.store.files import folders_in, remove, size_of
-from anlle.store.groups import DamagedError, Group
+from anlle.store.groups import DamagedError
 from anlle.store.locations import Location
 from anlle.store.records import HoldReason, RunRecord
 from anlle.store.store import Store
-from anlle.tasks.features.thumbnails import thumbnail_family
 from anlle.tasks.graph import STAGES
 from anlle.tasks.sources.scanner import scan_folder
 from anlle.tasks.stages.catalog import CatalogView
-from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.neighbors import NeighborsView
 
 logger = logging.getLogger(__name__)
@@ -100,7 +98,7 @@ def collect(
         if not dry_run:
             remove(path)
     try:
-        live = _live_samples(store, needed, kept)
+        live = _live_samples(store, kept)
     except DamagedError as error:
         logger.warning("All stored samples were kept, because %s %s.", error.path, error.problem)
         return collected
@@ -154,41 +152,12 @@ def _labels_of_fit(store: Store, record: RunRecord) -> Iterator[Location]:
                     yield group.path
 
 
-def _live_samples(
-    store: Store, stages: set[Location], runs: list[RunRecord]
-) -> dict[str, list[Array]]:
-    """The hashes that these stages refer to, by family."""
+def _live_samples(store: Store, runs: list[RunRecord]) -> dict[str, list[Array]]:
+    """The hashes that these runs refer to, by family."""
     live = defaultdict(list)
-    for path in stages:
-        if stage := STAGES.get(path.parent.name):
-            for family, hashes in stage.view(store, Group(path)).vectors_in_use().items():
+    for record in runs:
+        for step in (each for each in record.stages if each.name in STAGES):
+            view = STAGES[step.name].view.at(store, step.key)
+            for family, hashes in view.vectors_in_use(record).items():
                 live[family].append(hashes)
-    for family in {IngestView.at(store, key).family for key in _ingests(runs, dropped=True)}:
-        live[thumbnail_family(family)] = live[family]
-        live[family] = _pixels_in_use(store, family, runs)
     return live
-
-
-def drop_pixels(store: Store, family: str) -> None:
-    """Purge the pixels of a family, but for those of runs that keep theirs or are unfinished."""
-    if not store.runs.damage():
-        with suppress(DamagedError):
-            in_use = _pixels_in_use(store, family, list(store.runs))
-            store.segment_set(family).compact(
-                np.unique(np.concatenate([np.empty(0, HASH), *in_use]))
-            )
-
-
-def _pixels_in_use(store: Store, family: str, runs: list[RunRecord]) -> list[Array]:
-    views = (IngestView.at(store, key) for key in _ingests(runs, dropped=False))
-    return [view.hashes for view in views if view.family == family]
-
-
-def _ingests(runs: list[RunRecord], *, dropped: bool) -> set[str]:
-    """The keys of that stage in the runs that have, or have not, given up their pixels."""
-    return {
-        key
-        for record in runs
-        if (key := record.stage_keys.get((IngestView.stage, None)))
-        and dropped == (record.state == "finished" and record.drops_pixels)
-    }

@@ -57,8 +57,8 @@ def _suspects(store: Store) -> Iterator[tuple[Damage, Location]]:
             segment_set = store.segment_set(SampleView(store, group).family)
             if segment_set in broken or segment_set.holds(group.hashes).all():
                 continue
-            with suppress(DamagedError):  # Damaged thumbnails are named above.
-                if name == "ingest" and IngestView(store, group).thumbnails():
+            with suppress(DamagedError):  # Damaged pictures are named above.
+                if name == "ingest" and IngestView(store, group).pictures:
                     continue
             problem = f"lacks samples of {path}: only their source has them"
             yield Damage("samples", str(segment_set.path), problem), path

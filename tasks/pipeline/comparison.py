@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from anlle.configs.schema import PIXELS
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.pipeline.history import settings_in
 from anlle.tasks.results.changes import Changes, changes_between
@@ -23,10 +24,14 @@ _NOT_READING = ("path", "max_missing", "max_unreadable", "corrections", "keep_pi
 
 @dataclass(frozen=True)
 class Comparison:
-    """Both runs need a whole `ingest` and `catalog`, and no later stage."""
+    """Two runs, which need a whole `ingest` and `catalog`, and no later stage.
+
+    `is_auto` says that anlle, and not the user, chose the later run's model.
+    """
 
     then: StoredRun
     now: StoredRun
+    is_auto: bool
 
     @cached_property
     def changes(self) -> Changes:
@@ -74,14 +79,31 @@ class Comparison:
     @property
     def has_same_reading_settings(self) -> bool:
         then, now = self.then.record.config, self.now.record.config
-        return _reading(then) == _reading(now)
+        return _reading(then) == _reading(now) and (self.is_auto or not self._only_one_has_a_model)
+
+    @property
+    def _only_one_has_a_model(self) -> bool:
+        return (self.then.record.model == PIXELS) != (self.now.record.model == PIXELS)
 
     @cached_property
     def reading_change(self) -> tuple[str, list[str]] | None:
         """What is now read otherwise, in a clause, and the inputs that it concerns."""
         was, told = self.then.record.read_as, self.now.record.read_as
         then, now = CatalogView.of(self.then), CatalogView.of(self.now)
-        if then.key == now.key or self.is_other_collection:
+        if self.is_other_collection:
+            return None
+        if self._only_one_has_a_model:
+            kinds = [
+                "their pixels" if run.record.model == PIXELS else "a model"
+                for run in (self.then, self.now)
+            ]
+            clause = (
+                f"The images are now compared by {kinds[1]}, and no longer by {kinds[0]}, so the "
+                "map and the findings are new. To go back, set features.model = "
+                f"{self.then.record.model!r}"
+            )
+            return clause, []
+        if then.key == now.key:
             return None
         changes = self.changes
         forms = [_form(IngestView.of(run)) for run in (self.then, self.now)]
@@ -113,5 +135,4 @@ def _form(ingest: IngestView) -> str:
 
 def _reading(config: dict[str, Any]) -> dict[str, Any]:
     source = settings_in(config, ["source"])["source"]
-    own = {key: value for key, value in source.items() if key not in _NOT_READING}
-    return own | {"model": config["features"]["model"] is not None}
+    return {key: value for key, value in source.items() if key not in _NOT_READING}

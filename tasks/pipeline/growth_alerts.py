@@ -10,6 +10,7 @@ from anlle.lle_ops.wording import counted
 from anlle.store.groups import DamagedError
 from anlle.store.records import Alert, RunRecord
 from anlle.tasks.display.text import one_line, shortened
+from anlle.tasks.pipeline.history import settings_in
 from anlle.tasks.results.arrivals import novelty
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.arrivals import ArrivalsView
@@ -140,8 +141,8 @@ def _has_arrivals_since(run: StoredRun, before: StoredRun) -> bool:
     return bool(len(arrivals.rows)) and follows and run.key(listed) != before.key(listed)
 
 
-def _measured_on(run: StoredRun) -> tuple[object, object]:
-    return run.record.config["features"], run.record.config["split"]
+def _measured_on(run: StoredRun) -> object:
+    return settings_in(run.record.config, ["features", "split"])
 
 
 def _contradicted(run: StoredRun) -> Array:

@@ -6,13 +6,13 @@ among those one with its settings. A stage that is not in that run looks further
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from anlle.configs.schema import Config, Source
+from anlle.configs.schema import PIXELS, Config, Source
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.store.records import Hold, RunRecord, StageOutcome
@@ -23,13 +23,18 @@ from anlle.tasks.stages.recipe import Step
 from anlle.tasks.stages.stage import EMBEDDING_SECTIONS
 
 
-@dataclass(frozen=True)
+@dataclass
 class History:
-    """`hashes` gives the content of this run's inputs, once the source has been read."""
+    """The earlier runs of a config's name.
+
+    Once the source has been read, `hashes` gives the content of this run's inputs, and `decided` is
+    the config as the run records it.
+    """
 
     store: Store
     config: Config
     hashes: Callable[[], Array]
+    decided: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def newest(self) -> RunRecord | None:
@@ -90,8 +95,7 @@ class History:
         return [record for record in self.store.runs if (record.state, record.name) == own]
 
     def _agrees(self, record: RunRecord, sections: Sequence[str]) -> bool:
-        now = self.config.model_dump(mode="json")
-        return settings_in(record.config, sections) == settings_in(now, sections)
+        return settings_in(record.config, sections) == settings_in(self.decided, sections)
 
 
 def settings_in(config: Mapping[str, Any], sections: Sequence[str]) -> dict[str, Any]:
@@ -101,5 +105,7 @@ def settings_in(config: Mapping[str, Any], sections: Sequence[str]) -> dict[str,
         name: getattr(defaults, name).model_dump(mode="json") | config.get(name, {})
         for name in sections
     }
-    settings.get("features", {}).pop("device", None)  # Where a vector is made does not change it.
+    if features := settings.get("features"):
+        features["model"] = features["model"] or PIXELS
+        del features["device"]  # Where a vector is made does not change it.
     return settings

@@ -2,7 +2,7 @@
 
 from anlle.store.records import RunRecord
 from anlle.store.store import Store
-from anlle.tasks.maintenance.gc import collect, drop_pixels
+from anlle.tasks.maintenance.gc import collect
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.scanner import Scanner
@@ -17,8 +17,6 @@ def tidy_up(run: StoredRun, history: History, scanner: Scanner, *, is_repeat: bo
     scanner.forget_older({CatalogView.of(each).settings["content"] for each in kept})
     if (keep := history.config.retention.keep) and not is_repeat:
         _retain(history.store, run.record, keep)
-    if run.record.drops_pixels:
-        drop_pixels(history.store, scanner.current.attrs["family"])
     if history.store.keeps_notes and not is_repeat:
         _leave_notes(run, scanner)
 

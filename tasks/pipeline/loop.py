@@ -17,6 +17,7 @@ from anlle.store.records import RunRecord, StageOutcome, Status, Underway
 from anlle.store.store import Store
 from anlle.tasks.display.progress import Progress
 from anlle.tasks.executors.scheduler import Scheduler
+from anlle.tasks.features.builtin.weights import weights_file
 from anlle.tasks.graph import LISTING, in_running_order, wanted_by
 from anlle.tasks.output.folder import OutputFolder
 from anlle.tasks.pipeline.checkpoints import CheckpointRunner
@@ -26,11 +27,11 @@ from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.housekeeping import tidy_up
 from anlle.tasks.pipeline.journal import Journal
 from anlle.tasks.pipeline.losses import Losses
-from anlle.tasks.pipeline.pixels import stand_ins, store_thumbnails
 from anlle.tasks.pipeline.recipes import Recipes
 from anlle.tasks.results.changes import changes_between
 from anlle.tasks.results.label_slots import label_order
 from anlle.tasks.results.run import Run
+from anlle.tasks.sources.description import with_features
 from anlle.tasks.sources.scanner import Scanner
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context
@@ -61,8 +62,8 @@ class Pipeline:
             config,
             self.store,
             self._scheduler.local_budget,
-            partial(stand_ins, config),
             self._scheduler.spread(IngestView.stage),
+            need_model=weights_file,
         )
         self._history = History(self.store, config, self._scanner.hashes)
         self._recipes = Recipes(self._history, self._scheduler.local_budget)
@@ -165,15 +166,14 @@ class Pipeline:
         self.record.underway = Underway(name=step.name)
         scan, mended = self._scanner.read(partial(self._advance, step))
         self._content.update(scan.attrs)
-        self.record.read_as = {"summary": scan.attrs["read_as"]}
+        self.record.read_as = {"summary": with_features(scan.attrs, self.config)}
+        self._history.decided = self.record.config = self._scanner.decided(scan.attrs)
         return mended
 
     def _finish(self) -> RunRecord:
         """Describe the run, record it as the latest, tidy the store, and publish the output."""
         run, newest = Run(self.store, self.record), self._history.newest
         same = newest if newest and self._repeats(newest) else None
-        if self.record.drops_pixels:
-            store_thumbnails(IngestView.of(run))
         self._describe(run, same)
         self._commit(same)
         run = Run(self.store, self.record)  # A repeat has taken the id of the run that it repeats.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 
-from anlle.configs.schema import TARGETS
+from anlle.configs.schema import AUTO, TARGETS
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import Alert, Hold, HoldReason
 from anlle.tasks.pipeline.comparison import Comparison
@@ -70,8 +70,11 @@ class Losses:
         """A comparison with each earlier run, newest first. A named data set has none."""
         if self.history.config.source.dataset is not None:
             return []
-        store = self.run.store
-        return [Comparison(StoredRun(store, each), self.run) for each in self.history.candidates]
+        store, is_auto = self.run.store, self.history.config.features.model == AUTO
+        return [
+            Comparison(StoredRun(store, each), self.run, is_auto)
+            for each in self.history.candidates
+        ]
 
     @cached_property
     def _since_last_reading(self) -> Comparison | None:

@@ -1,17 +1,23 @@
 """What a run would do, and why, without doing it."""
 
+import time
 from dataclasses import dataclass
 from typing import Literal
 
-from anlle.configs.schema import Config
+import numpy as np
+
+from anlle.configs.schema import BUILTIN, Config
 from anlle.store.files import is_group
 from anlle.store.groups import DamagedError, Group
 from anlle.store.locations import Location
 from anlle.store.store import Store
 from anlle.tasks.executors.scheduler import Scheduler
+from anlle.tasks.features.vectors import feature_settings, model_family
 from anlle.tasks.graph import FIT, in_running_order, wanted_by
+from anlle.tasks.pipeline.duration import model_duration
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.recipes import Recipes
+from anlle.tasks.sources.description import with_features
 from anlle.tasks.sources.scanner import Scanner
 from anlle.tasks.stages.recipe import Recipe, Step, without_history
 from anlle.tasks.stages.split import SplitView
@@ -29,36 +35,56 @@ class PlannedStep:
 
 @dataclass(frozen=True)
 class Plan:
-    """`read_as` says how the source is read; a named data set is not fetched to find out."""
+    """`read_as` says how the source is read; a named data set is not fetched to find out.
+
+    If images are to pass through the built-in model, `seconds` and `duration` say for how long.
+    """
 
     read_as: str
     steps: list[PlannedStep]
+    seconds: float | None = None
+    duration: str = ""
 
 
 def plan_run(config: Config, path: Location) -> Plan:
-    store, wanted = Store(path), wanted_by(config)
+    store = Store(path)
     budget = Scheduler(config.compute).budget
     scanner = Scanner(config, store, budget)
     history = History(store, config, scanner.hashes)
-    if not is_group(scanner.current.path) and history.newest is None and not scanner.earlier():
-        reason = "the source has not been read yet"
-        named = config.source.dataset
-        steps = (
-            s for stage in in_running_order(wanted, Facts(config)) for s in stage.steps(config)
-        )
-        return Plan(
-            f"the named data set {named}" if named else scanner.preview()["read_as"],
-            [PlannedStep(step.name, step.fold, None, "would run", reason) for step in steps],
-        )
+    is_unread = (
+        not is_group(scanner.current.path) and history.newest is None and not scanner.earlier()
+    )
+    if is_unread and (named := config.source.dataset):
+        return Plan(f"the named data set {named}", _all_to_run(config))
 
+    started = time.perf_counter()
+    content = scanner.preview()
+    reading_seconds, history.decided = time.perf_counter() - started, scanner.decided(content)
     recipes = Recipes(history, budget)
-    facts = Facts(config, scanner.preview(), recipes.results)
-    planned = [
-        _planned(stage, step, facts, recipes)
-        for stage in in_running_order(wanted, facts)
+    facts = Facts(config, content, recipes.results)
+    planned = (
+        _all_to_run(config)
+        if is_unread
+        else [
+            _planned(stage, step, facts, recipes)
+            for stage in in_running_order(wanted_by(config), facts)
+            for step in stage.steps(config)
+        ]
+    )
+    read_as = with_features(content, config)
+    if config.model_for(content["shape"]) == BUILTIN:
+        family = model_family(content["family"], feature_settings(config, content["shape"]))
+        if n_new := int((~store.segment_set(family).holds(np.unique(scanner.hashes()))).sum()):
+            return Plan(read_as, planned, *model_duration(n_new, budget.workers, reading_seconds))
+    return Plan(read_as, planned)
+
+
+def _all_to_run(config: Config) -> list[PlannedStep]:
+    return [
+        PlannedStep(step.name, step.fold, None, "would run", "the source has not been read yet")
+        for stage in in_running_order(wanted_by(config), Facts(config))
         for step in stage.steps(config)
     ]
-    return Plan(facts.content["read_as"], planned)
 
 
 def _planned(stage: Stage, step: Step, facts: Facts, recipes: Recipes) -> PlannedStep:

@@ -14,7 +14,7 @@ from anlle.configs.loading import config_of
 from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, Runner, ThreadRunner, joined
-from anlle.lle_ops.blocks.samples import content_hashes, lookup
+from anlle.lle_ops.blocks.samples import content_hashes, distinct, lookup
 from anlle.lle_ops.embedding.coordinates import coordinates
 from anlle.lle_ops.embedding.placement import locate, place
 from anlle.lle_ops.errors import InputError
@@ -24,7 +24,8 @@ from anlle.lle_ops.scores.classes import labels_of
 from anlle.lle_ops.scores.novelty import novelty, usual_distance
 from anlle.store.locations import resolved
 from anlle.store.records import Skipped
-from anlle.tasks.features.vectors import features_of
+from anlle.tasks.features import originals
+from anlle.tasks.features.vectors import features_of, under_metric
 from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource
@@ -47,6 +48,7 @@ from anlle.tasks.stages.suggest import SuggestView
 from anlle.tasks.stages.weights import WeightsView
 
 N_NEAREST = 3
+_BATCH_FILES = 64
 _BATCH_SAMPLES = 4096
 _BATCH_BYTES = 1 << 26
 
@@ -89,7 +91,7 @@ class Embedded:
 def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int | None) -> Embedded:
     """Place `data` in all that the run has. Without `dims`, the embedding is left out."""
     config = config_of(run.record.config)
-    placer = _Placer(run, config, dims, Budget(int(config.compute.memory)))
+    placer = _Placer(run, dims, Budget(int(config.compute.memory)))
     scan, values = read_samples(run, data, placer)
     embedding, suggested = values.get("embedding"), values.get("suggested")
     return Embedded(
@@ -110,17 +112,21 @@ def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int | None) -> Emb
 def read_samples(
     run: StoredRun, data: str | Path | ArrayLike, use: Callable[[Array, Array], dict[str, Array]]
 ) -> tuple[Scan, dict[str, Array]]:
-    """Read `data` as the run's source was, and give `use` each batch of samples and their hashes.
+    """Read `data` as the run's source was, and give `use` each batch of vectors and their hashes.
 
     The arrays that it returns, among them `hashes`, come back with a row for each input.
     """
     config, shape = config_of(run.record.config), IngestView.of(run).shape
-    sink = _PlacingSink(tuple(shape), use, Budget(int(config.compute.memory)))
+    if config.features.device != "cpu":  # The run may have been made on another machine.
+        features = config.features.model_copy(update={"device": "auto"})
+        config = config.model_copy(update={"features": features})
+    sink = _PlacingSink(tuple(shape), FeaturesView.of(run), config, use)
     # A column of vectors has one name for all its values.
     columns = CatalogView.of(run).columns
     known = tuple(columns) if [len(columns)] == list(shape) else ()
-    scan = _source(data, config, shape, known).scan(sink)
-    sink.flush()
+    source = _source(data, config, shape, known)
+    scan = source.scan(sink)
+    sink.finish(source, scan)
     if not len(scan.ids):
         reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
         raise InputError(f"There is no readable sample to embed.{reasons}")
@@ -202,13 +208,10 @@ class _Suggester:
 class _Placer:
     """Places batches of samples in each target that the run has. Rows are those of `run.hashes`."""
 
-    def __init__(self, run: StoredRun, config: Config, dims: int | None, budget: Budget) -> None:
-        self.run, self.config, self.runner = run, config, ThreadRunner(budget)
-        self.features, first_inputs = (
-            FeaturesView.of(run),
-            np.unique(run.rows, return_index=True)[1],
-        )
-        self.ids, self.points = run.ids[first_inputs], self.features.points_of(run.hashes)
+    def __init__(self, run: StoredRun, dims: int | None, budget: Budget) -> None:
+        self.run, self.runner = run, ThreadRunner(budget)
+        first_inputs = np.unique(run.rows, return_index=True)[1]
+        self.ids, self.points = run.ids[first_inputs], FeaturesView.of(run).points_of(run.hashes)
         self.embedding = None if dims is None else _Embedding(run, dims)
         self.suggester = _Suggester(run, first_inputs) if run.has("findings") else None
         self.map = MapView.of(run).map() if run.has("map") else None
@@ -223,8 +226,7 @@ class _Placer:
         measured = ConvexView if self.run.key(ConvexView.stage) else NeighborsView
         return usual_distance(measured.of(self.run).nearest[:])
 
-    def __call__(self, samples: Array, hashes: Array) -> dict[str, Array]:
-        queries = features_of(samples, self.config, self.features.settings)
+    def __call__(self, queries: Array, hashes: Array) -> dict[str, Array]:
         known = lookup(self.run.hashes, hashes)
         graph, distances = convex_graph_for(queries, self.points, self.runner)
         placed = {
@@ -253,14 +255,23 @@ class _PlacingSink:
     """A `SampleSink` that places samples in batches instead of storing them."""
 
     shape: tuple[int, ...]
+    features: FeaturesView
+    config: Config
     place: Callable[[Array, Array], dict[str, Array]]
-    budget: Budget
     spread: None = None
     file_cache: dict[str, Array] = field(default_factory=dict)
     results: list[dict[str, Array]] = field(default_factory=list)
     _waiting: list[tuple[Array, Array]] = field(default_factory=list)
+    _reads_files: bool = False
 
-    def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
+    @property
+    def budget(self) -> Budget:
+        return Budget(int(self.config.compute.memory))
+
+    def begin(
+        self, shape: tuple[int, ...], dtype: np.dtype[np.generic], *, are_files: bool = False
+    ) -> None:
+        self._reads_files = are_files and "reads_files" in self.features.settings
         flat = 1 in (len(shape), len(self.shape)) and np.prod(shape) == np.prod(self.shape)
         if shape != self.shape and not flat:
             raise InputError(
@@ -273,19 +284,37 @@ class _PlacingSink:
 
     def add(self, samples: Array, describe: Callable[[int], str]) -> Array:
         hashes = content_hashes(samples, describe)
+        if self._reads_files:
+            return hashes
         self._waiting.append((samples.reshape(-1, *self.shape).copy(), hashes))
         count = sum(len(each) for each, _ in self._waiting)
         if count >= _BATCH_SAMPLES or count * samples[:1].nbytes >= _BATCH_BYTES:
-            self.flush()
+            self._flush()
         return hashes
 
     def progress(self, done: int, total: int) -> None:
         pass
 
-    def flush(self) -> None:
+    def checkpoint(self, file_cache: Callable[[], dict[str, Array]]) -> None:
+        pass
+
+    def finish(self, source: Source, scan: Scan) -> None:
+        """Place what is waiting. A model that reads files gets them now that ids are known."""
+        self._flush()
+        if self._reads_files:
+            settings, first = self.features.settings, distinct(scan.hashes)[0]
+            for batch in originals.in_batches(
+                source, scan.ids[first], scan.hashes[first], _BATCH_FILES
+            ):
+                hashes, vectors = originals.vectors_of(batch, self.config, settings)
+                self.results.append(self.place(under_metric(vectors, settings), hashes))
+
+    def _flush(self) -> None:
         if self._waiting:
-            self.results.append(self.place(*map(np.concatenate, zip(*self._waiting, strict=True))))
+            samples, hashes = map(np.concatenate, zip(*self._waiting, strict=True))
             self._waiting.clear()
+            vectors = features_of(samples, self.config, self.features.settings)
+            self.results.append(self.place(vectors, hashes))
 
 
 def _kind(shape: tuple[int, ...]) -> str:

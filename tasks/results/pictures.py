@@ -8,7 +8,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.store.groups import as_bytes
-from anlle.tasks.features.thumbnails import SHAPE, ThumbnailRows
+from anlle.tasks.sources.pictures import PictureRows
 from anlle.tasks.stages.ingest import IngestView
 
 _PROBE_VALUES = 1 << 22
@@ -32,19 +32,14 @@ class Pictures:
         shape = tuple(ingest.shape)
         if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
             return None
-        if (thumbnails := ingest.thumbnails()) is not None:
+        if ingest.pictures:
+            stored, size = ingest.pictures
             return cls(
-                lambda hashes: ThumbnailRows(thumbnails.rows(as_bytes(hashes))), SHAPE, 0, 255
+                lambda hashes: PictureRows(stored.rows(as_bytes(hashes)), size), size, 0, 255
             )
-        return cls.of_pixels(ingest, ingest.hashes)
-
-    @classmethod
-    def of_pixels(cls, ingest: IngestView, hashes: Array) -> Self:
-        """With black and white as these samples have them."""
-        shape = tuple(ingest.shape)
         # Rows are in hash order, so the first are a random sample.
         count = min(max(_PROBE_VALUES // int(np.prod(shape)), 4), _PROBE_IMAGES)
-        probe = ingest.points_of(hashes[:count])[:]
+        probe = ingest.points_of(ingest.hashes[:count])[:]
         if probe.dtype == np.uint8:
             return cls(
                 ingest.points_of, shape, 0, float(probe.max()) if probe.max() <= _DIM_BYTES else 255

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from anlle.configs.loading import config_of
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
@@ -75,16 +74,15 @@ def _input_named(run: StoredRun, query: str, ids: list[str]) -> int | None:
 
 
 def _vector_of_image(run: StoredRun, path: Path) -> Array:
-    from anlle.tasks.features.vectors import features_of
     from anlle.tasks.results.new_samples import read_samples
 
     if not is_image(path.name):
         raise InputError(f"{path} is no image file. `anlle embed` takes arrays and tables.")
-    config, features = config_of(run.record.config), FeaturesView.of(run)
-    _, read = read_samples(run, path, lambda samples, hashes: {"hashes": hashes, "values": samples})
+    features = FeaturesView.of(run)
+    _, read = read_samples(run, path, lambda vectors, hashes: {"hashes": hashes, "values": vectors})
     if len(hashes := read["hashes"]) > 1:
         raise InputError(f"{path} holds {len(hashes):,} images. Give one, or use `anlle embed`.")
     # A model's output varies in its last bits with the batch, and a copy must be at distance 0.
     if lookup(features.hashes, hashes)[0] >= 0:
         return np.asarray(features.points_of(hashes)[:][0])
-    return np.asarray(features_of(read["values"], config, features.settings)[0])
+    return np.asarray(read["values"][0])

@@ -99,7 +99,9 @@ class SampleSink(Protocol):
         """The `Scan.file_cache` of this source's stored scans, newest first; empty at first."""
         ...
 
-    def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
+    def begin(
+        self, shape: tuple[int, ...], dtype: np.dtype[np.generic], *, are_files: bool = False
+    ) -> None:
         """Announce the samples' shape and dtype, before `holds` and `add`."""
 
     def holds(self, hashes: Array) -> Array:
@@ -111,6 +113,9 @@ class SampleSink(Protocol):
         ...
 
     def progress(self, done: int, total: int) -> None: ...
+
+    def checkpoint(self, file_cache: Callable[[], dict[str, Array]]) -> None:
+        """Offer the file cache as it stands, so that a scan which is killed can go on from it."""
 
 
 class Source(Protocol):

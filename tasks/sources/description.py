@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
+from anlle.configs.schema import BUILTIN, PIXELS, Config
 from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.base import Scan
 
 _MOST_NAMED = 4
 
 
-def described(scan: Scan, shape: tuple[int, ...]) -> str:
+def described(scan: Scan, shape: list[int]) -> str:
     """Return the text of `Read as`, for a scan whose samples have this `shape`."""
     told, labels = scan.read_as, Counter(scan.labels.tolist())
     sides = " x ".join(map(str, shape))
@@ -31,6 +34,15 @@ def described(scan: Scan, shape: tuple[int, ...]) -> str:
     if scan.skipped:
         clauses.append(f"{counted(len(scan.skipped), 'input')} skipped")
     return "; ".join([*clauses, *told.notes])
+
+
+def with_features(scan: Mapping[str, Any], config: Config) -> str:
+    """Return `Read as` for a scan with these attributes, with what its images are compared by."""
+    if len(scan["shape"]) == 1:
+        return str(scan["read_as"])
+    model = config.model_for(scan["shape"])
+    means = {PIXELS: "their pixels", BUILTIN: "the built-in model, DINOv2-small"}.get(model, model)
+    return f"{scan['read_as']}; compared by {means} (features.model)"
 
 
 def label_origin(description: str) -> str:

@@ -1,14 +1,15 @@
 """Reading a source into segments, unless it is as it was last time."""
 
 import math
-from collections.abc import Callable, Collection
+import time
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from anlle.configs.schema import Config
+from anlle.configs.schema import AUTO, BUILTIN, MODEL_WORDS, PIXELS, Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import Budget, Spread
 from anlle.lle_ops.blocks.samples import HASH, content_hashes, distinct, lookup, require_enough
@@ -17,7 +18,7 @@ from anlle.store.files import changed_at, groups_in, remove, storage
 from anlle.store.groups import DamagedError, Group, as_bytes
 from anlle.store.keys import digest
 from anlle.store.locations import Location
-from anlle.store.segments import SEGMENT_BYTES
+from anlle.store.segments import SEGMENT_BYTES, SegmentSet
 from anlle.store.store import Store
 from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Scan, Source, without_array_file
@@ -26,6 +27,7 @@ from anlle.tasks.sources.labels.corrections import corrected, corrections_stamp
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
+from anlle.tasks.sources.pictures import compressed, keeps_pixels, picture_family, require_images
 
 # Raise this when a reader makes other samples of the same bytes.
 _READER_VERSION = 2
@@ -33,6 +35,8 @@ _READER_VERSION = 2
 # cache stays, so no image is decoded.
 _LABELLING_VERSION = 1
 _FILE_CACHE = "memo_"
+# The group with the file cache of a scan that is under way, and the most work that a kill may cost.
+_UNFINISHED, _CHECKPOINT_SECONDS = "unfinished", 60.0
 _CATALOG_SETTINGS = {
     "labels",
     "label_column",
@@ -50,23 +54,23 @@ def scan_folder(store: Store, config: dict[str, Any]) -> Location:
     """
     unread = {*_CATALOG_SETTINGS, "max_missing", "corrections", "keep_pixels"}
     settings = {key: each for key, each in config["source"].items() if key not in unread}
-    return store.scans(digest(_READER_VERSION, settings, config["features"]["model"] is not None))
+    is_named = config["features"]["model"] not in (None, *MODEL_WORDS)
+    return store.scans(digest(_READER_VERSION, settings, is_named))
 
 
 @dataclass
 class Scanner:
     """Reads a source into the store, and keeps what it found under the source's file times.
 
-    With `source.keep_pixels = false`, an image need not be stored or read again once the store has
-    its model's vector and its thumbnail. Given the family of the pixels, `stand_ins` returns the
-    families of those vectors and thumbnails; otherwise it returns none.
+    `need_model` is called before the first sample is stored for the built-in model, so that a model
+    which cannot be had stops the run before all images are decoded.
     """
 
     config: Config
     store: Store
     budget: Budget
-    stand_ins: Callable[[str], list[str]] = lambda family: []
     spread: Spread | None = None
+    need_model: Callable[[], object] = lambda: None
     _previewed: Array | None = None
 
     @cached_property
@@ -81,37 +85,37 @@ class Scanner:
     def current(self) -> Group:
         settings = self.config.source.model_dump(mode="json", include=_CATALOG_SETTINGS)
         content = self.source.fingerprint(), *corrections_stamp(self.config.source)
-        return Group(self.folder / digest(_LABELLING_VERSION, settings, *content))
+        return Group(self.folder / digest(_LABELLING_VERSION, self._mode, settings, *content))
 
     def is_current(self) -> bool:
         """Whether the source was scanned as it is now, and all its samples are stored."""
         if not self._is_scanned():
             return False
-        family = self.current.attrs["family"]
+        stored = self.stored(self.current.attrs)
 
         def is_held() -> bool:
-            return bool((lookup(self.held(family), self.current.hashes) >= 0).all())
-
-        def segments() -> object:
-            return [
-                self.store.segment_set(each).keys() for each in (family, *self.stand_ins(family))
-            ]
+            return bool(stored.holds(self.current.hashes).all())
 
         try:
-            return storage(self.current.path).passes("held", segments, is_held)
+            return storage(self.current.path).passes("held", stored.keys, is_held)
         except DamagedError:
             return False
 
-    def held(self, family: str) -> Array:
-        """Return the sorted hashes of the samples that are stored, and need not be read again."""
-        own, *others = (
-            self.store.segment_set(each).hashes() for each in (family, *self.stand_ins(family))
-        )
-        return np.union1d(own, reduce(np.intersect1d, others)) if others else own
+    def keeps_pixels(self, scan: Mapping[str, Any]) -> bool:
+        """Whether the samples of a scan with these attributes are stored as they are."""
+        return keeps_pixels(self.config, scan["shape"], are_files=scan["are_files"])
 
-    def repair(self, family: str) -> list[DamagedError]:
-        families = (family, *self.stand_ins(family))
-        return [damage for each in families for damage in self.store.segment_set(each).repair()]
+    def decided(self, scan: Mapping[str, Any]) -> dict[str, Any]:
+        """The config as a run records it, with what a scan with these attributes has decided."""
+        config = self.config.model_dump(mode="json")
+        config["features"]["model"] = self.config.model_for(scan["shape"])
+        config["source"]["keep_pixels"] = self.keeps_pixels(scan)
+        return config
+
+    def stored(self, scan: Mapping[str, Any]) -> SegmentSet:
+        """The segments that hold the samples of a scan with these attributes, or their pictures."""
+        family = scan["family"]
+        return self.store.segment_set(family if self.keeps_pixels(scan) else picture_family(family))
 
     def hashes(self) -> Array:
         """The content of each input, after `read` or `preview`."""
@@ -128,12 +132,12 @@ class Scanner:
 
         damage = []
         if not self.current.damage():
-            damage = self.repair(self.current.attrs["family"])
+            damage = self.stored(self.current.attrs).repair()
             if self.is_current():
                 return self.current, damage
         sink = _StoringSink(self, self.earlier(), progress)
         scan = self._scan(sink)
-        attrs = _summary(scan, sink)
+        attrs = _summary(scan, sink) | {"mode": self._mode}
         sink.flush()
         variables = {
             "ids": ("entry", scan.ids),
@@ -142,9 +146,9 @@ class Scanner:
         }
         if scan.parts is not None:
             variables["parts"] = ("entry", scan.parts)
-        for name, values in scan.file_cache.items():
-            variables[_FILE_CACHE + name] = (" ".join(["file", name][: values.ndim]), values)
+        variables |= _cache_variables(scan.file_cache)
         self.current = write_group(self.current.path, variables, attrs)
+        remove(self.folder / _UNFINISHED)
         return self.current, damage + sink.damage
 
     def preview(self) -> dict[str, Any]:
@@ -157,14 +161,26 @@ class Scanner:
         return _summary(scan, sink)
 
     def forget_older(self, catalogs: Collection[str]) -> None:
-        """Remove the other scans, but for the newest with each of these `catalog` digests."""
+        """Remove the other scans, but for the newest with each of these `catalog` digests.
+
+        A scan for another `features.model` stays too, since another config may be using it.
+        """
         spared = {self.current.path}
-        if catalogs:
-            newest = {scan.attrs["catalog"]: scan.path for scan in reversed(self.earlier())}
+        if len(paths := groups_in(self.folder)) > 1:
+            scans = self.earlier()
+            newest = {scan.attrs["catalog"]: scan.path for scan in reversed(scans)}
             spared |= {newest[catalog] for catalog in newest.keys() & catalogs}
-        for path in groups_in(self.folder):
-            if path not in spared:
-                remove(path)
+            spared |= {
+                scan.path for scan in scans if scan.attrs.get("mode", self._mode) != self._mode
+            }
+        for path in set(paths) - spared:
+            remove(path)
+
+    @property
+    def _mode(self) -> str:
+        """Whether image files are read for their pixels, for a model, or as suits them."""
+        model = self.config.features.model
+        return "pixels" if self.config.asks_for_pixels else "auto" if model == AUTO else "model"
 
     def _scan(self, sink: "_StoringSink") -> Scan:
         scan = with_tidy_labels(self.source.scan(sink), self.config.source)
@@ -186,9 +202,8 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
         raise InputError(" ".join([str(error), *scan.warnings])) from None
     skipped = [entry.model_dump() for entry in scan.skipped]
     return {
-        "family": sink.family,
-        "shape": list(sink.shape),
-        "samples": digest(sink.family, samples),
+        **sink.form,
+        "samples": digest(sink.form["family"], samples),
         "catalog": digest(
             scan.ids.tolist(),
             scan.labels.tolist(),
@@ -199,12 +214,19 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
             *([] if scan.parts is None else [scan.parts.tolist()]),
             *([scan.corrections] if scan.corrections else []),
         ),
-        "read_as": described(scan, sink.shape),
+        "read_as": described(scan, sink.form["shape"]),
         "skipped": skipped,
         "warnings": scan.warnings,
         "columns": scan.columns,
         "corrections": scan.corrections,
         "provisional": scan.provisional,
+    }
+
+
+def _cache_variables(file_cache: dict[str, Array]) -> dict[str, tuple[str, Array]]:
+    return {
+        _FILE_CACHE + name: (" ".join(["file", name][: values.ndim]), values)
+        for name, values in file_cache.items()
     }
 
 
@@ -214,17 +236,21 @@ def _cached_in(scan: Group) -> set[str]:
 
 @dataclass
 class _StoringSink:
-    """Collects the samples that the store lacks, and writes them a segment at a time."""
+    """Collects the samples that the store lacks, and writes them a segment at a time.
+
+    `form` holds the scan's attributes that describe the samples, once the source has told them.
+    """
 
     scanner: Scanner
     earlier: list[Group]
     report: Callable[[int, int], None]
     writes: bool = True
-    family: str = ""
-    shape: tuple[int, ...] = ()
+    form: dict[str, Any] = field(default_factory=dict)
     damage: list[DamagedError] = field(default_factory=list)
     _held: Array = field(default_factory=lambda: np.empty(0, HASH))
     _pending: list[tuple[Array, Array]] = field(default_factory=list)
+    _saved_at: float = field(default_factory=time.monotonic)
+    _lacks_model: bool = False
 
     @property
     def budget(self) -> Budget:
@@ -243,13 +269,19 @@ class _StoringSink:
             for name in (_cached_in(alike[0]) if alike else ())
         }
 
-    def begin(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
+    def begin(
+        self, shape: tuple[int, ...], dtype: np.dtype[np.generic], *, are_files: bool = False
+    ) -> None:
         require_short_enough(math.prod(shape))
-        self.shape, self.family = shape, f"{dtype.name}-{'x'.join(map(str, shape))}"
+        if (model := self.scanner.config.model_for(shape)) != PIXELS:
+            require_images(shape)
+        family = f"{dtype.name}-{'x'.join(map(str, shape))}"
+        self.form = {"family": family, "shape": list(shape), "are_files": are_files}
+        self._lacks_model = model == BUILTIN
         if self.writes:
-            self.damage = self.scanner.repair(self.family)
+            self.damage = self.scanner.stored(self.form).repair()
         try:
-            self._held = self.scanner.held(self.family)
+            self._held = self.scanner.stored(self.form).hashes()
         except DamagedError:
             if self.writes:
                 raise
@@ -261,7 +293,12 @@ class _StoringSink:
         hashes = content_hashes(samples, describe)
         new = ~self.holds(hashes)
         if self.writes and new.any():
-            self._pending.append((hashes[new], samples[new].astype(samples.dtype.name, copy=False)))
+            if self._lacks_model:
+                self.scanner.need_model()
+                self._lacks_model = False
+            values = samples[new].astype(samples.dtype.name, copy=False)
+            is_kept = self.scanner.keeps_pixels(self.form)
+            self._pending.append((hashes[new], values if is_kept else compressed(values)))
             waiting = sum(values.nbytes for _, values in self._pending)
             if waiting >= min(SEGMENT_BYTES, self.budget.memory // 16):
                 self.flush()
@@ -270,10 +307,19 @@ class _StoringSink:
     def progress(self, done: int, total: int) -> None:
         self.report(done, total)
 
+    def checkpoint(self, file_cache: Callable[[], dict[str, Array]]) -> None:
+        from anlle.store.zarr_io import write_group
+
+        if self.writes and time.monotonic() - self._saved_at >= _CHECKPOINT_SECONDS:
+            self.flush()
+            variables = _cache_variables(file_cache())
+            write_group(self.scanner.folder / _UNFINISHED, variables, {"catalog": ""})
+            self._saved_at = time.monotonic()
+
     def flush(self) -> None:
         if self._pending:
             hashes, values = map(np.concatenate, zip(*self._pending, strict=True))
             self._pending.clear()
-            segment = self.scanner.store.segment_set(self.family).add(hashes, values)
+            segment = self.scanner.stored(self.form).add(hashes, values)
             self.scanner.store.link_groups(segment.path)
             self._held = np.sort(np.concatenate([self._held, segment.hashes]), kind="stable")

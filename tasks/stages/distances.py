@@ -8,6 +8,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES, lookup
 from anlle.lle_ops.valid_settings import ALL_PAIRS_RULES, rules_with
+from anlle.store.records import RunRecord
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.early_checks import require_feasible
 from anlle.tasks.stages.features import FeaturesView
@@ -49,7 +50,7 @@ class DistancesView(SampleView):
 
         return Candidates(self.distances[:], None if self.indices is None else self.indices[:])
 
-    def vectors_in_use(self) -> dict[str, Array]:
+    def vectors_in_use(self, record: RunRecord) -> dict[str, Array]:
         """A fit that is kept still leans on samples that have left the collection."""
         return {self.family: self.hashes}
 

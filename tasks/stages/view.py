@@ -85,8 +85,8 @@ class View:
         """What later stages' keys take from this result: by default its key, and so all of it."""
         return self.key
 
-    def vectors_in_use(self) -> dict[str, Array]:
-        """By family, the hashes of the stored vectors that `gc` must keep for this result."""
+    def vectors_in_use(self, record: RunRecord) -> dict[str, Array]:
+        """By family, the hashes of the stored vectors that `gc` must keep for that run."""
         return {}
 
     def lacking_vectors(self, *, repair: bool) -> list[DamagedError]:

@@ -2,7 +2,6 @@
 
 import lzma
 import pickle
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -129,7 +128,7 @@ def test_the_commands_serve_a_stored_run(workspace, runs):
 
 
 @pytest.mark.slow
-@EACH_CONFIG
+@pytest.mark.parametrize(("project", "name"), [("images", name) for name in CONFIGS["images"]])
 def test_a_new_run_decodes_no_image_and_gives_the_same_answers(workspace, name, runs, decoded):
     assert workspace.anlle("run", f"{name}.toml", "--direct").status == 0
     assert decoded == []
@@ -144,19 +143,17 @@ def test_a_new_run_decodes_no_image_and_gives_the_same_answers(workspace, name, 
 @pytest.mark.slow
 @WITH_TORCH
 @pytest.mark.parametrize("name", CONFIGS["model"])
-def test_only_a_new_image_is_decoded_and_passes_through_the_model(tmp_path, name, decoded, encoded):
+def test_a_named_model_reads_the_files_once_more_and_then_only_new_ones(tmp_path, name, encoded):
+    """The release stretched each image to a square, so its vectors do not mix with today's."""
     projects.unpack("model", workspace := Workspace(tmp_path))
-    assert workspace.anlle("run", f"{name}.toml", "--direct").status == 0
-    assert (len(decoded), len(encoded)) == (0, 0)
+    for _ in range(2):
+        assert workspace.anlle("run", f"{name}.toml", "--direct").status == 0
+        assert len(encoded) == 20
 
     Image.fromarray(projects.DIGITS[100]).save(tmp_path / "photos" / "one" / "new.png")
     record = workspace.anlle("run", f"{name}.toml", "--direct", "--json").json
-    assert (record["changes"]["added"], len(decoded), len(encoded)) == (1, 1, 1)
-
-    # Without the store, all the work is done, and all of it is counted.
-    shutil.rmtree(workspace.store)
-    assert workspace.anlle("run", f"{name}.toml", "--direct").status == 0
-    assert (len(decoded), len(encoded)) == (1 + 21, 1 + 21)
+    assert (record["changes"]["added"], len(encoded)) == (1, 21)
+    assert workspace.anlle("gc", "--keep", "1").status == workspace.anlle("verify").status == 0
 
 
 @pytest.mark.slow

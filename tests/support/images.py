@@ -97,7 +97,10 @@ class Reader:
         self.skipped = {entry.id: entry.reason for entry in self.scan.skipped}
         return {id_: self._samples[hash_] for id_, hash_ in zip(ids, self.scan.hashes, strict=True)}
 
-    def begin(self, shape, dtype):
+    def checkpoint(self, file_cache):
+        pass
+
+    def begin(self, shape, dtype, *, are_files=False):
         assert dtype == np.uint8
         self.shape, self._samples = shape, self.held.setdefault(shape, {})
 

@@ -15,12 +15,12 @@ NOISE = np.random.default_rng(0).integers(0, 256, (60, 12, 12, 3), dtype=np.uint
 
 
 def config_of(model):
-    return load_config("digits", {"features.model": model and str(model)})
+    return load_config("digits", {"features.model": str(model or "pixels")})
 
 
 def vectors(samples, model):
     config = config_of(model)
-    return features_of(samples, config, feature_settings(config))
+    return features_of(samples, config, feature_settings(config, samples.shape[1:]))
 
 
 def photographs(n):

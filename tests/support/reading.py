@@ -15,7 +15,10 @@ class Reading:
     budget: Budget
     batches: list = field(default_factory=list)
 
-    def begin(self, shape, dtype):
+    def checkpoint(self, file_cache):
+        pass
+
+    def begin(self, shape, dtype, *, are_files=False):
         self.form = (tuple(shape), dtype)
 
     def add(self, samples, describe):

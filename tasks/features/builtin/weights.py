@@ -15,24 +15,31 @@ _NAME_ON_THE_HUB, _NAME_OF_A_COPY = "model.safetensors", "dinov2-small.safetenso
 _ANSWER_SECONDS = 5
 
 
-def weights_file() -> Path:
-    """The publisher's safetensors file, with its checksum verified.
+def weights_at_hand() -> Path | None:
+    """The publisher's safetensors file, with its checksum verified, if this machine has it.
 
     A copy in ANLLE_DATA_DIR or in anlle's cache folder comes first, and then the cache of the hub's
-    client. The hub itself is asked only if none of them has the file.
+    client.
     """
     for folder in (*data_folders(), cache_folder()):
         if (copy := folder / _NAME_OF_A_COPY).is_file():
             return _checked_copy(copy)
 
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = try_to_load_from_cache(REPOSITORY, _NAME_ON_THE_HUB, revision=REVISION)
+    return Path(cached) if isinstance(cached, str) and file_sha256(Path(cached)) == SHA256 else None
+
+
+def weights_file() -> Path:
+    """The weights that are at hand, or else those that the hub gives."""
     from httpx2 import HTTPError
-    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
-        cached = try_to_load_from_cache(REPOSITORY, _NAME_ON_THE_HUB, revision=REVISION)
-        if isinstance(cached, str) and file_sha256(Path(cached)) == SHA256:
-            return Path(cached)
+        if found := weights_at_hand():
+            return found
         _wait_for_an_answer_from_the_hub()
         # Forced, or the client would hand back a damaged file from its cache.
         download = hf_hub_download(

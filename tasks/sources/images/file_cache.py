@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from anlle.configs.schema import Config
+from anlle.configs.schema import AUTO, Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH, require_enough
 from anlle.lle_ops.errors import InputError
@@ -131,9 +131,11 @@ def common_form(contents: Sequence[Content], config: Config) -> Form:
     for form, count in forms.items():
         sizes[form.height, form.width] += count
     half = forms.total() / 2
-    size = next((size for size, count in sizes.items() if count > half and all(size)), PHOTO_SIZE)
+    small = next((size for size, count in sizes.items() if count > half and all(size)), None)
     is_grey = sum(count for form, count in forms.items() if form.is_grey) > half
-    if config.features.model is not None:
+    # Small grey images of one size, such as digits or faces, are framed alike, so pixels suit them.
+    size = small or PHOTO_SIZE
+    if not (config.asks_for_pixels or (config.features.model == AUTO and small and is_grey)):
         size, is_grey = MODEL_SIZE, False
     if config.source.color is not None:
         is_grey = config.source.color == "grey"

@@ -76,7 +76,7 @@ class ImageSource:
         self._require_readable(ids, contents)
 
         form = common_form(contents, self.config)
-        sink.begin(form.shape, np.dtype(np.uint8))
+        sink.begin(form.shape, np.dtype(np.uint8), are_files=True)
         if survey.known.form not in (form, NO_FORM):
             logger.warning("Most images in %s have changed in size or colour.", self.path)
         known.recall(survey.contents, form)
@@ -151,6 +151,7 @@ def _add_missing(survey: Survey, contents: list[Content], form: Form, sink: Samp
             content.sample = sample
         done += len(batch)
         sink.progress(len(wanted) + done, 2 * len(wanted))
+        sink.checkpoint(lambda: cache_arrays(survey.stamps, survey.contents, form))
 
 
 def _in_words(form: Form) -> str:

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -111,16 +110,11 @@ def test_hiera_is_pooled_with_or_without_weights_for_it(transformers, save):
     config.num_query_pool = 2
     folder = save(network := transformers.HieraModel(config))
     own = output_of(network, folder, NOISE[:3])
-    assert feature_settings(config_of(folder))["preprocessing"] == 1
+    assert feature_settings(config_of(folder), (8, 8))["preprocessing"] == 1
     np.testing.assert_allclose(vectors(NOISE[:3], folder), own.pooler_output, atol=1e-5)
 
     network.pooler = None
     assert_versions(save(network), new=own.pooler_output, old=own.last_hidden_state[:, 0])
-
-
-def test_a_usual_model_keeps_the_key_of_its_stored_vectors(transformers):
-    settings = feature_settings(config_of(MODEL))
-    assert settings == {"features.model": MODEL, "revision": ANY, "preprocessing": 1}
 
 
 @pytest.mark.parametrize("side", [12, 50])

@@ -64,12 +64,12 @@ def empty_hub(transformers):
 def test_without_the_extra_the_message_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(InputError, match="`models` extra"):
-        feature_settings(config_of(MODEL))
+        feature_settings(config_of(MODEL), (8, 8))
 
 
 def test_a_cached_model_is_identified_without_torch_or_a_request(empty_hub):
     address, requests = empty_hub
-    settings = feature_settings(config_of(MODEL))
+    settings = feature_settings(config_of(MODEL), (8, 8))
     assert len(settings["revision"]) == 40
     assert settings_elsewhere(MODEL, HF_ENDPOINT=address) == settings
     assert not requests
@@ -90,13 +90,13 @@ def test_a_wrong_name_and_no_network_are_told_apart(empty_hub, tmp_path):
 
 
 def test_a_folder_is_known_by_its_content(transformers, tiny, save, tmp_path):
-    settings = feature_settings(config_of(tiny))
+    settings = feature_settings(config_of(tiny), (8, 8))
     copy = shutil.copytree(tiny, tmp_path / "copy")
     (copy / "README.md").write_text("Notes")
-    assert feature_settings(config_of(copy)) == settings
+    assert feature_settings(config_of(copy), (8, 8)) == settings
 
     save(transformers.ViTModel(transformers.ViTConfig(**TINY_VISION)))
-    assert feature_settings(config_of(tiny)) != settings
+    assert feature_settings(config_of(tiny), (8, 8)) != settings
     with pytest.raises(InputError, match="no longer"):
         features_of(NOISE, config_of(tiny), settings)
     assert features_of(NOISE, config_of(copy), settings).shape == (60, 16)

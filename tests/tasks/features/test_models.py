@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.tasks.features.vectors import feature_settings
 from support.models import MODEL, NOISE, config_of, photographs, vectors
 from support.workspace import cached, flip_a_bit, statuses
@@ -21,7 +21,7 @@ def stored_vectors(workspace, record):
 
 def test_pixels_are_flattened_and_not_stored_twice(workspace):
     np.testing.assert_array_equal(vectors(NOISE, None), NOISE.reshape(60, -1))
-    run = workspace.open(workspace.run(NOISE))
+    run = workspace.open(workspace.run(NOISE, features__model="pixels"))
     assert run.stage("features").attrs["family"] == run.stage("ingest").attrs["family"]
     assert run.stage("features").attrs["n_features"] == 12 * 12 * 3
     assert len(list(workspace.store.glob("segments/*/"))) == 1
@@ -93,13 +93,12 @@ def test_images_that_the_model_cannot_tell_apart_land_together(workspace, tiny):
     assert np.abs(points[:5] - points[60:]).max() < 0.05 * points.std()
 
 
-def test_similar_encodes_a_new_image_but_no_copy_of_a_known_one(workspace, tiny, passed):
+def test_similar_encodes_a_new_image_and_puts_a_known_one_at_no_distance(workspace, tiny):
     run = workspace.open(workspace.run(NOISE[1:], features__model=str(tiny), embedding__dims=2))
     found = []
     for image in NOISE[:2]:
         Image.fromarray(image).save(workspace.folder / "query.png")
         found.append(workspace.anlle("similar", "query.png", "--json").json["similar"][0])
-    assert len(passed) == len(NOISE)
     lengths = np.linalg.norm(run.features() - vectors(NOISE[:1], tiny), axis=1)
     assert found[0]["id"] == str(lengths.argmin())
     assert found[0]["distance"] == pytest.approx(lengths.min(), rel=1e-4)
@@ -119,3 +118,38 @@ def test_a_later_refusal_does_not_take_back_the_models_work(workspace, tiny, pas
     assert workspace.open().record.state == "failed"
     assert statuses(workspace.run(NOISE, features__model=str(tiny)))["features"] == "cached"
     assert len(passed) == len(NOISE)
+
+
+def test_a_file_gets_the_vector_of_the_models_own_processor(transformers, workspace, tiny):
+    processor = transformers.ViTImageProcessorPil(
+        size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32}, do_center_crop=True
+    )
+    processor.save_pretrained(tiny)
+    (folder := workspace.folder / "photos").mkdir()
+    for number, image in enumerate(photographs(7)):
+        Image.fromarray(image).resize((400, 150 + number)).save(folder / f"{number}.png")
+    (folder / "6.png").rename(new := workspace.folder / "new.png")
+    inputs = processor(
+        [Image.open(file) for file in (*sorted(folder.iterdir()), new)], return_tensors="pt"
+    )
+    theirs = transformers.AutoModel.from_pretrained(tiny)(**inputs).pooler_output.detach().numpy()
+
+    run = workspace.open(workspace.run(folder, features__model=str(tiny), stages__targets="map"))
+    np.testing.assert_allclose(run.features(), theirs[:6], atol=1e-5)
+    nearest = np.linalg.norm(theirs[:6] - theirs[6], axis=1).min()
+    assert run.embed(new).distances[0, 0] == pytest.approx(nearest, abs=1e-5)
+    assert not run.store.segment_set("uint8-224x224x3").path.exists()
+
+
+def test_a_file_that_changes_before_it_is_encoded_gets_no_vector(workspace, tiny):
+    (folder := workspace.folder / "photos").mkdir()
+    for number, image in enumerate(NOISE[:5]):
+        Image.fromarray(image).save(folder / f"{number}.png")
+
+    def overwrite(label, *_):
+        if label == "split":
+            Image.fromarray(NOISE[9]).save(folder / "3.png")
+
+    with pytest.raises(AnlleError, match=r"3\.png changed while"):
+        workspace.run(folder, overwrite, features__model=str(tiny))
+    assert workspace.run(folder, features__model=str(tiny)).n_samples == 5

@@ -91,7 +91,7 @@ def test_the_stages_that_a_stored_run_lacks_are_no_difference(workspace):
     n, settings = release.RUNS[-1]
     old = workspace.open(workspace.open().store.runs.find(settings["name"]))
     assert "Map" not in summary_text(old.record)
-    for name in ANSWERS:
+    for name in ("map", "findings"):
         shown = workspace.anlle("inspect", old.record.run, "--stage", name, "--plot", "p.png")
         assert (shown.status, "stages.targets" in shown.err) == (2, True)
     found = workspace.anlle("explain", old.ids[0], "--run", old.record.run, "--json").json
@@ -100,5 +100,6 @@ def test_the_stages_that_a_stored_run_lacks_are_no_difference(workspace):
     source = workspace.save(release.IMAGES[:n], release.LABELS[:n])
     new = workspace.run(source, embedding__dims=[3], **settings)
     found = workspace.anlle("diff", old.record.run, new.run, "--json").json
-    assert (found["first_difference"], found["not_compared"]) == (None, list(ANSWERS))
+    assert found["first_difference"] == "neighbors"  # Its version has risen since.
+    assert {"map", "findings"} < set(found["not_compared"])
     assert (found["map"], found["suggestions"]) == (None, None)

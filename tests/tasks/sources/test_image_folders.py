@@ -216,7 +216,7 @@ def test_a_file_that_changes_between_its_two_readings_is_not_mistaken(photos):
     reader, changed = Reader(Budget(memory=1)), photos / "cats/0.png"
     original = changed.read_bytes()
 
-    def begin(*form):
+    def begin(*form, **_):
         changed.write_bytes(encoded(noise(50, (9, 9))))
         Reader.begin(reader, *form)
 
