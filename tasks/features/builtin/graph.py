@@ -17,7 +17,8 @@ from anlle.lle_ops.blocks.rows import Array
 _SIDE, _PATCH, _WIDTH, _HEADS, _BLOCKS = 224, 14, 384, 6, 12
 _GRID = _SIDE // _PATCH
 # The model was trained on colours from 0 to 1, less ImageNet's mean and over its deviation.
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 # Without VNNI, a processor adds two products of bytes in 16 bits. 2 × 255 × 64 still fits them.
 _LARGEST_WEIGHT = 64
 _CONTRIB = "com.microsoft"  # The operators that ONNX Runtime adds to the standard ones.
