@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ import torch
 from anlle.lle_ops.blocks.process_setting import ProcessSetting
 from anlle.lle_ops.blocks.rows import Array, slices
 from anlle.lle_ops.errors import AnlleError, InputError
+
+_Forward = Callable[[Sequence[Array]], Array]
 
 # On a CPU, larger batches are slower.
 _CPU_BATCH, _ACCELERATOR_BATCH = 4, 32
@@ -66,9 +68,7 @@ class Device:
                 stack.enter_context(_WITHOUT_TF32)
             yield
 
-    def in_batches(
-        self, forward: Callable[[Array], Array], images: Array, workers: int
-    ) -> list[Array]:
+    def in_batches(self, forward: _Forward, images: Sequence[Array], workers: int) -> list[Array]:
         """`forward` on each batch. Side by side, one's preparation overlaps another's products."""
         size = _CPU_BATCH if self.name == "cpu" else _ACCELERATOR_BATCH
         batches = [images[part] for part in slices(len(images), size)]
@@ -100,7 +100,7 @@ class Device:
             "float32. Unset features.precision, which computes all vectors anew."
         ]
 
-    def _in_pieces(self, forward: Callable[[Array], Array], batch: Array) -> list[Array]:
+    def _in_pieces(self, forward: _Forward, batch: Sequence[Array]) -> list[Array]:
         torch.cuda.empty_cache()  # cuBLAS and cuDNN cannot use the memory that torch holds ready.
         if (result := _unless_full(forward, batch)) is not None:
             return [result]
@@ -119,7 +119,7 @@ class Device:
         )
 
 
-def _unless_full(forward: Callable[[Array], Array], batch: Array) -> Array | None:
+def _unless_full(forward: _Forward, batch: Sequence[Array]) -> Array | None:
     try:
         return forward(batch)
     except RuntimeError as error:
