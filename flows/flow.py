@@ -84,7 +84,7 @@ def _announce(pipeline: Pipeline, progress: ProgressArtifacts) -> None:
         get_run_logger().info("Nothing has changed since run %s", record.run)
     else:
         publish_results(Run(pipeline.store, record))
-        get_run_logger().info("Results\n%s", summary_text(record))
+        get_run_logger().info("Results\n%s", summary_text(record, for_log=True))
 
 
 def settings_for(config: str, overrides: dict[str, Any]) -> Config:

@@ -7,10 +7,13 @@ import typer
 
 from anlle.cli import options
 from anlle.lle_ops.errors import unknown
+from anlle.lle_ops.wording import counted
 from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import one_line, text_table
+from anlle.tasks.output.commands import command, short_arguments
 from anlle.tasks.output.export import write_table
 from anlle.tasks.output.safe_paths import SafePaths
+from anlle.tasks.output.summary import findings_text
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.run import open_run
 from anlle.tasks.results.table import flat
@@ -53,29 +56,28 @@ def findings(
             for each in kinds
         },
     }
-    options.show(document, lambda: _text(document, kind), as_json=as_json)
+    options.show(document, lambda: _text(document, cases, kind), as_json=as_json)
 
 
-def _text(document: dict[str, Any], only: str | None) -> str:
-    counts, unjudged = document["counts"], document["unjudged"]
-    overview = [
-        f"{CHECKS[kind].title}: {count:,}" + (f" ({unjudged[kind]})" if kind in unjudged else "")
-        for kind, count in counts.items()
-    ]
-    parts = ["\n".join([f"Run {document['run']}, {document['n_samples']:,} inputs", *overview])]
+def _text(document: dict[str, Any], cases: Cases, only: str | None) -> str:
+    counts = document["counts"]
+    heading = f"Run {document['run']}, {counted(document['n_samples'], 'input')}"
+    parts = [f"{heading}\n{findings_text(cases, list(counts))}"]
     if document["path"]:
         n_rows = counts[only] if only else document["n_samples"]
-        return f"{parts[0]}\n\nWrote {n_rows:,} rows to {one_line(document['path'])}"
-    for kind, cases in document["worst"].items():
+        return f"{parts[0]}\n\nWrote {counted(n_rows, 'row')} to {one_line(document['path'])}"
+    for kind, worst in document["worst"].items():
         # A group's reason stands once, beside its first member.
         rows = [
             {"id": row["id"], "reason": "" if number else row["reason"]}
-            for case in cases
+            for case in worst
             for number, row in enumerate(case)
         ]
         if rows:
             parts.append(
                 f"{CHECKS[kind].title}, {len(rows):,} of {counts[kind]:,}\n{text_table(rows)}"
             )
-    parts.append(f"Write all rows with: anlle findings --kind {only or 'KIND'} -o findings.csv")
+    where = short_arguments(cases.run.record)
+    writing = command("findings", *where, "--kind", only or "KIND", "-o", "findings.csv")
+    parts.append(f"Write all rows with: {writing}")
     return "\n\n".join(parts)

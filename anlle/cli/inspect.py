@@ -12,8 +12,8 @@ from anlle.cli import options
 from anlle.store.store import Store, store_path
 from anlle.tasks.display.text import text_table
 from anlle.tasks.inspection import text, unfinished
+from anlle.tasks.output.details import details_text
 from anlle.tasks.output.safe_paths import SafePaths
-from anlle.tasks.output.summary import summary_text
 from anlle.tasks.results.run import Run, open_run
 
 DEFAULT_PLOT = "anlle-plot.png"
@@ -153,7 +153,7 @@ def _run_text(run: Run, asked_for: str | None) -> str:
             f"A later run has not finished ({later.state}): "
             f"anlle inspect {later.run} --store {quote(str(run.store.path))}"
         )
-    return "\n\n".join(filter(None, [summary_text(run.record), "\n".join(lines)]))
+    return "\n\n".join(filter(None, [details_text(run.record), "\n".join(lines)]))
 
 
 def _check_plot(plot: Path | None, run: Run) -> None:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.wording import counted
 from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
 from anlle.tasks.checks.evidence import Evidence, Found
@@ -65,6 +66,14 @@ class Check(ABC):
     @abstractmethod
     def case(self, evidence: Evidence, input_: int) -> Case:
         """The finding of a flagged input."""
+
+    def count_text(self, found: Found, noun: str) -> str:
+        """Return how many have this finding, such as "8 images in 4 groups" for `noun` "image"."""
+        flagged = self.flag(found)
+        inputs = counted(flagged.sum(), noun)
+        if not (self.finds_groups and flagged.any()):
+            return inputs
+        return f"{inputs} in {counted(len(np.unique(self.order(found)[flagged])), 'group')}"
 
     def statistics(self, found: Found) -> dict[str, Any]:
         """Figures for `anlle inspect`, besides its count and the spread of its scores."""

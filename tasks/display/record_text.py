@@ -2,8 +2,9 @@
 
 from itertools import groupby
 
+from anlle.lle_ops.wording import counted
 from anlle.store.records import RunRecord
-from anlle.tasks.display.text import one_line
+from anlle.tasks.display.text import one_line, text_table
 
 Row = dict[str, str | int | float]
 
@@ -24,13 +25,13 @@ def finding_lines(record: RunRecord) -> list[str]:
     """The number of inputs with each flag, and the kinds that could not be judged."""
     if record.findings is None:
         return []
-    counted = [
-        f"{kind} {count:,}"
+    counts = [
+        f"{kind} in {counted(count, 'input')}"
         for kind, count in record.findings.items()
         if count or kind not in record.unjudged
     ]
     return [
-        *([f"Findings: {', '.join(counted)}"] if counted else []),
+        *([f"Findings: {', '.join(counts)}"] if counts else []),
         *(f"Not judged, {kind}: {why}" for kind, why in record.unjudged.items()),
     ]
 
@@ -46,6 +47,10 @@ def alert_lines(record: RunRecord) -> list[str]:
             shown = ", ".join(map(one_line, alert.ids[:_IDS_SHOWN]))
             lines.append(f"  {shown}{more if rest > 0 else ''}")
     return lines
+
+
+def warning_lines(warnings: list[str]) -> list[str]:
+    return [f"Warning: {one_line(warning)}" for warning in warnings]
 
 
 def answer_lines(record: RunRecord) -> list[str]:
@@ -103,6 +108,23 @@ def accuracy_rows(record: RunRecord) -> list[Row]:
     ]
 
 
+def accuracy_table(record: RunRecord, whose: str) -> str:
+    """Return the `accuracy_rows` under a title, or nothing if the embedding was not scored."""
+    if not (rows := accuracy_rows(record)):
+        return ""
+    return f"1-NN accuracy (%){whose} on {scored_samples(record)}\n{text_table(rows, floats='.2f')}"
+
+
+def quality_table(record: RunRecord, whose: str) -> str:
+    """Return how well each dimension keeps neighbours, or nothing if there is no embedding."""
+    if not (quality := record.metrics.get("quality")):
+        return ""
+    intrinsic = record.metrics["intrinsic_dimension"]
+    title = f"Quality{whose} (1 at best); intrinsic dimension {intrinsic:.1f}"
+    measures = [{"dimension": int(d), **each} for d, each in quality.items()]
+    return f"{title}\n{text_table(measures, floats='.3f')}"
+
+
 def stage_rows(record: RunRecord) -> list[Row]:
     """One row for each stage, with its folds added up."""
     rows: list[Row] = []
@@ -119,8 +141,8 @@ def stage_rows(record: RunRecord) -> list[Row]:
     return rows
 
 
-def history_lines(record: RunRecord) -> list[str]:
-    """How the run relates to the one before it."""
+def change_lines(record: RunRecord) -> list[str]:
+    """Return which inputs changed since the last run, and whether the fit was kept."""
     lines = []
     if record.changes is not None:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in record.changes.items() if count)
@@ -128,6 +150,12 @@ def history_lines(record: RunRecord) -> list[str]:
     if record.update:
         done = {"refit": "Fitted anew", "place": "Kept the earlier fit and placed what is new"}
         lines.append(f"{done[record.update.action]}: {record.update.reason}")
+    return lines
+
+
+def history_lines(record: RunRecord) -> list[str]:
+    """Return the `change_lines`, and how far the embedding moved."""
+    lines = change_lines(record)
     has_moved = any(each.name == "align" and each.status != "cached" for each in record.stages)
     if has_moved and (movement := record.metrics.get("movement")):
         shares = ", ".join(f"{moved['median']:.1%} at d = {d}" for d, moved in movement.items())

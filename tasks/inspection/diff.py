@@ -39,7 +39,7 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
         if (a.key(name) or b.key(name))
         and any(run.record.outcome == "finished" and not run.key(name) for run in (a, b))
     ]
-    differing = (s["name"] for s in stages if s["a"] != s["b"] and s["name"] not in not_stored)
+    differing = (n for n in _running_order(a, b) if a.key(n) != b.key(n) and n not in not_stored)
     return {
         "a": a.record.run,
         "b": b.record.run,
@@ -57,6 +57,17 @@ def difference(a: Run, b: Run) -> dict[str, Any]:
         "map": pairs.map_movement() if pairs and both_have("map") else None,
         "suggestions": pairs.suggestions() if pairs and both_have("suggest") else None,
     }
+
+
+def _running_order(a: Run, b: Run) -> list[str]:
+    """Return the stages in the order in which they ran, by the run that got further.
+
+    Each then follows its inputs, so the first that differs is a cause and not an effect. `STAGES`
+    does not promise that: it lists the map before the embedding, which the map of a sheet reads.
+    """
+    records = sorted((a.record, b.record), key=lambda record: -len(record.stages))
+    ran = dict.fromkeys(stage.name for record in records for stage in record.stages)
+    return [name for name in ran if name in STAGES]
 
 
 def _differing(a: dict[str, Any], b: dict[str, Any]) -> list[dict[str, Any]]:

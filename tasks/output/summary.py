@@ -1,63 +1,141 @@
-"""A run's results as plain text, for the terminal and for Prefect's log alike."""
+"""What a run prints when it ends: one screen, for the terminal and for Prefect's log alike.
 
-from shlex import quote
+It tells what the user ran it for. Everything else is in `details.py`, which `anlle inspect` prints.
+"""
 
-from anlle.store.locations import location
+import textwrap
+from collections.abc import Iterable
+
+from anlle.lle_ops.wording import counted
+from anlle.lle_ops.wording import counted
 from anlle.store.records import RunRecord
+from anlle.store.store import Store
+from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.record_text import (
-    accuracy_rows,
+    accuracy_table,
     alert_lines,
-    answer_lines,
-    finding_lines,
-    headline,
-    history_lines,
+    change_lines,
+    quality_table,
     reading_lines,
-    scored_samples,
-    stage_rows,
+    warning_lines,
 )
-from anlle.tasks.display.text import one_line, printable, text_table
-from anlle.tasks.output.folder import published_report
+from anlle.tasks.display.text import one_line, printable
+from anlle.tasks.output import commands
+from anlle.tasks.output.details import details_text
+from anlle.tasks.output.paper import published_accuracy
+from anlle.tasks.results.cases import Cases
+from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.stages.findings import FindingsView
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.view import View
+
+_WIDTH = 100
+# Their warnings are about the embedding's graph and coordinates, and say nothing of the findings.
+_EIGENPROBLEM = (NeighborsView.stage, EigenView.stage)
 
 
-def summary_text(record: RunRecord) -> str:
-    answers = answer_lines(record)
+def summary_text(record: RunRecord, *, for_log: bool = False) -> str:
+    """Return the summary of a finished run whose results are in its store.
+
+    A log is read later and elsewhere, so `for_log` makes every command name the run and the store.
+    """
+    run = StoredRun(Store(commands.store_of(record)), record)
+    where = commands.full_arguments(record) if for_log else commands.short_arguments(record)
+    noun = _noun(run)
+    # A named data set is run to judge the method, and a collection to learn about its samples.
+    is_benchmark = record.config["source"]["dataset"] is not None
+    is_embedding_only = list(record.config.get("stages", {}).get("targets", [])) == ["embedding"]
+    if is_embedding_only:
+        parts = [_beside_the_paper(record), details_text(record, where)]
+        return "\n\n".join(filter(None, parts))
+    warnings = record.warnings if is_benchmark else _without_the_eigenproblem(run)
+    faults = [kind for kind, check in CHECKS.items() if check.is_fault]
     parts = [
-        headline(record),
-        "\n".join([*answers, *finding_lines(record), *map(one_line, reading_lines(record))]),
+        f"{one_line(record.name)}: {counted(record.n_samples, noun)} (run {record.run})",
+        _wrapped([f"Error: {one_line(record.error)}"] if record.error else []),
+        *([_beside_the_paper(record), _embedding_table(record)] if is_benchmark else []),
+        findings_text(Cases(run), faults) if run.key(FindingsView.stage) else "",
+        _wrapped([*alert_lines(record), *change_lines(record)]),
+        _wrapped(
+            [
+                *map(one_line, reading_lines(record)),
+                *_suggestion_lines(record, noun),
+                *warning_lines(warnings),
+            ]
+        ),
+        _next_commands(record, where),
     ]
-    # Without a map, there is nothing to tell the embedding's figures from.
-    whose = " of the embedding" if answers else ""
-    if record.error:
-        parts.append(f"Error: {one_line(record.error)}")
-    parts.append(text_table(stage_rows(record), floats=".2f"))
-    parts.append("\n".join(history_lines(record)))
-    if (recall := record.metrics.get("recall")) is not None:
-        parts.append(f"Recall of the approximate search, on a sample: {recall:.3f}")
-    if quality := record.metrics.get("quality"):
-        intrinsic = record.metrics["intrinsic_dimension"]
-        title = f"Quality{whose} (1 at best); intrinsic dimension {intrinsic:.1f}"
-        measures = [{"dimension": int(d), **each} for d, each in quality.items()]
-        parts.append(f"{title}\n{text_table(measures, floats='.3f')}")
-    if record.config["neighbors"]["supervision"] == "auto" and quality:
-        parts.append(f"Supervision chose the strength {record.metrics.get('supervision', 0):g}")
-    if rows := accuracy_rows(record):
-        title = f"1-NN accuracy (%){whose} on {scored_samples(record)}"
-        parts.append(f"{title}\n{text_table(rows, floats='.2f')}")
-    parts.append("\n".join(f"Warning: {one_line(warning)}" for warning in record.warnings))
-    parts.append("\n".join(alert_lines(record)))
-    if record.state == "finished":
-        parts.append(_next_steps(record))
-    return printable("\n\n".join(part for part in parts if part))
+    return printable("\n\n".join(filter(None, parts)))
 
 
-def _next_steps(record: RunRecord) -> str:
-    store = location(record.stages[0].path).parent.parent.parent
-    where = f"{record.run} --store {quote(str(store))}"
-    if report := published_report(record):
-        opening = f"Open the report: {report.as_uri()}"
-    else:
-        opening = f"See the report in a browser: anlle report {where} -o report.html"
-    file = "embedding.csv" if "quality" in record.metrics else "results.csv"
-    exporting = f"Export them with: anlle export {where} -o {file}"
-    listing = [f"List the findings with: anlle findings {where}"] if record.findings else []
-    return "\n".join([f"Results are in {store}", *listing, exporting, opening])
+def findings_text(cases: Cases, kinds: list[str]) -> str:
+    """Return a line for each of these kinds of finding, with its count in words."""
+    noun, width = _noun(cases.run), 2 + max(len(CHECKS[kind].title) for kind in kinds)
+    lines = (CHECKS[k].title.ljust(width) + one_line(cases.count_text(k, noun)) for k in kinds)
+    return _wrapped(lines, indent=width)
+
+
+def _noun(run: StoredRun) -> str:
+    """Return what to call one of the run's inputs: an image or a sample."""
+    return "image" if len(IngestView.of(run).shape) > 1 else "sample"
+
+
+def _beside_the_paper(record: RunRecord) -> str:
+    """Return the embedding's accuracy at the dimension of the paper's best, beside that one."""
+    published, accuracy = published_accuracy(record), record.metrics.get("accuracy")
+    if not (published and accuracy):
+        return ""
+    best = max(published, key=published.__getitem__)
+    return (
+        f"The embedding's accuracy is {accuracy[str(best)]:.2%} at d = {best}. "
+        f"The published one is {published[best]:.2f}%."
+    )
+
+
+def _embedding_table(record: RunRecord) -> str:
+    """Return the embedding's accuracy or, where there are no labels to score, its quality."""
+    whose = " of the embedding"
+    return accuracy_table(record, whose) or quality_table(record, whose)
+
+
+def _suggestion_lines(record: RunRecord, noun: str) -> list[str]:
+    if (accuracy := record.metrics.get("suggested_accuracy")) is None:
+        return []
+    scored = "labelled" if record.config["split"]["kind"] == "none" else "held-out"
+    return [
+        f"The suggested label agrees with the given one for {accuracy:.1%} of the {scored} {noun}s."
+    ]
+
+
+def _without_the_eigenproblem(run: StoredRun) -> list[str]:
+    """Return the run's warnings, less those that matter only to users of the embedding."""
+    record, store = run.record, run.store
+    notes = [
+        note
+        for stage in record.stages
+        if stage.name in _EIGENPROBLEM
+        for note in View(store, store.stage(stage.name, stage.key)).warnings
+    ]
+    left_out = CatalogView.of(run).with_ids(notes, record.warnings)
+    return [warning for warning in record.warnings if warning not in left_out]
+
+
+def _next_commands(record: RunRecord, where: list[str]) -> str:
+    lines = [
+        f"See the stages and all figures: {commands.command('inspect', *where)}",
+        f"Export the results: {commands.export_command(record, where)}",
+    ]
+    if any((record.findings or {}).values()):
+        lines.append(f"List the findings: {commands.command('findings', *where)}")
+    return "\n".join([*lines, commands.report_line(record, where)])
+
+
+def _wrapped(lines: Iterable[str], indent: int = 2) -> str:
+    """Return the lines wrapped to the screen. Paths stay whole, so that they can be copied."""
+    wrapper = textwrap.TextWrapper(
+        _WIDTH, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(map(wrapper.fill, lines))

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from anlle.tasks.display.figures import legend_beside, panels
+from anlle.tasks.output.paper import PUBLISHED_ACCURACY
 from anlle.tasks.studies.baseline import BASELINES
 from anlle.tasks.studies.study import (
     ADAPTIVE,
@@ -69,7 +70,7 @@ USPS = Experiment(
         _lle(25): {30: 75.9},
         _lle(30): {50: 77.15, 60: 77.5},
         _BEST_K: {30: 75.9, 40: 77.25, 50: 77.15, 60: 77.5},
-        _ANLLE: {30: 86.95},
+        _ANLLE: PUBLISHED_ACCURACY["usps"],
     },
     at_best={_NLE: 83.15},
 )
@@ -83,7 +84,7 @@ ORL = Experiment(
         _lle(60): {30: 84.25, 60: 84.25},
         _BEST_K: {30: 88.5, 40: 90.0, 50: 91.25, 60: 93.25},
         _NLE: {30: 91.0, 40: 91.75, 50: 92.25, 60: 92.5},
-        _ANLLE: {30: 95.5, 40: 96.5, 50: 95.25, 60: 95.5},
+        _ANLLE: PUBLISHED_ACCURACY["orl"],
     },
 )
 

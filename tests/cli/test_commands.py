@@ -87,7 +87,9 @@ def test_exports_agree_and_keep_labels_as_text(finished):
 def test_a_label_cannot_drive_the_terminal(workspace):
     images = digits(20)[0]
     source = workspace.save(np.vstack([images, images[0]]), ["a"] * 20 + [LABELS[4]])
-    assert r"20 ([bold]\x1b[31m)" in workspace.anlle("run", source, "--direct").out
+    assert r"20 ([bold]\x1b[31m)" in " ".join(
+        workspace.anlle("run", source, "--direct").out.split()
+    )
 
 
 @pytest.mark.slow

@@ -104,7 +104,7 @@ def test_a_run_shows_its_steps_and_results_and_a_second_is_cached(client, tmp_pa
     content = b64decode(picture.data.removeprefix("data:image/png;base64,"))
     drawn = Image.open(BytesIO(content), formats=["PNG"])
     assert drawn.convert("RGB").convert("HSV").getextrema()[1][1] > 100  # Dots have a colour.
-    assert summary_text(record) in first.log()
+    assert summary_text(record, for_log=True) in first.log()
 
     run_flow("digits", SMALL_DIGITS, tmp_path / "store")
 

@@ -1,5 +1,7 @@
 """A check is one class and its registration. The page's part is in test_page_targets.py."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -26,7 +28,7 @@ def test_a_registered_check_is_in_the_table_the_commands_and_the_artifact(worksp
     assert computed(record) == {"findings"}
     assert run.findings().columns[-1] == "ink"
     np.testing.assert_allclose(run.findings().ink, VALUES.sum(axis=1))
-    assert "heavy 3" in summary_text(record)
+    assert re.search("^Heavy inputs +3 samples$", summary_text(record), re.MULTILINE)
     listed = workspace.anlle("findings", "--kind", "heavy", "--json").json["worst"]["heavy"]
     assert [row["id"] for (row,) in listed] == HEAVIEST
     assert "Heavy inputs: It has" in workspace.anlle("explain", HEAVIEST[0]).out

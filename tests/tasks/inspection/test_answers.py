@@ -8,6 +8,7 @@ import pytest
 from compatibility import release
 
 from anlle.lle_ops.scores.quality import NEIGHBORS
+from anlle.tasks.output.details import details_text
 from anlle.tasks.output.summary import summary_text
 from support.data import digits
 from support.workspace import Workspace
@@ -23,9 +24,9 @@ def labelled(tmp_path_factory):
     return workspace
 
 
-def test_the_summary_leads_with_the_suggestions_and_the_map(labelled):
+def test_inspect_leads_with_the_suggestions_and_the_map(labelled):
     metrics = (record := labelled.open().record).metrics
-    suggestions, map_, *_ = summary_text(record).split("\n\n")[1].splitlines()
+    suggestions, map_, *_ = details_text(record).split("\n\n")[1].splitlines()
     assert suggestions == (
         f"Accuracy on 151 leave-one-out samples: suggested labels "
         f"{metrics['suggested_accuracy']:.2%}, 1-NN {metrics['baselines']['raw']:.2%}, "
@@ -68,7 +69,7 @@ def test_a_held_out_neighbour_shows_no_label_of_its_own(workspace):
 
 @pytest.mark.slow
 def test_without_labels_there_is_a_map_and_no_suggestion(workspace):
-    assert summary_text(workspace.run(VALUES[:40])).split("\n\n")[1].startswith("Map")
+    assert details_text(workspace.run(VALUES[:40])).split("\n\n")[1].startswith("Map")
     assert workspace.anlle("explain", "3", "--json").json["suggestion"] is None
     assert "suggest" not in workspace.anlle("explain", "3").out
 
@@ -90,7 +91,8 @@ def test_the_stages_that_a_stored_run_lacks_are_no_difference(workspace):
         archive.extractall(workspace.store, filter="data")
     n, settings = release.RUNS[-1]
     old = workspace.open(workspace.open().store.runs.find(settings["name"]))
-    assert "Map" not in summary_text(old.record)
+    assert "Map" not in details_text(old.record)
+    assert summary_text(old.record).startswith(f"{old.record.name}: {n} images")
     for name in ("map", "findings"):
         shown = workspace.anlle("inspect", old.record.run, "--stage", name, "--plot", "p.png")
         assert (shown.status, "stages.targets" in shown.err) == (2, True)

@@ -76,7 +76,11 @@ def test_the_counts_agree_everywhere(planted):
     assert status["findings"] == planted.anlle("inspect", "--json").json["findings"] == counts
     told = planted.anlle("findings", "--json").json
     assert told["counts"] == counts | {"new": 1, "label-next": 20}
-    assert f"Findings: mislabels {counts['mislabels']}, duplicates 9" in summary_text(run.record)
+    for text in (summary_text(run.record), planted.anlle("findings").out):
+        words = " ".join(text.split())
+        assert f"Likely wrong labels {counts['mislabels']} images" in words
+        assert f"Duplicates 9 images in {table.duplicate_group.max() + 1} groups" in words
+        assert "Leaks between parts 2 images in 1 group " in words
 
 
 def test_explain_names_the_inputs_behind_each_flag(planted):
@@ -112,8 +116,8 @@ def test_what_cannot_be_judged_is_empty_and_says_why(workspace, n, labels, unjud
     record = workspace.run(source, embedding__dims=[2])
     table = workspace.open().findings()
     assert set(record.unjudged) == unjudged
-    assert why in summary_text(record)
-    assert why in workspace.anlle("findings").out
+    assert why in " ".join(summary_text(record).split())
+    assert why in " ".join(workspace.anlle("findings").out.split())
     assert table.mislabel_score.isna().all()
     assert table.outlier_score.isna().all() == ("outliers" in unjudged)
     assert np.flatnonzero(table.duplicate_group == 0).tolist() == [0, n - 1]

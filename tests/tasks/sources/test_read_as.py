@@ -24,7 +24,7 @@ def test_the_plan_the_run_and_the_status_say_how_the_source_was_read(workspace):
     assert "2 classes (a, b), 20 unlabelled" in planned
     assert not workspace.store.exists()
     ran = workspace.anlle("run", source, "--direct", "--set", "output.dir=out")
-    assert f"Read as: {planned}" in ran.out
+    assert f"Read as: {planned}" in " ".join(ran.out.split())
     assert json.loads((workspace.folder / "out/status.json").read_text())["read_as"] == {
         "summary": planned
     }

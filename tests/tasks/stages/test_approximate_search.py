@@ -7,7 +7,7 @@ from anlle.lle_ops.blocks.runner import Budget, ThreadRunner
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.search.approximate import find_approximately, recall
 from anlle.lle_ops.search.candidates import Candidates, find
-from anlle.tasks.output.summary import summary_text
+from anlle.tasks.output.details import details_text
 from anlle.tasks.stages import distances
 from support import data
 from support.workspace import cached
@@ -58,7 +58,7 @@ def test_a_run_reports_its_recall_even_when_cached(workspace):
     for _ in range(2):
         record = workspace.run(SMOOTH, neighbors__search="approximate", embedding__dims=2)
         assert 0.95 <= record.metrics["recall"] < 1
-        assert "Recall of the approximate search" in summary_text(record)
+        assert "Recall of the approximate search" in details_text(record)
     assert "distances" in cached(record)
 
 
