@@ -1,6 +1,7 @@
 """The accuracies that the paper gives for its method, and the runs that may be set beside them."""
 
 from anlle.configs.loading import load_config
+from anlle.configs.schema import PIXELS
 from anlle.store.records import RunRecord
 
 # In percent, by preset and dimension.
@@ -17,6 +18,8 @@ def published_accuracy(record: RunRecord) -> dict[int, float]:
     preset = record.config["source"]["dataset"]
     if preset not in PUBLISHED_ACCURACY:
         return {}
-    settings = load_config(preset).model_dump(mode="json")
+    # A record holds what the run decided for the settings that the preset leaves open.
+    decided = {"features.model": PIXELS, "source.keep_pixels": True}
+    settings = load_config(preset, decided).model_dump(mode="json")
     is_the_experiment = all(record.config[name] == settings[name] for name in _EXPERIMENT)
     return PUBLISHED_ACCURACY[preset] if is_the_experiment else {}

@@ -7,7 +7,6 @@ import textwrap
 from collections.abc import Iterable
 
 from anlle.lle_ops.wording import counted
-from anlle.lle_ops.wording import counted
 from anlle.store.records import RunRecord
 from anlle.store.store import Store
 from anlle.tasks.checks.registry import CHECKS

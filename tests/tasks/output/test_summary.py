@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 import pytest
 
-from anlle.configs.loading import load_config
+from anlle.configs.loading import flatten, load_config
 from anlle.tasks.output.summary import summary_text
 from support.data import digits
 from support.workspace import Workspace
@@ -86,9 +86,17 @@ def test_the_commands_name_only_what_the_defaults_would_not_find(collection, tmp
     ],
 )
 def test_a_named_data_set_leads_with_the_embedding(collection, preset, overrides, lead):
-    """The record is given the preset's settings, since the paper's data sets are a download."""
+    """The record is given the preset's settings, since the paper's data sets are a download.
+
+    It keeps whatever a real run decides for the settings that are left open, such as the model.
+    """
     record, accuracy = collection.open().record, {"30": 0.3, "40": 0.4}
-    record.config = load_config(preset, overrides).model_dump(mode="json")
+    left_open = load_config(str(collection.folder / "data.npz")).model_dump(mode="json")
+    recorded = flatten(record.config)
+    decided = {
+        key: recorded[key] for key, was in flatten(left_open).items() if was != recorded[key]
+    }
+    record.config = load_config(preset, decided | overrides).model_dump(mode="json")
     record.metrics |= {"accuracy": accuracy, "baselines": {"raw": 0.5, "pca": accuracy}}
     summary = summary_text(record)
     assert summary.splitlines()[2].startswith(lead)
