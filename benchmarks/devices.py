@@ -46,7 +46,8 @@ def _encoding(device: str, precision: str) -> Callable[[], Array]:
 
     settings = {"features.device": device, "features.precision": precision}
     config = load_config("digits", {"features.model": MODEL, **settings})
-    images, chosen = _photographs(), vectors.feature_settings(config)
+    images = _photographs()
+    chosen = vectors.feature_settings(config, images.shape[1:])
     vectors.features_of(images[:_WARM_UP], config, chosen)
     return lambda: vectors.features_of(images, config, chosen)
 

@@ -52,7 +52,7 @@ def _scan(path: Path, store: Path, n: int) -> Callable[[], float]:
     from anlle.store.store import Store
     from anlle.tasks.sources.scanner import Scanner
 
-    config = load_config(str(path), {"compute.memory": _MEMORY})
+    config = load_config(str(path), {"compute.memory": _MEMORY, "features.model": "pixels"})
 
     def cpu_seconds() -> float:
         started = time.process_time()

@@ -94,7 +94,12 @@ def limits(scratch: Path) -> Iterator[Line]:
         (folder := scratch / "probe").mkdir()
         source = _source(probe, folder, scratch / "good")
         run = capped(
-            probe.cap, folder / "store", "run", source, "--direct", *settings(**probe.changes)
+            probe.cap,
+            folder / "store",
+            "run",
+            source,
+            "--direct",
+            *settings(features__model="pixels", **probe.changes),
         )
         ended = run.result
         said = ended.stderr if ended.returncode else str(json.loads(ended.stdout)["skipped"])

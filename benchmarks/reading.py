@@ -40,5 +40,5 @@ def _scan(path: Path) -> Callable[[], int]:
         begin = progress = staticmethod(lambda *_: None)
 
     sink: Any = Sink()
-    source = opening.open_source(load_config(str(path), {}))
+    source = opening.open_source(load_config(str(path), {"features.model": "pixels"}))
     return lambda: len(source.scan(sink).ids)

@@ -94,6 +94,14 @@ def builtin_model() -> Path:
         _lacking_a_model(str(error))
 
 
+@pytest.fixture(autouse=True)
+def _only_tests_that_say_so_use_the_builtin_model(request, monkeypatch):
+    """Colour images get it by default, and `make quick` must need no download."""
+    if "builtin_model" not in request.fixturenames:
+        advice = "set features.model to pixels, or use the fixture builtin_model"
+        monkeypatch.setattr("anlle.tasks.pipeline.loop.weights_file", partial(pytest.fail, advice))
+
+
 @pytest.fixture(scope="module")
 def transformers():
     if not (find_spec("torch") and find_spec("transformers")):

@@ -89,7 +89,9 @@ class Reader:
             patch.object(_DiskFile, "read", autospec=True, side_effect=_DiskFile.read) as opening,
             patch.object(Picture, "pixels", autospec=True, side_effect=Picture.pixels) as decoding,
         ):
-            self.scan = open_source(load_config(str(path), overrides)).scan(self)
+            self.scan = open_source(
+                load_config(str(path), {"features.model": "pixels"} | overrides)
+            ).scan(self)
         self.opened, self.decoded = opening.call_count, decoding.call_count
         self.file_cache = self.scan.file_cache
         ids = self.scan.ids.tolist()

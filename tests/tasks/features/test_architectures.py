@@ -83,15 +83,12 @@ def test_an_image_and_text_classifier_gives_what_its_head_reads(transformers, sa
 
 
 def assert_versions(folder, new, old):
-    """New runs get the `new` vectors under version 2, and a run of version 1 keeps the `old`."""
+    """New runs get the `new` vectors, and a stored run of version 1 keeps the `old`."""
     config = config_of(folder)
-    settings = feature_settings(config)
-    assert settings["preprocessing"] == 2
-    for version, expected in ((2, new), (1, old)):
-        found = features_of(NOISE[:3], config, settings | {"preprocessing": version})
+    settings = feature_settings(config, NOISE.shape[1:])
+    for stored, expected in (({}, new), ({"preprocessing": 2}, new), ({"preprocessing": 1}, old)):
+        found = features_of(NOISE[:3], config, settings | stored)
         np.testing.assert_allclose(found, expected, atol=1e-5)
-    with pytest.raises(InputError, match="no longer"):
-        features_of(NOISE[:3], config, settings | {"preprocessing": 3})
 
 
 def test_clips_image_half_keeps_its_projection(transformers, save):
@@ -102,7 +99,6 @@ def test_clips_image_half_keeps_its_projection(transformers, save):
         new=output_of(network, folder, NOISE[:3]).image_embeds,
         old=output_of(network.vision_model, folder, NOISE[:3]).pooler_output,
     )
-    assert feature_settings(config_of(save(network.vision_model)))["preprocessing"] == 1
 
 
 def test_hiera_is_pooled_with_or_without_weights_for_it(transformers, save):
@@ -110,7 +106,6 @@ def test_hiera_is_pooled_with_or_without_weights_for_it(transformers, save):
     config.num_query_pool = 2
     folder = save(network := transformers.HieraModel(config))
     own = output_of(network, folder, NOISE[:3])
-    assert feature_settings(config_of(folder), (8, 8))["preprocessing"] == 1
     np.testing.assert_allclose(vectors(NOISE[:3], folder), own.pooler_output, atol=1e-5)
 
     network.pooler = None

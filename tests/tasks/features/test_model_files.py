@@ -33,7 +33,7 @@ from anlle.configs.loading import load_config
 from anlle.lle_ops.errors import AnlleError
 from anlle.tasks.features.vectors import feature_settings
 try:
-    answer = feature_settings(load_config("digits", {{"features.model": {model!r}}}))
+    answer = feature_settings(load_config("digits", {{"features.model": {model!r}}}), (8, 8))
 except AnlleError as error:
     answer = f"{{type(error).__name__}}: {{error}}"
 assert not {{"torch", "transformers"}} & set(sys.modules)
@@ -86,7 +86,7 @@ def test_a_wrong_name_and_no_network_are_told_apart(empty_hub, tmp_path):
     assert answer.startswith("AnlleError")
     assert "Run once with a network" in answer
     with pytest.raises(InputError, match="neither a folder"):
-        feature_settings(config_of("./no/such/folder"))
+        feature_settings(config_of("./no/such/folder"), (8, 8))
 
 
 def test_a_folder_is_known_by_its_content(transformers, tiny, save, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from anlle.lle_ops.errors import AnlleError, InputError
-from anlle.tasks.features.vectors import feature_settings
+from anlle.tasks.features.vectors import feature_settings, features_of
 from support.models import MODEL, NOISE, config_of, photographs, vectors
 from support.workspace import cached, flip_a_bit, statuses
 
@@ -153,3 +153,11 @@ def test_a_file_that_changes_before_it_is_encoded_gets_no_vector(workspace, tiny
     with pytest.raises(AnlleError, match=r"3\.png changed while"):
         workspace.run(folder, overwrite, features__model=str(tiny))
     assert workspace.run(folder, features__model=str(tiny)).n_samples == 5
+
+
+def test_a_stored_run_of_an_earlier_version_still_has_images_stretched_to_a_square(tiny, passed):
+    config, wide = config_of(tiny), NOISE[:1, :6]
+    settings = feature_settings(config, wide.shape[1:])
+    for version in (settings["preprocessing"], 2):
+        features_of(wide, config, settings | {"preprocessing": version})
+    assert passed == [wide.tobytes(), Image.fromarray(wide[0]).resize((12, 12)).tobytes()]
