@@ -38,6 +38,12 @@ class Verdicts:
     rival: Array
     rival_support: Array
 
+    @classmethod
+    def withheld(cls, n_inputs: int) -> "Verdicts":
+        """Verdicts that say nothing of any input."""
+        own, against = np.full((2, n_inputs), np.nan)
+        return cls(own, np.full(n_inputs, -1, np.int32), against)
+
     @property
     def score(self) -> Array:
         """0 to 1, higher is more suspect; one half where the votes are even or there are none."""
@@ -48,6 +54,10 @@ class Verdicts:
     def is_outvoted(self) -> Array:
         return np.asarray((self.score >= _FLAGGED_SCORE) & (self.rival_support >= _FLAGGED_RIVAL))
 
+    def winners(self, codes: Array) -> Array:
+        """For inputs with these labels, the class with most support, or -1 where nobody votes."""
+        return np.where(self.own_support > self.rival_support, codes, self.rival)
+
 
 def judge_labels(graph: ConvexGraph, first_copy: Array, rows: Array, codes: Array) -> Verdicts:
     """The verdicts on inputs that lie in `rows` of the graph and have the class `codes`, or -1.
@@ -55,8 +65,8 @@ def judge_labels(graph: ConvexGraph, first_copy: Array, rows: Array, codes: Arra
     `first_copy` names a row for each row of the graph, the same one for all copies.
     """
     n, labelled = len(first_copy), np.flatnonzero(codes >= 0)
-    own, against = np.full((2, len(rows)), np.nan)
-    verdicts = Verdicts(own, np.full(len(rows), -1, np.int32), against)
+    verdicts = Verdicts.withheld(len(rows))
+    own, against = verdicts.own_support, verdicts.rival_support
     if not len(labelled):
         return verdicts
     say, node, given = _say(graph, first_copy), first_copy[rows[labelled]], codes[labelled]

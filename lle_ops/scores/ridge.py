@@ -63,14 +63,18 @@ class Ridge:
         pca = Pca(rough.mean + rough.axes @ offset, rough.axes @ turn)
         class_sums = (sums - np.outer(counts, offset)) @ turn
         ridge = cls(points, codes, pca, scatter.clip(min=0), class_sums, counts / n, penalty=0.0)
-        return replace(
-            ridge, penalty=ridge._best_penalty(pca.transform(sampled, _BUDGET), codes[sample])
-        )
+        return replace(ridge, penalty=ridge._best_penalty(ridge.reduced(sampled), codes[sample]))
+
+    def reduced(self, points: Rows) -> Array:
+        """Return the rows of Z for any points: (n, at most 256)."""
+        return self.pca.transform(points, _BUDGET)
 
     def left_out_scores(self, rows: Array) -> Array:
-        """Return (len(rows), n_classes) scores, each from a fit without that row. `rows` ascend."""
-        reduced = self.pca.transform(subset(self.points, rows), _BUDGET)
-        shrunk, leverage = self._shrunk(reduced, self.penalty)
+        """Return (len(rows), n_classes) scores, each from a fit without that row.
+
+        `rows` are ascending, and none is repeated.
+        """
+        shrunk, leverage = self._shrunk(self.reduced(subset(self.points, rows)), self.penalty)
         scores = self.shares + shrunk @ self.class_sums.T
         scores[np.arange(len(rows)), self.codes[rows]] -= leverage
         return np.asarray(scores / (1 - leverage[:, None]))

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array, Rows
+from anlle.lle_ops.blocks.rows import Array, Rows, subset
 
 if TYPE_CHECKING:
     from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
+    from anlle.lle_ops.scores.mislabels import Verdicts
     from anlle.lle_ops.search.candidates import Candidates
 
 # Among fewer distinct samples, there is no telling what is usual.
@@ -57,3 +58,35 @@ class Collection:
         from anlle.lle_ops.scores.duplicates import group_numbers
 
         return group_numbers(self.first_copy[self.rows])
+
+    @cached_property
+    def verdicts(self) -> "Verdicts":
+        """The neighbours' vote on each input's label."""
+        from anlle.lle_ops.scores.mislabels import judge_labels
+
+        return judge_labels(self.graph, self.first_copy, self.rows, self.labels)
+
+    @cached_property
+    def examples(self) -> Array:
+        """The inputs that show what their classes look like, in the order of their samples.
+
+        A group of copies gives one, and a class that has only one gives none.
+        """
+        inputs = np.flatnonzero(self.labels >= 0)
+        inputs = inputs[np.lexsort((self.labels[inputs], self.rows[inputs]))]
+        firsts = np.unique(self.first_copy[self.rows[inputs]], return_index=True)[1]
+        inputs = inputs[np.sort(firsts)]
+        return inputs[np.bincount(self.labels[inputs])[self.labels[inputs]] > 1]
+
+    @cached_property
+    def example_votes(self) -> Array:
+        """For each of the `examples`, the class that its neighbours vote for, or -1."""
+        return self.verdicts.winners(self.labels)[self.examples]
+
+    @cached_property
+    def tells_classes_apart(self) -> bool:
+        """Whether the features separate the classes. Some of the `examples` must have a vote."""
+        from anlle.lle_ops.scores.separation import tells_classes_apart
+
+        points = subset(self.points, self.rows[self.examples])
+        return tells_classes_apart(points, self.labels[self.examples], self.example_votes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.tasks.checks.check import MOST_WITNESSES, Case, Check
-from anlle.tasks.checks.collection import Collection
+from anlle.tasks.checks.collection import FEWEST_JUDGED, Collection
 from anlle.tasks.checks.column import Column
 from anlle.tasks.checks.evidence import Evidence, Found
 
@@ -20,27 +20,46 @@ class Mislabels(Check):
             "mislabel_score",
             "score",
             "wrong-label score",
-            "From 0 to 1; higher is more suspect. Missing without a label",
+            "From 0 to 1; higher is more suspect. Missing where the label is not judged",
             colouring="score",
         ),
         Column("is_mislabel", "flag", "wrong label", "Whether the label is likely to be wrong"),
     )
     # The rival is the class with most support besides the input's own.
     details = ("own_support", "rival", "rival_support")
+    version = 2
 
     def why_unjudged(self, collection: Collection) -> str | None:
         labels = collection.labels
         if (n_classes := len(np.unique(labels[labels >= 0]))) < 2:
             return "there is only one label" if n_classes else "nothing is labelled"
-        return collection.too_few and f"that {collection.too_few}"
+        if collection.too_few:
+            return f"that {collection.too_few}"
+        if len(np.unique(labels[collection.examples])) < 2:
+            return "that takes two labels that are each given to more than one distinct sample"
+        if (n_voted := np.count_nonzero(collection.example_votes >= 0)) < FEWEST_JUDGED:
+            return (
+                f"that takes {FEWEST_JUDGED} labelled samples with other labelled samples near "
+                f"them, and the collection has {n_voted}. Label more samples"
+            )
+        if not collection.tells_classes_apart:
+            return (
+                "either these features cannot tell the classes apart, or the labels do not belong "
+                'to these samples. For photographs read as pixels, set features.model = "builtin". '
+                "Otherwise check that each label is matched to the right sample, or try other "
+                "features"
+            )
+        return None
 
     def compute(self, collection: Collection) -> dict[str, Any]:
         """A flag takes a different suggestion, and a lost vote or a copy with that suggestion."""
-        from anlle.lle_ops.scores.mislabels import judge_labels
+        from anlle.lle_ops.scores.mislabels import Verdicts
 
         rows, suggested, first_copy = collection.rows, collection.suggested, collection.first_copy
-        labels = np.where(bool(self.why_unjudged(collection)), -1, collection.labels)
-        verdicts = judge_labels(collection.graph, first_copy, rows, labels)
+        if self.why_unjudged(collection):
+            labels, verdicts = np.full(len(rows), -1), Verdicts.withheld(len(rows))
+        else:
+            labels, verdicts = collection.labels, collection.verdicts
         copies = first_copy[rows] * (labels.max() + 2)
         on_a_copy = np.isin(copies + suggested + 1, copies + labels + 1)
         # Nothing can support a label that is given once, so a lost vote says nothing against it.
