@@ -43,7 +43,7 @@ def agreements(points: Rows, labels: Array, votes: Array) -> Iterator[float]:
     """
     yield _markedness(votes[votes >= 0], labels[votes >= 0])
 
-    n_classes = np.count_nonzero(np.bincount(labels))
+    n_classes = len(np.unique(labels))
     rows = sample_of(len(labels), max(_LEARNT_ROWS, _LEARNT_ROWS_A_CLASS * n_classes))
     linear = Ridge.fit(subset(points, rows), labels[rows])
     yield _agreement_with(linear, votes[rows])
