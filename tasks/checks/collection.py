@@ -11,6 +11,7 @@ from anlle.lle_ops.blocks.rows import Array, Rows, subset
 if TYPE_CHECKING:
     from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
     from anlle.lle_ops.scores.mislabels import Verdicts
+    from anlle.lle_ops.scores.outliers import Outlying
     from anlle.lle_ops.search.candidates import Candidates
 
 # Among fewer distinct samples, there is no telling what is usual.
@@ -58,6 +59,20 @@ class Collection:
         from anlle.lle_ops.scores.duplicates import group_numbers
 
         return group_numbers(self.first_copy[self.rows])
+
+    @cached_property
+    def outliers(self) -> "Outlying":
+        """How far each sample lies from the rest, and which lie too far."""
+        from anlle.lle_ops.scores.outliers import Outlying
+
+        if self.too_few:
+            return Outlying(np.full(self.points.shape[0], np.nan))
+        return Outlying.among(self.candidates.distances, self.first_copy)
+
+    @cached_property
+    def is_stray(self) -> Array:
+        """For each input, whether it is an outlier, so that its neighbours say little about it."""
+        return self.outliers.flags[self.rows]
 
     @cached_property
     def verdicts(self) -> "Verdicts":

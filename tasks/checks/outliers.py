@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.scores.outliers import outlier_scores, outlier_threshold
 from anlle.tasks.checks.check import MOST_WITNESSES, Case, Check
 from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
@@ -26,20 +25,20 @@ class Outliers(Check):
         ),
         Column("is_outlier", "flag", "outlier", "Whether it lies far from the other samples"),
     )
-    details = ("outlier_threshold",)
+    # A new sample's score is its `reach` over `outlier_unit`.
+    details = ("outlier_threshold", "outlier_unit")
+    version = 2
 
     def why_unjudged(self, collection: Collection) -> str | None:
         return collection.too_few and f"that {collection.too_few}"
 
     def compute(self, collection: Collection) -> dict[str, Any]:
-        scores, threshold = np.full(collection.points.shape[0], np.nan), 0.0
-        if not collection.too_few:
-            scores = outlier_scores(collection.candidates.distances)
-            threshold = outlier_threshold(scores)
+        outliers = collection.outliers
         return {
-            "outlier_score": scores[collection.rows],
-            "is_outlier": scores[collection.rows] > threshold,
-            "outlier_threshold": threshold,
+            "outlier_score": outliers.scores[collection.rows],
+            "is_outlier": outliers.flags[collection.rows],
+            "outlier_threshold": outliers.threshold,
+            "outlier_unit": outliers.unit,
         }
 
     def flag(self, found: Found) -> Array:

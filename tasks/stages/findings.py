@@ -41,9 +41,10 @@ class FindingsView(View):
 
     @cached_property
     def found(self) -> dict[str, Any]:
-        """The checks' arrays and single numbers."""
+        """The checks' arrays and single numbers. A result lacks those that are newer than it."""
         group, names = self.group, [name for check in self.checks for name in check.computed()]
-        return {name: group[name][:] if name in group else group.attrs[name] for name in names}
+        numbers = {name: group.attrs[name] for name in names if name in group.attrs}
+        return numbers | {name: group[name][:] for name in names if name in group}
 
     @property
     def unjudged(self) -> dict[str, str]:

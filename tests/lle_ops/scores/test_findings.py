@@ -11,7 +11,7 @@ from anlle.lle_ops.scores import mislabels
 from anlle.lle_ops.scores.duplicates import first_copies, group_numbers
 from anlle.lle_ops.scores.label_next import worth_labelling
 from anlle.lle_ops.scores.leaks import spans_parts
-from anlle.lle_ops.scores.outliers import outlier_scores, outlier_threshold
+from anlle.lle_ops.scores.outliers import Outlying
 from anlle.lle_ops.search.candidates import find
 from support import turntables
 from support.data import digits
@@ -70,10 +70,12 @@ def test_a_leak_needs_two_named_parts():
 
 def test_strays_do_not_hide_behind_one_another():
     strays = jittered(np.full(64, 16.0), 6, spread=2)
-    scores = outlier_scores(searched(np.vstack([VALUES, strays])).distances)
+    distances = searched(np.vstack([VALUES, strays])).distances
+    found = Outlying.among(distances, np.arange(len(distances)))
+    scores = found.scores
     assert set(np.argsort(-scores)[:6]) == set(range(600, 606))
-    assert (scores[600:] > outlier_threshold(scores)).all()
-    assert (scores[:600] > outlier_threshold(scores)).mean() < 0.03
+    assert found.flags[600:].all()
+    assert found.flags[:600].mean() < 0.03
 
 
 @pytest.mark.parametrize("labelled_share", [1, 0.5])
