@@ -80,7 +80,7 @@ def _night(distances: Array, known: Array, arrivals: Array) -> tuple[bool, bool]
     m, present = len(arrivals), np.concatenate([arrivals, known])
     theirs = distances[np.ix_(arrivals, present)]
     columns = np.argsort(theirs, axis=1)[:, :CANDIDATES]
-    graph = ConvexGraph(columns, np.ones(columns.shape), np.zeros(m, np.int8))
+    graph = ConvexGraph(columns, np.ones(columns.shape))
     nearest = distances[known].min(axis=0)
     far = unfamiliar(nearest[arrivals], nearest[known])
     return bool(own_groups(graph, np.arange(m), len(present))), bool(far.any())

@@ -25,9 +25,9 @@ def trials(rng: random.Random) -> Iterator[Trial]:
         for _ in range(count):
             yield f"`kill -9` in {title}", partial(faults.killed, work=work, moment=rng.random())
     for stage, work in product(
-        list(STAGES)[list(STAGES).index("convex") :], ("first run", "update")
+        list(STAGES)[list(STAGES).index("copies") :], ("first run", "update")
     ):
-        title = "`kill -9` in each stage from `convex` on"
+        title = "`kill -9` in each stage from `copies` on"
         yield title, partial(faults.killed_in, stage=stage, work=work)
     for damage in faults.DAMAGES:
         for part in (*STAGES, "samples"):

@@ -23,7 +23,8 @@ from anlle.lle_ops.estimator_inputs import (
 )
 from anlle.lle_ops.neighbors.convex import convex_graph
 from anlle.lle_ops.scores.classes import class_of_each
-from anlle.lle_ops.scores.suggestions import Votes, suggest
+from anlle.lle_ops.scores.sets import Sets
+from anlle.lle_ops.scores.suggestions import Votes, suggest_by_set
 from anlle.lle_ops.wording import counted
 
 
@@ -80,9 +81,12 @@ class ANLLEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if classes[0] == -1:
             warn(["y holds only -1 and 1, so -1 is taken as a class. For no label, use NaN."])
 
-        graph = convex_graph(samples.points, samples.candidates(self.search, runner), runner)
+        candidates = samples.candidates(self.search, runner)
+        sets = Sets.by_distance(samples.points, candidates).unless_too_few()
+        graph = convex_graph(*sets.among(samples.points, candidates, runner), runner)
         self._given = class_of_each(codes, samples.of_input, len(samples))
-        self._votes, self._electorate = suggest(graph, self._given, len(classes))
+        of_sets = class_of_each(self._given, sets.of_row, len(sets.rows))
+        self._votes, self._electorate = suggest_by_set(graph, of_sets, len(classes), sets.of_row)
         self._known = samples.known(features)
 
         suggested = self._votes.suggested[samples.of_input]

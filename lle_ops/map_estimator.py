@@ -22,6 +22,7 @@ from anlle.lle_ops.estimator_inputs import (
 from anlle.lle_ops.map.layout import Map, fresh_map
 from anlle.lle_ops.map.sheets import is_sheet
 from anlle.lle_ops.neighbors.convex import convex_graph
+from anlle.lle_ops.scores.sets import Sets
 
 
 class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -83,10 +84,13 @@ class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self._layout: Map | ANLLE
         if self.method != "embedding":
             samples = Samples.among(inputs, features)
-            points, candidates = samples.points, samples.candidates(self.search, runner)
+            candidates = samples.candidates(self.search, runner)
+            sets = Sets.by_distance(samples.points, candidates).unless_too_few()
+            points, candidates = sets.among(samples.points, candidates, runner)
             if self.method == "neighbors" or not is_sheet(points, candidates, runner):
                 graph = convex_graph(points, candidates, runner)
-                self._layout = fresh_map(points, graph, runner.budget.workers, lambda *_: None)
+                of_sets = fresh_map(points, graph, runner.budget.workers, lambda *_: None)
+                self._layout = Map(of_sets.coordinates[sets.of_row], of_sets.unit)
                 self._known, self.method_ = samples.known(features), "neighbors"
                 self.embedding_ = self._layout.coordinates[samples.of_input]
                 return self

@@ -8,6 +8,7 @@ from anlle.tasks.stages import (
     arrivals,
     catalog,
     convex,
+    copies,
     distances,
     eigen,
     evaluate,
@@ -33,7 +34,7 @@ STAGES = {
     module.STAGE.name: module.STAGE
     for module in (
         *(ingest, catalog, split, features, distances),
-        *(convex, arrivals, suggest, findings),
+        *(copies, convex, arrivals, suggest, findings),
         *(sheet, map_, map_accuracy),
         *(neighbors, weights, matrix, eigen, project, align, quality, evaluate),
     )

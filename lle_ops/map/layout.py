@@ -89,10 +89,7 @@ def continued_map(
 
 def affinities(graph: ConvexGraph) -> csr_array:
     """P = (W + Wᵀ) / 2n, for W the slightly flattened weights."""
-    # Copies would take all of one another's weight, and drift off together.
-    others = np.where(graph.is_copy, 0, graph.weights).max(axis=1, keepdims=True)
-    capped = np.where(others > 0, np.minimum(graph.weights, others), graph.weights)
-    weights = graph.matrix(capped**_FLATTENING)
+    weights = graph.matrix(graph.weights**_FLATTENING)
     return csr_array((weights + weights.T) / (2 * weights.shape[0]))
 
 

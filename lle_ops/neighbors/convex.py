@@ -21,8 +21,6 @@ from anlle.lle_ops.neighbors.weights import row_bytes
 from anlle.lle_ops.search.candidates import Candidates, find_for, require_measurable
 
 CANDIDATES = 32
-# A copy is nearer than this share of the farthest candidate, and of the collection's usual nearest.
-_COPY_SHARE = 0.25
 # A squared distance below this share of the farthest candidate's is rounding.
 _LEAST_SQUARED = 1e-8
 # Coordinate descent stops once a sweep changes no slope by more than this.
@@ -41,18 +39,14 @@ def convex_graph(
     weights = np.full(columns.shape, np.nan, np.float32) if known is None else known
     unsolved = np.flatnonzero(np.isnan(weights[:, 0]))
     weights[unsolved] = _solve(subset(points, unsolved), points, columns[unsolved], runner)
-    # Small classes can be as tight as copies. Then most samples have a near one, which is usual.
-    usual = np.quantile(distances[:, 0], 0.75)
-    farthest = distances[:, -1:]
-    reach = np.maximum(_COPY_SHARE * np.minimum(usual, farthest), _LEAST_SQUARED**0.5 * farthest)
-    return ConvexGraph(columns, weights, (distances < reach).sum(axis=1, dtype=np.int8))
+    return ConvexGraph(columns, weights)
 
 
 def convex_graph_for(queries: Rows, points: Rows, runner: Runner) -> tuple[ConvexGraph, Array]:
-    """The weights of new samples on `points`, and their distances. None counts as a copy."""
+    """The weights of new samples on `points`, and their distances."""
     found = find_for(queries, points, min(CANDIDATES, points.shape[0]), runner)
     weights = _solve(queries, points, found.columns, runner)
-    return ConvexGraph(found.columns, weights, np.zeros(len(weights), np.int8)), found.distances
+    return ConvexGraph(found.columns, weights), found.distances
 
 
 def still_valid(earlier: ConvexGraph, before: Array, columns: Array) -> Array:

@@ -10,18 +10,10 @@ from anlle.lle_ops.blocks.rows import Array
 
 @dataclass(frozen=True)
 class ConvexGraph:
-    """Each row's (n, k) candidates, nearest first, and its float32 `weights` on them.
-
-    A row's first `n_copies` candidates are copies of it, such as the same picture saved again.
-    """
+    """Each row's (n, k) candidates, nearest first, and its float32 `weights` on them."""
 
     columns: Array
     weights: Array
-    n_copies: Array
-
-    @property
-    def is_copy(self) -> Array:
-        return np.asarray(np.arange(self.columns.shape[1]) < self.n_copies[:, None])
 
     def matrix(self, values: Array, n_columns: int | None = None) -> csr_array:
         """The sparse array with these (n, k) `values`, each row scaled to sum 1 unless it is 0."""

@@ -61,11 +61,12 @@ class Electorate:
 def suggest(graph: ConvexGraph, codes: Array, n_classes: int) -> tuple[Votes, Electorate]:
     """The votes on all samples, given each one's class in training or -1."""
     weights = vote_weights(graph)
-    propagation = Propagation(graph.matrix(_without_copies(graph) ** _PROPAGATION_POWER))
+    propagation = Propagation(graph.matrix(graph.weights.astype(float) ** _PROPAGATION_POWER))
     beliefs = propagation.beliefs(codes, n_classes)
     shares, labelled = weights @ beliefs, codes >= 0
     if labelled.any() and not labelled.all():
-        group = np.where(labelled, _groups(graph), -1)
+        # Rows are in hash order, so these groups are random.
+        group = np.where(labelled, np.arange(len(codes)) % _GROUPS, -1)
         parts = [shares[group < 0]]
         for number in range(_GROUPS):
             others = propagation.beliefs(np.where(group == number, -1, codes), n_classes)
@@ -80,24 +81,16 @@ def suggest(graph: ConvexGraph, codes: Array, n_classes: int) -> tuple[Votes, El
     return Votes(shares, sharpness), Electorate(beliefs, sharpness)
 
 
+def suggest_by_set(
+    graph: ConvexGraph, codes: Array, n_classes: int, set_of: Array
+) -> tuple[Votes, Electorate]:
+    """As `suggest` among sets of copies, but with a row for each sample. `set_of` is its set."""
+    votes, electorate = suggest(graph, codes, n_classes)
+    return Votes(votes.shares[set_of], votes.sharpness), Electorate(
+        electorate.beliefs[set_of], votes.sharpness
+    )
+
+
 def vote_weights(graph: ConvexGraph, n_columns: int | None = None) -> csr_array:
     """The say that each neighbour has in each row's vote."""
-    return graph.matrix(_without_copies(graph) ** _VOTE_POWER, n_columns)
-
-
-def _without_copies(graph: ConvexGraph) -> Array:
-    """Return the weights, with those on a row's own copies set to zero.
-
-    A copy's offset is next to zero, so the other weights are as they would be without it.
-    """
-    return np.where(graph.is_copy, 0, graph.weights.astype(float))
-
-
-def _groups(graph: ConvexGraph) -> Array:
-    """Return a group for each row, the same as its copies have.
-
-    Rows are in hash order, so the groups are random.
-    """
-    rows = np.arange(len(graph.columns))
-    first_copy = np.where(graph.is_copy, graph.columns, len(rows)).min(axis=1)
-    return np.asarray(np.minimum(rows, first_copy) % _GROUPS)
+    return graph.matrix(graph.weights.astype(float) ** _VOTE_POWER, n_columns)

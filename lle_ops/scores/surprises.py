@@ -45,8 +45,7 @@ def own_groups(graph: ConvexGraph, rows: Array, n: int) -> list[Array]:
     if m < SMALLEST_GROUP or width < 2 * _NEAR:
         return []
     other = np.searchsorted(rows, graph.columns).clip(max=m - 1)
-    # Copies of one picture choose one another, and are no class.
-    chosen = (rows[other] == graph.columns) & ~graph.is_copy
+    chosen = rows[other] == graph.columns
     share, ranks = (m - 1) / (n - 1), np.array([_NEAR // 2, _NEAR, 2 * _NEAR, width])
     chance = bdtrc(chosen.cumsum(axis=1)[:, ranks - 1] - 1, ranks, share).min(axis=1)
     # A pair that choose each other is one coincidence, not two.

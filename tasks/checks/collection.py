@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
+from anlle.lle_ops.scores.sets import FEWEST_JUDGED
 
 if TYPE_CHECKING:
     from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
@@ -14,22 +15,23 @@ if TYPE_CHECKING:
     from anlle.lle_ops.scores.outliers import Outlying
     from anlle.lle_ops.search.candidates import Candidates
 
-# Among fewer distinct samples, there is no telling what is usual.
-FEWEST_JUDGED = 12
-
 
 @dataclass(frozen=True)
 class Collection:
     """The inputs, and the distinct samples behind them.
 
-    `points`, `candidates` and `graph` have a row for each sample. The other arrays have a value for
-    each input: `rows` is its sample, and `labels`, `parts` and `suggested` are codes, with -1 for
-    none. `is_confirmed` marks the labels that the user has checked.
+    `points`, `candidates`, `graph` and `first_copy` have a row for each sample. `first_copy` is the
+    sample that represents its set of copies. A set's members all have that one's row of
+    `candidates` and `graph`, which names only the representatives of other sets.
+
+    The other arrays have a value for each input: `rows` is its sample, and `labels`, `parts` and
+    `suggested` are codes, with -1 for none. `is_confirmed` marks the labels that are confirmed.
     """
 
     points: Rows
     candidates: "Candidates"
     graph: "ConvexGraph"
+    first_copy: Array
     rows: Array
     labels: Array
     parts: Array
@@ -43,15 +45,6 @@ class Collection:
         if (n_samples := self.points.shape[0]) >= FEWEST_JUDGED:
             return None
         return f"takes {FEWEST_JUDGED} distinct samples, and there are {n_samples}"
-
-    @cached_property
-    def first_copy(self) -> Array:
-        """For each sample, the first sample of its group of copies, or itself."""
-        from anlle.lle_ops.scores.duplicates import first_copies
-
-        if self.too_few:
-            return np.arange(self.points.shape[0])
-        return first_copies(self.points, self.candidates)
 
     @cached_property
     def copy_group(self) -> Array:

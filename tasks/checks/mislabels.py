@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.scores.sets import FEWEST_JUDGED
 from anlle.tasks.checks.check import MOST_WITNESSES, Case, Check
-from anlle.tasks.checks.collection import FEWEST_JUDGED, Collection
+from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
 from anlle.tasks.checks.evidence import Evidence, Found
 

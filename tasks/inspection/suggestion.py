@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from anlle.lle_ops.scores.classes import labels_of
 from anlle.lle_ops.scores.suggestions import vote_weights
 from anlle.tasks.results.names import Names
@@ -28,9 +30,10 @@ def explain_suggestion(run: Run, index: int, names: Names) -> dict[str, Any] | N
     order = largest(say.data, say.nnz)
     voters, code = say.indices[order], int(suggest.suggested[input_])
     votes = labels_of(suggest.vote[fold - 1][voters], classes)
+    copies = np.flatnonzero(convex.sets.of_row == convex.sets.of_row[row])
     return {
         "label": classes[code] if code >= 0 else "",
         "confidence": float(suggest.confidence[input_]) if code >= 0 else None,
         "voters": names.rows(hashes[voters], label=votes, weight=say.data[order]),
-        "left_out": names.rows(hashes[graph.columns[graph.is_copy]]),
+        "left_out": names.rows(hashes[copies[copies != row]]),
     }

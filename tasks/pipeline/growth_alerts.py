@@ -73,9 +73,11 @@ def _unlabelled_groups(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
         return
     convex = ConvexView.of(run)
     rows = np.setdiff1d(ArrivalsView.of(run).rows[:], run.rows[run.labels != ""])
-    if not len(rows) or not (groups := own_groups(convex.graph(rows), rows, len(convex.hashes))):
+    rows, first_copy = np.intersect1d(rows, convex.sets.rows), convex.sets.first_copy[run.rows]
+    n_sets = len(convex.sets.rows)
+    if not len(rows) or not (groups := own_groups(convex.graph(rows), rows, n_sets)):
         return
-    ids = [id_ for group in groups for id_ in run.ids[np.isin(run.rows, rows[group])].tolist()]
+    ids = [id_ for group in groups for id_ in run.ids[np.isin(first_copy, rows[group])].tolist()]
     formed = "a group" if len(groups) == 1 else f"{len(groups):,} groups"
     yield Alert(
         kind="new_class",

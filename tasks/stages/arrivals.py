@@ -12,6 +12,7 @@ from anlle.store.store import Store
 from anlle.tasks.stages.catalog import rows_before
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
+from anlle.tasks.stages.copies import CopiesView
 from anlle.tasks.stages.fields import Attribute, Hashes, Values
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.measures import EXAMPLES, LISTED, histogram, largest, quantiles
@@ -89,7 +90,10 @@ def compute(context: Context) -> Result:
         is_new = _is_new(context, earlier, hashes)[lookup(hashes, convex.hashes)]
         # A collection that was replaced as a whole has nothing to arrive in.
         if is_new.any() and not is_new.all():
-            rows, distance = np.flatnonzero(is_new), _distances(context, convex, is_new)
+            rows, distance = (
+                np.flatnonzero(is_new),
+                _distances(context, context.input(CopiesView), is_new),
+            )
     runs, arrival = np.unique(_first_runs_now(context, earlier, hashes), return_inverse=True)
     return Result(
         {
@@ -126,7 +130,7 @@ def _first_runs_now(context: Context, earlier: ArrivalsView | None, hashes: Arra
     )
 
 
-def _distances(context: Context, convex: ConvexView, is_new: Array) -> Array:
+def _distances(context: Context, copies: CopiesView, is_new: Array) -> Array:
     """Each arrival's distance to the nearest earlier sample.
 
     That is usually one of its candidates. A search is needed only if all of those are new too.
@@ -134,8 +138,8 @@ def _distances(context: Context, convex: ConvexView, is_new: Array) -> Array:
     from anlle.lle_ops.search.candidates import find_for
     from anlle.lle_ops.search.exact import measure
 
-    rows, points = np.flatnonzero(is_new), convex.points
-    columns, distance = convex.columns[rows], np.empty(len(rows))
+    rows, points = np.flatnonzero(is_new), copies.points
+    columns, distance = copies.columns[rows], np.empty(len(rows))
     nearest = columns[np.arange(len(rows)), is_new[columns].argmin(axis=1)]
     for span in context.budget.spans(len(rows), 24 * points.shape[1]):
         listed = nearest[span, None]
@@ -151,7 +155,7 @@ STAGE = Stage(
     ArrivalsView,
     compute,
     2,
-    [IngestView, ConvexView],
+    [IngestView, CopiesView, ConvexView],
     target="findings",
     alike=(),
     continues=lambda settings: True,

@@ -1,18 +1,18 @@
 """Every sample's convex weights, on which the map and the suggestions are built."""
 
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array, Rows
+from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.scores.sets import Sets
 from anlle.tasks.stages.context import Context, Result
-from anlle.tasks.stages.distances import DistancesView
-from anlle.tasks.stages.features import FeaturesView
-from anlle.tasks.stages.fields import Values
-from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.copies import CopiesView
+from anlle.tasks.stages.fields import Maybe, Values
 from anlle.tasks.stages.measures import histogram, quantiles
-from anlle.tasks.stages.split import SplitView
 from anlle.tasks.stages.stage import Stage
 from anlle.tasks.stages.view import Inspected, SampleView, Statistics
 
@@ -24,39 +24,70 @@ if TYPE_CHECKING:
 
 
 class ConvexView(SampleView):
-    """A stored `ConvexGraph`. Rows are those of `project`: no label or role has a part in it."""
+    """A stored `ConvexGraph`, with a row for each sample that the run uses.
+
+    Columns name only the representatives of other sets of copies, and the members of a set all have
+    the row of its representative, `first_copy`. Results of anlle 0.1 have `n_copies` instead: so
+    many of a row's first columns are its copies, and have no say.
+    """
 
     columns = Values("sample rank")
     weights = Values("sample rank")
-    n_copies = Values("sample")
     distances = Values("sample rank")
+    first_copy = Maybe(Values("sample"))
+    n_copies = Maybe(Values("sample"))
+
+    @cached_property
+    def sets(self) -> Sets:
+        return Sets(np.arange(len(self.columns)) if self.first_copy is None else self.first_copy[:])
 
     def graph(self, rows: slice | Array = slice(None)) -> "ConvexGraph":
         from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 
-        return ConvexGraph(self.columns[rows], self.weights[rows], self.n_copies[rows])
+        weights = self.weights[rows]
+        if self.n_copies is not None:
+            weights[np.arange(weights.shape[1]) < self.n_copies[rows][:, None]] = 0
+        return ConvexGraph(self.columns[rows], weights)
+
+    def graph_of_sets(self) -> "ConvexGraph":
+        """The graph with a row for each set of copies."""
+        graph = self.graph()
+        return replace(
+            graph,
+            columns=self.sets.for_each_set(graph.columns),
+            weights=graph.weights[self.sets.rows],
+        )
 
     def candidates(self) -> "Candidates":
         from anlle.lle_ops.search.candidates import Candidates
 
         return Candidates(self.distances[:], self.columns[:])
 
+    def candidates_of_sets(self) -> "Candidates":
+        from anlle.lle_ops.search.candidates import Candidates
+
+        return Candidates(
+            self.distances[:][self.sets.rows], self.sets.for_each_set(self.columns[:])
+        )
+
+    @property
+    def points_of_sets(self) -> Rows:
+        return subset(self.points, self.sets.rows)
+
     @property
     def nearest(self) -> Array:
-        """Each row's distance to its nearest that is no copy of it, if its candidates have one."""
-        distances, n_copies = self.distances[:], self.n_copies[:]
-        rows = np.flatnonzero(n_copies < distances.shape[1])
-        return np.asarray(distances[rows, n_copies[rows]] if len(rows) else distances[:, -1])
+        """Each set's distance to its nearest other."""
+        return np.asarray(self.distances[:, 0][self.sets.rows])
 
     def statistics(self, run: Inspected) -> Statistics:
-        columns, weights, n_copies = self.columns[:], self.weights[:], self.n_copies[:]
+        columns, weights = self.columns[:], self.weights[:]
         received = np.bincount(columns.ravel(), weights.ravel(), minlength=len(columns))
         return {
             "rows": len(columns),
             "candidates": columns.shape[1],
             "neighbors": quantiles((weights > 0).sum(axis=1)),
             "largest_weight": quantiles(weights.max(axis=1)),
-            "with_copies": int((n_copies > 0).sum()),
+            "with_copies": int((np.bincount(self.sets.of_row)[self.sets.of_row] > 1).sum()),
             "never_chosen": int((received == 0).sum()),
             "hubs": self.top(run, received, weight_received=received),
         }
@@ -72,40 +103,25 @@ class ConvexView(SampleView):
 def compute(context: Context) -> Result:
     from anlle.lle_ops.neighbors.convex import convex_graph, still_valid
 
-    used = context.input(SplitView).is_used
-    features, hashes = context.input(FeaturesView), context.input(IngestView).hashes[used]
-    points = features.points_of(hashes)
-    candidates, known = _candidates(context, hashes, points), None
-    earlier = context.earlier(ConvexView)
-    if earlier and (earlier.family, earlier.version) == (features.family, context.recipe.version):
-        known = still_valid(earlier.graph(), lookup(earlier.hashes, hashes), candidates.columns)
+    copies, earlier, known = context.input(CopiesView), context.earlier(ConvexView), None
+    sets = Sets(copies.first_copy[:]).unless_too_few()
+    points, candidates = sets.among(copies.points, copies.candidates(), context.runner)
+    if earlier and (earlier.family, earlier.version) == (copies.family, context.recipe.version):
+        before = lookup(earlier.hashes[earlier.sets.rows], copies.hashes[sets.rows])
+        known = still_valid(earlier.graph_of_sets(), before, candidates.columns)
     updated = known is not None and not np.isnan(known).all()
     graph = convex_graph(points, candidates, context.runner, known)
     return Result(
         {
-            ConvexView.hashes: hashes,
-            ConvexView.family: features.family,
-            ConvexView.columns: graph.columns,
-            ConvexView.weights: graph.weights,
-            ConvexView.n_copies: graph.n_copies,
-            ConvexView.distances: candidates.distances,
+            ConvexView.hashes: copies.hashes,
+            ConvexView.family: copies.family,
+            ConvexView.columns: sets.for_each_sample(graph.columns),
+            ConvexView.weights: graph.weights[sets.of_row],
+            ConvexView.distances: candidates.distances[sets.of_row],
+            ConvexView.first_copy: sets.first_copy,
         },
         updated=updated,
     )
 
 
-def _candidates(context: Context, hashes: Array, points: Rows) -> "Candidates":
-    """The candidates of `distances`, completed for samples that are held out or newly placed."""
-    from anlle.lle_ops.neighbors.convex import CANDIDATES
-    from anlle.lle_ops.neighbors.search_plan import search
-    from anlle.lle_ops.search import growth
-
-    searched, width = context.input(DistancesView), min(CANDIDATES, len(hashes) - 1)
-    if searched.indices is not None:
-        now_at = lookup(hashes, searched.hashes)
-        if found := growth.update(searched.candidates(), now_at, points, width, context.runner):
-            return found
-    return search(points, width, context.runner, approximate=searched.recall is not None)
-
-
-STAGE = Stage(ConvexView, compute, 2, [IngestView, SplitView, FeaturesView, DistancesView])
+STAGE = Stage(ConvexView, compute, 3, [CopiesView])

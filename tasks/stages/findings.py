@@ -15,6 +15,7 @@ from anlle.tasks.checks.registry import CHECKS, check_settings, kinds_computed
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
+from anlle.tasks.stages.copies import CopiesView
 from anlle.tasks.stages.fields import Attribute, Values
 from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.split import SplitView
@@ -112,6 +113,7 @@ def _collection(context: Context) -> Collection:
         points=convex.points,
         candidates=convex.candidates(),
         graph=convex.graph(),
+        first_copy=context.input(CopiesView).first_copy[:],
         rows=lookup(convex.hashes, catalog.hashes[used]),
         labels=class_codes(catalog.labels[:])[1][used],
         parts=parts,
@@ -125,7 +127,7 @@ STAGE = Stage(
     FindingsView,
     compute,
     1,
-    [CatalogView, SplitView, ConvexView, SuggestView],
+    [CatalogView, SplitView, CopiesView, ConvexView, SuggestView],
     lambda facts: check_settings(),
     target="findings",
 )

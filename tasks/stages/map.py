@@ -1,5 +1,6 @@
 """The picture of the collection: t-SNE on the convex weights or, for a sheet, its embedding."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.embedding.alignment import movement
+from anlle.lle_ops.scores.sets import Sets
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import rows_before
 from anlle.tasks.stages.context import Context, Result
@@ -68,7 +70,7 @@ class MapView(View):
 
     def _spans(self, convex: ConvexView) -> Array:
         """Each row's distance on the map to its neighbours, averaged by weight, over the radius."""
-        points, spans = self.coordinates[:], np.zeros(len(convex.n_copies))
+        points, spans = self.coordinates[:], np.zeros(len(convex.columns))
         for columns, weights in zip(convex.columns[:].T, convex.weights[:].T, strict=True):
             spans += weights * np.linalg.norm(points[columns] - points, axis=1)
         return spans / (radius(points) or 1)
@@ -80,21 +82,27 @@ def compute(context: Context) -> Result:
     from anlle.lle_ops.search.candidates import find
 
     convex, earlier = context.input(ConvexView), context.continued(MapView)
-    graph, workers, result = convex.graph(), context.budget.workers, Result()
+    sets, points, graph = convex.sets, convex.points_of_sets, convex.graph_of_sets()
+    workers, result = context.budget.workers, Result()
     if context.settings["map.method"] == "embedding":
         laid_out = Map(context.inputs(AlignView)[0].coordinates(PLANE)[:])
-    elif earlier is None:
-        laid_out = fresh_map(convex.points, graph, workers, context.progress)
     else:
-        before, was = rows_before(context, earlier.hashes, convex.hashes), earlier.map()
-        laid_out = continued_map(convex.points, graph, was, before, workers, context.progress)
-        if (shared := before >= 0).any():
-            moved = movement(was.coordinates[before[shared]], laid_out.coordinates[shared])
+        if earlier is None:
+            of_sets = fresh_map(points, graph, workers, context.progress)
+        else:
+            before = rows_before(context, earlier.hashes, convex.hashes)
+            was, set_before = _by_set(earlier.map(), before, sets)
+            of_sets = continued_map(points, graph, was, set_before, workers, context.progress)
+        laid_out = Map(of_sets.coordinates[sets.of_row], of_sets.unit)
+        if earlier and (shared := before >= 0).any():
+            moved = movement(earlier.coordinates[:][before[shared]], laid_out.coordinates[shared])
             median, most = np.quantile(moved, [0.5, 0.95])
             result = Result({MapView.movement: {"median": median, "p95": most}}, updated=True)
 
     nearest = graph.columns[:, :NEIGHBORS]
-    on_the_map = find(laid_out.coordinates, nearest.shape[1], ThreadRunner(context.budget))
+    on_the_map = find(
+        laid_out.coordinates[sets.rows], nearest.shape[1], ThreadRunner(context.budget)
+    )
     result.values |= {
         MapView.hashes: convex.hashes,
         MapView.coordinates: laid_out.coordinates,
@@ -102,6 +110,19 @@ def compute(context: Context) -> Result:
         MapView.neighbor_recall: kept_share(nearest, on_the_map.columns),
     }
     return result
+
+
+def _by_set(earlier: "Map", before: Array, sets: Sets) -> tuple["Map", Array]:
+    """The earlier map with one row for each set of copies, and each set's row in it or -1.
+
+    `before` is each sample's row in `earlier`. A set was wherever one of its members was, so a new
+    copy moves nothing. The rows of removed samples come last.
+    """
+    row = np.full(len(sets.rows), -1)
+    np.maximum.at(row, sets.of_row, before)
+    removed = np.setdiff1d(np.arange(len(earlier.coordinates)), before)
+    kept = earlier.coordinates[np.concatenate([row[row >= 0], removed])]
+    return replace(earlier, coordinates=kept), np.where(row >= 0, np.cumsum(row >= 0) - 1, -1)
 
 
 def _method(facts: Facts) -> str | None:

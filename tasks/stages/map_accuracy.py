@@ -5,9 +5,11 @@ import numpy as np
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.scores.classes import class_codes
+from anlle.lle_ops.scores.sets import mean_by_set
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
+from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.evaluate import Fold
 from anlle.tasks.stages.fields import Attribute, Maybe
 from anlle.tasks.stages.map import MapView
@@ -36,14 +38,20 @@ def compute(context: Context) -> Result:
         context.input(SplitView),
         context.input(MapView),
     )
-    truth, row = class_codes(catalog.labels[:])[1], lookup(map_.hashes, catalog.hashes)
+    sets, truth = context.input(ConvexView).sets, class_codes(catalog.labels[:])[1]
+    set_of, points = (
+        sets.of_inputs(lookup(map_.hashes, catalog.hashes)),
+        map_.coordinates[:][sets.rows],
+    )
     predicted, runner = np.full(len(truth), -1, np.int32), ThreadRunner(context.budget)
     for number, role in enumerate(split.roles_of_inputs(catalog), start=1):
-        fold = Fold.of(role, row, truth, leave_one_out=split.is_unsplit)
+        fold = Fold.of(role, set_of, truth, leave_one_out=split.is_unsplit)
         if len(fold.inputs) and _is_fair_test(context, map_, number):
-            predicted[fold.inputs] = fold.predict(map_.coordinates[:], runner)
-    is_right = (predicted == truth)[(truth >= 0) & (predicted >= 0)]
-    return Result({MapAccuracyView.accuracy: float(is_right.mean()) if len(is_right) else None})
+            predicted[fold.inputs] = fold.predict(points, runner)
+    scored = (truth >= 0) & (predicted >= 0)
+    return Result(
+        {MapAccuracyView.accuracy: mean_by_set((predicted == truth)[scored], set_of[scored])}
+    )
 
 
 def _is_fair_test(context: Context, map_: MapView, fold: int) -> bool:
@@ -54,4 +62,6 @@ def _is_fair_test(context: Context, map_: MapView, fold: int) -> bool:
     return not project.supervised or (fold == 1 and not context.input(SplitView).is_unsplit)
 
 
-STAGE = Stage(MapAccuracyView, compute, 1, [CatalogView, SplitView, MapView], target="map")
+STAGE = Stage(
+    MapAccuracyView, compute, 1, [CatalogView, SplitView, ConvexView, MapView], target="map"
+)

@@ -19,7 +19,8 @@ def compute(context: Context) -> Result:
     from anlle.lle_ops.map.sheets import is_sheet
 
     convex, runner = context.input(ConvexView), ThreadRunner(context.budget)
-    return Result({SheetView.is_sheet: is_sheet(convex.points, convex.candidates(), runner)})
+    points, candidates = convex.points_of_sets, convex.candidates_of_sets()
+    return Result({SheetView.is_sheet: is_sheet(points, candidates, runner)})
 
 
 STAGE = Stage(SheetView, compute, 1, [ConvexView])

@@ -7,6 +7,7 @@ import numpy as np
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
+from anlle.lle_ops.scores.sets import mean_by_set
 from anlle.lle_ops.wording import counted
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
@@ -101,20 +102,21 @@ def compute(context: Context) -> Result:
     from scipy.sparse import vstack
 
     from anlle.lle_ops.scores.propagation import MOST_VALUES
-    from anlle.lle_ops.scores.suggestions import suggest
+    from anlle.lle_ops.scores.suggestions import suggest_by_set
 
     catalog, split = context.input(CatalogView), context.input(SplitView)
     convex = context.input(ConvexView)
     classes, truth = class_codes(catalog.labels[:])
-    graph, row = convex.graph(), lookup(convex.hashes, catalog.hashes)
+    graph, row = convex.graph_of_sets(), lookup(convex.hashes, catalog.hashes)
+    set_of, of_row = convex.sets.of_inputs(row), convex.sets.of_row
     roles, testing = split.roles_of_inputs(catalog), split.testing_folds(catalog)
     suggested = np.full(len(truth), -1, np.int32)
     confidence, electorates, votes = np.full(len(truth), np.nan), [], []
     for number, role in enumerate(roles, start=1):
-        fold = Fold.of(role, row, truth, leave_one_out=split.is_unsplit)
-        cast, electorate = suggest(graph, fold.voters.classes, max(len(classes), 1))
+        fold = Fold.of(role, set_of, truth, leave_one_out=split.is_unsplit)
+        cast, electorate = suggest_by_set(graph, fold.voters.classes, max(len(classes), 1), of_row)
         electorates.append(electorate)
-        votes.append(fold.voters.classes)
+        votes.append(fold.voters.classes[of_row])
         if len(classes):
             own = (testing == number) & (role != Role.UNUSED)
             suggested[own], confidence[own] = cast.suggested[row[own]], cast.confidence[row[own]]
@@ -129,10 +131,8 @@ def compute(context: Context) -> Result:
             SuggestView.vote: np.array(votes),
             SuggestView.beliefs: vstack([each.beliefs for each in electorates], format="csr"),
             SuggestView.sharpness: [each.sharpness for each in electorates],
-            SuggestView.n_scored: int(scored.sum()),
-            SuggestView.accuracy: float((suggested == truth)[scored].mean())
-            if scored.any()
-            else None,
+            SuggestView.n_scored: len(np.unique(set_of[scored])),
+            SuggestView.accuracy: mean_by_set((suggested == truth)[scored], set_of[scored]),
         }
     )
     used = split.used_inputs(catalog)
@@ -156,4 +156,4 @@ def compute(context: Context) -> Result:
     return result
 
 
-STAGE = Stage(SuggestView, compute, 1, [CatalogView, SplitView, ConvexView])
+STAGE = Stage(SuggestView, compute, 2, [CatalogView, SplitView, ConvexView])

@@ -60,16 +60,3 @@ def test_an_update_solves_only_the_rows_whose_candidates_changed_and_equals_a_fr
     touched = (before < 0) | (before[fresh.columns] < 0).any(axis=1)
     np.testing.assert_array_equal(np.isnan(known[:, 0]), touched)
     np.testing.assert_array_equal(graph_of(points, known=known).weights, fresh.weights)
-
-
-def test_a_near_copy_is_one_but_the_members_of_many_tight_classes_are_not():
-    points = digits(200)[0]
-    copied = graph_of(np.vstack([points, points[:5] + 0.1 * gaussian(5, 64)]))
-    assert np.flatnonzero(copied.n_copies).tolist() == [*range(5), *range(200, 205)]
-    classes = np.repeat(points[:60], 4, axis=0) + 0.1 * gaussian(240, 64)
-    assert not graph_of(classes).n_copies.any()
-
-
-def test_points_that_a_metric_made_all_equal_are_refused():
-    with pytest.raises(ValueError, match="too little to measure"):
-        graph_of(np.ones((40, 3)))

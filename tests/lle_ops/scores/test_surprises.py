@@ -12,12 +12,12 @@ IMAGES, LABELS = digits(1500)
 KNOWN, SEVENS = IMAGES[LABELS != 7], IMAGES[LABELS == 7]
 
 
-def groups(known, arrivals, n_copies=0):
+def groups(known, arrivals):
     points = np.vstack([known, arrivals])
     rows = np.arange(len(known), len(points))
     search = NearestNeighbors(n_neighbors=min(32, len(points) - 1)).fit(points)
     columns = search.kneighbors(return_distance=False)[rows]
-    graph = ConvexGraph(columns, np.ones(columns.shape), np.full(len(rows), n_copies))
+    graph = ConvexGraph(columns, np.ones(columns.shape))
     return own_groups(graph, rows, len(points))
 
 
@@ -33,12 +33,6 @@ def test_a_new_class_is_one_group_unless_it_is_tiny(size, others):
 @pytest.mark.parametrize(("known", "added"), [(3, 10), (10, 20), (800, 20), (600, 700), (50, 900)])
 def test_more_of_the_same_is_no_group(known, added):
     assert groups(KNOWN[:known], KNOWN[known : known + added]) == []
-
-
-def test_copies_of_one_picture_are_no_group():
-    copies = KNOWN[900] + 0.01 * gaussian(20, 64)
-    assert len(groups(KNOWN[:800], copies)) == 1
-    assert groups(KNOWN[:800], copies, n_copies=19) == []
 
 
 def test_far_arrivals_must_be_too_many_or_too_far():

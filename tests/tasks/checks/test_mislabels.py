@@ -7,6 +7,7 @@ from sklearn.datasets import make_circles
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.neighbors.convex import CANDIDATES, convex_graph
 from anlle.lle_ops.scores import separation
+from anlle.lle_ops.scores.sets import Sets
 from anlle.lle_ops.scores.suggestions import suggest
 from anlle.lle_ops.search.candidates import find
 from anlle.tasks.checks.collection import Collection
@@ -27,6 +28,7 @@ def collection_of(points, labels):
         points=OnDisk(points),
         candidates=candidates,
         graph=graph,
+        first_copy=Sets.by_distance(points, candidates).first_copy,
         rows=np.arange(n),
         labels=labels,
         parts=np.full(n, -1),

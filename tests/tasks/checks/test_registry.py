@@ -65,6 +65,7 @@ def test_a_check_computes_what_it_declares_from_arrays_alone(kind):
         points=VALUES,
         candidates=candidates,
         graph=convex_graph(VALUES, candidates, ThreadRunner()),
+        first_copy=np.arange(len(VALUES)),
         rows=rows,
         labels=LABELS[rows],
         parts=np.arange(n) // 50,

@@ -17,8 +17,8 @@ from support.workspace import GEOMETRY, computed, statuses
 
 SHARED = {"ingest", "catalog", "split", "features", "distances"}
 BRANCHES = {
-    "findings": {"convex", "arrivals", "suggest", "findings"},
-    "map": {"convex", "sheet", "map", "map_accuracy"},
+    "findings": {"copies", "convex", "arrivals", "suggest", "findings"},
+    "map": {"copies", "convex", "sheet", "map", "map_accuracy"},
     "embedding": {*GEOMETRY, "project", "align", "quality", "evaluate"},
 }
 

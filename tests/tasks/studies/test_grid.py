@@ -133,7 +133,7 @@ def test_users_text_stays_text_and_folds_are_scored_as_a_run_does(workspace, fig
     assert Image.open(workspace.folder / "out/grid.png").format == "PNG"
     assert_draws_data(*figures)
     assert computed(record) == set(
-        list(STAGES)[list(STAGES).index("convex") : list(STAGES).index("neighbors")]
+        list(STAGES)[list(STAGES).index("copies") : list(STAGES).index("neighbors")]
     )
     assert float(pca["accuracy"]) == pytest.approx(100 * record.metrics["baselines"]["pca"]["4"])
     right = workspace.open(record).predictions() == labels[:60].astype(str)
