@@ -94,7 +94,7 @@ def publish_results(run: Run) -> None:
         return
     try:
         from anlle.tasks.display.figures import rendered
-        from anlle.tasks.inspection.map_plot import map_figure
+        from anlle.tasks.results.map_plot import map_figure
 
         picture = b64encode(rendered(map_figure(run))).decode()
         create_image_artifact(f"data:image/png;base64,{picture}", **named("map"))

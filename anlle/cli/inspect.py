@@ -78,7 +78,7 @@ def inspect(
         record.underway = unfinished.underway(opened.store, record)
         if plot:
             from anlle.tasks.display.figures import save
-            from anlle.tasks.inspection.map_plot import map_figure
+            from anlle.tasks.results.map_plot import map_figure
 
             save(map_figure(opened), plot)
         _show(record.model_dump(mode="json"), lambda _: _run_text(opened, run), plot, as_json)

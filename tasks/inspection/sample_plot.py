@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection.explain import Explanation, Neighborhood
-from anlle.tasks.inspection.map_plot import plane_of
+from anlle.tasks.results.map_plot import plane_of
 from anlle.tasks.results.names import REMOVED
 from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.stages.features import FeaturesView

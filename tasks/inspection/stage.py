@@ -47,7 +47,7 @@ class _Inspected(Run):
         ]
 
     def draw_samples(self, axes: "Axes", points: Array, axis: str) -> None:
-        from anlle.tasks.inspection.map_plot import draw_samples
+        from anlle.tasks.results.map_plot import draw_samples
 
         draw_samples(axes, self, points, axis)
 

@@ -18,9 +18,9 @@ from anlle.flows.launch import run_flow
 from anlle.flows.server.connection import connected
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.tasks.display.record_text import accuracy_rows
-from anlle.tasks.inspection import map_plot
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.pipeline.loop import Pipeline
+from anlle.tasks.results import map_plot
 from support.data import digits
 from support.serving import eventually
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from anlle.tasks.display.figures import rendered
-from anlle.tasks.inspection.map_plot import map_figure
+from anlle.tasks.results.map_plot import map_figure
 from anlle.tasks.stages.project import ProjectView
 from support.data import digits, swiss_roll
 from support.workspace import Workspace

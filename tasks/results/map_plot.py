@@ -10,7 +10,7 @@ from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.display.figures import blank, caption
 from anlle.tasks.display.palette import BLANK, SHAPES, Shape, colour_of, shape_of
 from anlle.tasks.results.label_slots import label_slots
-from anlle.tasks.results.run import Run
+from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.map import MapView
 from anlle.tasks.stages.project import PLANE, ProjectView
@@ -18,7 +18,7 @@ from anlle.tasks.stages.project import PLANE, ProjectView
 _LEGEND_CLASSES = 20
 
 
-def map_figure(run: Run) -> Figure:
+def map_figure(run: StoredRun) -> Figure:
     figure = blank((7, 5.5))
     axes = figure.subplots()
     draw_samples(axes, run, *plane_of(run))
@@ -26,14 +26,14 @@ def map_figure(run: Run) -> Figure:
     return figure
 
 
-def plane_of(run: Run) -> tuple[Array, str]:
+def plane_of(run: StoredRun) -> tuple[Array, str]:
     """Each input's place on the map, or else in the 2-D embedding, and what an axis is called."""
     if run.key(AlignView.stage) and not run.key(MapView.stage):
         return run.embedding(PLANE), "dimension"
-    return run.map(), "map"
+    return MapView.of(run).coordinates[run.rows], "map"
 
 
-def draw_samples(axes: Axes, run: Run, points: Array, axis: str) -> None:
+def draw_samples(axes: Axes, run: StoredRun, points: Array, axis: str) -> None:
     """`points` has a row for each of the run's ids, and `axis` is what a column is called."""
     classes, codes = class_codes(run.labels)
     # In hash order, so that no class is drawn over all the others.
