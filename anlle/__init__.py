@@ -8,9 +8,19 @@ if TYPE_CHECKING:
     from anlle.lle_ops.errors import AnlleError, InputError
     from anlle.lle_ops.estimator import ANLLE
     from anlle.lle_ops.map_estimator import ANLLEMap
+    from anlle.tasks.checks.audit import audit
     from anlle.tasks.results.run import Run, open_run
 
-__all__ = ["ANLLE", "ANLLEClassifier", "ANLLEMap", "AnlleError", "InputError", "Run", "open_run"]
+__all__ = [
+    "ANLLE",
+    "ANLLEClassifier",
+    "ANLLEMap",
+    "AnlleError",
+    "InputError",
+    "Run",
+    "audit",
+    "open_run",
+]
 
 # Loaded on first use, so that commands which only read the store never import scikit-learn.
 _HOMES = {
@@ -20,6 +30,7 @@ _HOMES = {
     "AnlleError": "anlle.lle_ops.errors",
     "InputError": "anlle.lle_ops.errors",
     "Run": "anlle.tasks.results.run",
+    "audit": "anlle.tasks.checks.audit",
     "open_run": "anlle.tasks.results.run",
 }
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from anlle.tasks.checks.check import Check
+from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.duplicates import Duplicates
 from anlle.tasks.checks.label_next import LabelNext
 from anlle.tasks.checks.leaks import Leaks
@@ -34,3 +35,13 @@ def check_settings() -> dict[str, Any]:
 def kinds_computed(settings: Mapping[str, Any]) -> set[str]:
     """The checks that a result with these settings holds."""
     return {*_IMPLIED, *settings.get("checks", {})}
+
+
+def run_checks(collection: Collection) -> tuple[dict[str, Any], dict[str, str]]:
+    """All that the checks compute, by name, and the reason for each kind that was not judged."""
+    found, unjudged = dict[str, Any](), {}
+    for kind, check in CHECKS.items():
+        if reason := check.why_unjudged(collection):
+            unjudged[kind] = reason
+        found |= check.compute(collection)
+    return found, unjudged

@@ -1,19 +1,23 @@
-"""The map, coloured by label or, without labels, by reconstruction error."""
+"""The map, coloured by a column of the table of inputs."""
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.errors import unknown
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.display.figures import blank, caption
 from anlle.tasks.display.palette import BLANK, SHAPES, Shape, colour_of, shape_of
+from anlle.tasks.results.columns import columns
 from anlle.tasks.results.label_slots import label_slots
 from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.results.table import Table
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.map import MapView
-from anlle.tasks.stages.project import PLANE, ProjectView
+from anlle.tasks.stages.project import PLANE
 
 _LEGEND_CLASSES = 20
 
@@ -33,21 +37,40 @@ def plane_of(run: StoredRun) -> tuple[Array, str]:
     return MapView.of(run).coordinates[run.rows], "map"
 
 
-def draw_samples(axes: Axes, run: StoredRun, points: Array, axis: str) -> None:
-    """`points` has a row for each of the run's ids, and `axis` is what a column is called."""
-    classes, codes = class_codes(run.labels)
+def draw_samples(
+    axes: Axes, run: StoredRun, points: Array, axis: str, color: str | None = None
+) -> None:
+    """Draw `points`, which have a row for each of the run's ids. `axis` is what a column is called.
+
+    Without a `color`, they are coloured by label or, if there is none, by reconstruction error.
+    """
+    if color is None:
+        is_unlabelled = (run.labels == "").all() and run.has("embedding")
+        color = "error" if is_unlabelled else "label"
+    drawable = {name: each for name, each in columns().items() if each.type != "matrix"}
+    if color not in drawable:
+        raise unknown("column", color, drawable)
+    column, values = drawable[color], Table(run)[color]
     # In hash order, so that no class is drawn over all the others.
     order = np.argsort(run.rows)
     x, y = points[order].T
     size = float(np.clip(12_000 / len(points), 1, 24))
     axes.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
     axes.set_aspect("equal", adjustable="datalim")
-    if not len(classes) and run.key(ProjectView.stage):
-        error = ProjectView.of(run).error[run.rows[order]]
-        dots = axes.scatter(x, y, size, error, linewidths=0, rasterized=True)
-        axes.figure.colorbar(dots, ax=axes, label="reconstruction error")
+    if column.type not in ("text", "flag"):
+        shades = np.where(column.is_blank(values), np.nan, values)[order]
+        scale = colormaps["viridis"].with_extremes(bad=BLANK)
+        dots = axes.scatter(
+            x, y, size, shades, cmap=scale, plotnonfinite=True, linewidths=0, rasterized=True
+        )
+        axes.figure.colorbar(dots, ax=axes, label=column.title)
         return
-    slots = list(map(label_slots(run).__getitem__, classes.tolist()))
+    classes, codes = class_codes(
+        np.where(values, column.title, "") if column.type == "flag" else values
+    )
+    slots = list(range(len(classes)))
+    if column.colouring == "label":
+        slots = list(map(label_slots(run).__getitem__, classes.tolist()))
     # The last entry is for the code -1, of samples without a label.
     colours = np.array([*map(colour_of, slots), BLANK])
     shapes = np.array([*(SHAPES.index(shape_of(slot)) for slot in slots), 0])

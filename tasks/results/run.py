@@ -23,6 +23,7 @@ from anlle.tasks.stages.weights import WeightsView
 
 if TYPE_CHECKING:
     import xarray
+    from matplotlib.axes import Axes
     from numpy.typing import ArrayLike
     from pandas import DataFrame
     from scipy.sparse import csr_array
@@ -59,6 +60,21 @@ class Run(StoredRun):
     def map(self) -> Array:
         """(n_samples, 2): the picture of the collection, in which neighbours stay together."""
         return np.asarray(Table(self)["map"])
+
+    def plot(self, color: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the map, coloured by a column of `findings` or `samples`: by default the label.
+
+        It is drawn into `ax`, or else into a new figure of pyplot's. Returns those axes.
+        """
+        from anlle.tasks.results.map_plot import draw_samples, plane_of
+
+        points, axis = plane_of(self)
+        if ax is None:
+            from matplotlib import pyplot
+
+            _, ax = pyplot.subplots(layout="constrained")
+        draw_samples(ax, self, points, axis, color)
+        return ax
 
     def features(self) -> Array:
         """(n_samples, n_features): the vectors that the run compared, after model and metric."""

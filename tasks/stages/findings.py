@@ -11,7 +11,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.checks.check import Check
 from anlle.tasks.checks.collection import Collection
-from anlle.tasks.checks.registry import CHECKS, check_settings, kinds_computed
+from anlle.tasks.checks.registry import CHECKS, check_settings, kinds_computed, run_checks
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
@@ -93,14 +93,11 @@ class FindingsView(View):
 
 
 def compute(context: Context) -> Result:
-    collection, result, unjudged = _collection(context), Result(), {}
-    for kind, check in CHECKS.items():
-        if reason := check.why_unjudged(collection):
-            unjudged[kind] = reason
-        for name, value in check.compute(collection).items():
-            is_array = isinstance(value, np.ndarray)
-            field = Values("input", stored_as=name) if is_array else Attribute(stored_as=name)
-            result.values[field] = value
+    (found, unjudged), result = run_checks(_collection(context)), Result()
+    for name, value in found.items():
+        is_array = isinstance(value, np.ndarray)
+        field = Values("input", stored_as=name) if is_array else Attribute(stored_as=name)
+        result.values[field] = value
     result.values[FindingsView.why_unjudged] = unjudged
     return result
 
