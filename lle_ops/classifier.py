@@ -85,8 +85,9 @@ class ANLLEClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sets = Sets.by_distance(samples.points, candidates).unless_too_few()
         graph = convex_graph(*sets.among(samples.points, candidates, runner), runner)
         self._given = class_of_each(codes, samples.of_input, len(samples))
-        of_sets = class_of_each(self._given, sets.of_row, len(sets.rows))
-        self._votes, self._electorate = suggest_by_set(graph, of_sets, len(classes), sets.of_row)
+        self._votes, self._electorate = suggest_by_set(
+            graph, self._given, len(classes), sets.of_row
+        )
         self._known = samples.known(features)
 
         suggested = self._votes.suggested[samples.of_input]

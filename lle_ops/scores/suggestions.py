@@ -8,12 +8,13 @@ is a plain vote, and it passes smoothly into propagation as they thin out.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, diags_array, vstack
 from scipy.special import softmax
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.scores.calibration import confidence, fit_sharpness
+from anlle.lle_ops.scores.classes import class_of_each
 from anlle.lle_ops.scores.propagation import Propagation
 
 # Powers of the weights favour the near neighbours; the more so for a label that goes many hops.
@@ -84,11 +85,20 @@ def suggest(graph: ConvexGraph, codes: Array, n_classes: int) -> tuple[Votes, El
 def suggest_by_set(
     graph: ConvexGraph, codes: Array, n_classes: int, set_of: Array
 ) -> tuple[Votes, Electorate]:
-    """As `suggest` among sets of copies, but with a row for each sample. `set_of` is its set."""
-    votes, electorate = suggest(graph, codes, n_classes)
-    return Votes(votes.shares[set_of], votes.sharpness), Electorate(
-        electorate.beliefs[set_of], votes.sharpness
-    )
+    """As `suggest`, for a `graph` of sets of copies. `set_of` is each sample's set.
+
+    Copies do not vote for one another, with one exception. A set that holds all of a class may be
+    no copies at all, but a small and tight class, and nothing else could suggest its label.
+    """
+    of_sets = class_of_each(codes, set_of, len(graph.columns))
+    votes, electorate = suggest(graph, of_sets, n_classes)
+    own = of_sets[set_of]
+    is_whole_class = (own >= 0) & (np.bincount(of_sets + 1)[own + 1] == 1)
+    has_witness = np.bincount(set_of, codes == own)[set_of] > (codes == own)
+    rows = np.flatnonzero(settled := is_whole_class & has_witness)
+    certain = csr_array((np.ones(len(rows)), (rows, own[rows])), (len(codes), n_classes))
+    shares = csr_array(diags_array(1.0 - settled) @ votes.shares[set_of] + certain)
+    return Votes(shares, votes.sharpness), Electorate(electorate.beliefs[set_of], votes.sharpness)
 
 
 def vote_weights(graph: ConvexGraph, n_columns: int | None = None) -> csr_array:

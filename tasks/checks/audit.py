@@ -77,8 +77,8 @@ def _collection(samples: Samples, codes: Array, n_classes: int, parts: Array) ->
         convex_graph(points, candidates, runner),
         sets.for_each_sample(candidates.columns),
     )
-    given = class_of_each(codes, sets.of_row[rows], len(sets.rows))
-    votes, _ = suggest_by_set(graph, given, max(n_classes, 1), sets.of_row[rows])
+    given = class_of_each(codes, rows, len(samples))
+    votes, _ = suggest_by_set(graph, given, max(n_classes, 1), sets.of_row)
     return Collection(
         points=samples.points,
         candidates=Candidates(candidates.distances[sets.of_row], columns),
@@ -87,8 +87,8 @@ def _collection(samples: Samples, codes: Array, n_classes: int, parts: Array) ->
         rows=rows,
         labels=codes,
         parts=parts,
-        suggested=votes.suggested,
-        confidence=votes.confidence if n_classes else np.full(len(rows), np.nan),
+        suggested=votes.suggested[rows],
+        confidence=votes.confidence[rows] if n_classes else np.full(len(rows), np.nan),
         is_confirmed=np.zeros(len(rows), bool),
     )
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
-from anlle.lle_ops.scores.classes import class_codes
+from anlle.lle_ops.scores.classes import class_codes, class_of_each
 from anlle.lle_ops.scores.sets import mean_by_set
 from anlle.lle_ops.wording import counted
 from anlle.tasks.stages.catalog import CatalogView
@@ -113,10 +113,10 @@ def compute(context: Context) -> Result:
     suggested = np.full(len(truth), -1, np.int32)
     confidence, electorates, votes = np.full(len(truth), np.nan), [], []
     for number, role in enumerate(roles, start=1):
-        fold = Fold.of(role, set_of, truth, leave_one_out=split.is_unsplit)
+        fold = Fold.of(role, row, truth, leave_one_out=split.is_unsplit)
         cast, electorate = suggest_by_set(graph, fold.voters.classes, max(len(classes), 1), of_row)
         electorates.append(electorate)
-        votes.append(fold.voters.classes[of_row])
+        votes.append(class_of_each(fold.voters.classes, of_row, of_row.max() + 1)[of_row])
         if len(classes):
             own = (testing == number) & (role != Role.UNUSED)
             suggested[own], confidence[own] = cast.suggested[row[own]], cast.confidence[row[own]]

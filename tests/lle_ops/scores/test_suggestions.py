@@ -5,6 +5,7 @@ import pytest
 from sklearn.datasets import make_moons
 from sklearn.neighbors import KNeighborsClassifier
 
+from anlle import ANLLEClassifier
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.neighbors.convex import convex_graph
 from anlle.lle_ops.scores import propagation
@@ -48,7 +49,7 @@ def test_a_samples_own_label_has_no_say_in_its_vote(graph, count):
 def test_copies_do_not_vouch_for_a_wrong_label():
     points = np.vstack([POINTS, np.tile(POINTS[:4], (3, 1)) + 0.2 * gaussian(12, 64)])
     codes = np.concatenate([(LABELS[:4] + 1) % 10, LABELS[4:], np.tile((LABELS[:4] + 1) % 10, 3)])
-    assert (suggest(graph_of(points), codes, 10)[0].suggested[:4] == LABELS[:4]).all()
+    assert (ANLLEClassifier().fit(points, codes).suggested_[:4] == LABELS[:4]).all()
 
 
 def test_one_label_a_class_goes_much_farther_than_the_nearest_label(graph):

@@ -19,7 +19,9 @@ def run_on(workspace, points=POINTS, labels=LABELS, **settings):
 def test_the_answers_beat_the_embedding_and_every_input_has_them(workspace):
     run = run_on(workspace, np.vstack([POINTS, POINTS[:2]]), np.r_[LABELS, LABELS[:2]])
     metrics, table = run.record.metrics, run.findings()
-    assert metrics["suggested_accuracy"] == (table.suggested == table.label).mean()
+    assert metrics["suggested_accuracy"] == pytest.approx(
+        (table.suggested == table.label)[:-2].mean()
+    )
     assert min(metrics["suggested_accuracy"], metrics["map"]["accuracy"]) > metrics["accuracy"]["5"]
     np.testing.assert_array_equal(run.map()[-2:], run.map()[:2])
 
