@@ -10,9 +10,9 @@ from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection.explain import Explanation, Neighborhood
 from anlle.tasks.results.map_plot import plane_of
 from anlle.tasks.results.names import REMOVED
-from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.pictures import Pictures
 
 _GRID = (2, 6)
 _BATCH_VALUES = 1 << 22

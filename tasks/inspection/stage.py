@@ -8,11 +8,11 @@ from anlle.tasks.graph import STAGES
 from anlle.tasks.inspection.unfinished import underway
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.names import Names
-from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.measures import LISTED
+from anlle.tasks.stages.pictures import Pictures
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

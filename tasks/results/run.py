@@ -11,7 +11,6 @@ from anlle.store.store import Store, store_path
 from anlle.tasks.results import matrices, tables
 from anlle.tasks.results.dataset import Dataset
 from anlle.tasks.results.names import Names
-from anlle.tasks.results.pictures import Pictures
 from anlle.tasks.results.predictions import predicted_labels
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.results.table import Table
@@ -19,6 +18,7 @@ from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.matrix import MatrixView
 from anlle.tasks.stages.neighbors import NeighborsView
+from anlle.tasks.stages.pictures import Pictures
 from anlle.tasks.stages.weights import WeightsView
 
 if TYPE_CHECKING:
