@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import cached_property, partial
 from typing import Any, Self
 
-from anlle.configs.schema import Config
+from anlle.configs.schema import PIXELS, Config
 from anlle.lle_ops.errors import AnlleError, ConvergenceError
 from anlle.store.files import is_group, remove
 from anlle.store.groups import DamagedError
@@ -188,7 +188,9 @@ class Pipeline:
         record, newest, previous = run.record, self._history.newest, self._history.previous
         fill_record(run, same)
         record.update = self._recipes.update
-        if newest and self._history.is_listed(newest):
+        # A model reads files at another size than pixels do, so then every file would seem changed.
+        is_comparable = newest and (newest.model == PIXELS) == (record.model == PIXELS)
+        if newest and is_comparable and self._history.is_listed(newest):
             before = CatalogView.of(Run(self.store, newest))
             record.changes = changes_between(before, CatalogView.of(run)).counts
         if not same:

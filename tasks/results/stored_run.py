@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from shlex import quote
 
 import numpy as np
 
@@ -56,10 +55,11 @@ class StoredRun:
         record = self.record
         if record.state != "finished":
             raise InputError(f"Run {record.run} ({record.state}) has no {name} stage.")
+        lacking = " or ".join(target for target in TARGETS if not self.has(target))
         raise InputError(
-            f"Run {record.run} has no {name} stage. To add it, run the same config with every "
-            f"target: anlle run CONFIG --set stages.targets={','.join(TARGETS)} "
-            f"--store {quote(str(self.store.path))}"
+            f"Run {record.run} has no {lacking or 'such result'} (it lacks the {name} stage). To "
+            "add that, repeat its command with every target: anlle run ... --set "
+            f"stages.targets={','.join(TARGETS)}"
         )
 
     def has(self, target: Target) -> bool:

@@ -14,7 +14,7 @@ from anlle.tasks.stages.copies import CopiesView
 from anlle.tasks.stages.fields import Maybe, Values
 from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.stage import Stage
-from anlle.tasks.stages.view import Inspected, SampleView, Statistics
+from anlle.tasks.stages.view import HasStages, Inspected, SampleView, Statistics
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,6 +78,15 @@ class ConvexView(SampleView):
     def nearest(self) -> Array:
         """Each set's distance to its nearest other."""
         return np.asarray(self.distances[:, 0][self.sets.rows])
+
+    def tell(self, run: HasStages) -> None:
+        """Copies lower the intrinsic dimension that `neighbors` measures, so this one counts."""
+        from anlle.lle_ops.search.intrinsic_dimension import intrinsic_dimension
+
+        if len(self.sets.rows) < len(self.columns):
+            run.record.metrics["intrinsic_dimension"] = intrinsic_dimension(
+                self.candidates_of_sets()
+            )
 
     def statistics(self, run: Inspected) -> Statistics:
         columns, weights = self.columns[:], self.weights[:]

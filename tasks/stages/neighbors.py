@@ -96,7 +96,9 @@ class NeighborsView(SampleView):
 
     def tell(self, run: HasStages) -> None:
         figures = {"intrinsic_dimension": self.intrinsic_dimension, "supervision": self.supervision}
-        run.record.metrics |= {name: value for name, value in figures.items() if value}
+        for name, value in figures.items():
+            if value:
+                run.record.metrics.setdefault(name, value)
 
     def statistics(self, run: Inspected) -> Statistics:
         chosen, nearest = self._times_chosen(), self.nearest[:]

@@ -138,7 +138,7 @@ def test_a_collection_that_ran_on_pixels_moves_with_an_alert_and_its_run_held(wo
     assert [(hold.run, hold.reason) for hold in moved.holds] == [(before.run, "reading")]
     assert workspace.run(folder, **settings).alerts == []
     back = workspace.run(folder, features__model="pixels", **settings)
-    assert (computed(back), back.alerts) == (set(), [])
+    assert (computed(back), back.alerts, back.changes) == (set(), [], None)
 
 
 def test_a_scan_that_is_interrupted_decodes_only_the_rest_again(workspace, monkeypatch):

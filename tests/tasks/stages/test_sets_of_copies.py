@@ -31,6 +31,7 @@ def test_the_map_keeps_its_kind_and_its_place_when_every_sample_gets_copies(work
     copies = np.tile(VALUES, (2, 1)) + 0.2 * gaussian(800, 64)
     run = run_on(workspace, np.vstack([VALUES, copies]), np.tile(LABELS, 3))
     assert run.record.metrics["map"]["method"] == "neighbors"
+    assert run.record.metrics["intrinsic_dimension"] > 5
     np.testing.assert_array_equal(run.map(), np.tile(before, (3, 1)))
 
 
