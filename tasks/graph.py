@@ -18,6 +18,7 @@ from anlle.tasks.stages import (
     map_accuracy,
     matrix,
     neighbors,
+    photometry,
     project,
     quality,
     sheet,
@@ -34,7 +35,7 @@ STAGES = {
     module.STAGE.name: module.STAGE
     for module in (
         *(ingest, catalog, split, features, distances),
-        *(copies, convex, arrivals, suggest, findings),
+        *(copies, convex, arrivals, photometry, suggest, findings),
         *(sheet, map_, map_accuracy),
         *(neighbors, weights, matrix, eigen, project, align, quality, evaluate),
     )

@@ -42,6 +42,8 @@ class Check(ABC):
     is_fault: ClassVar[bool] = True
     # Whether inputs with the same `order` are one case.
     finds_groups: ClassVar[bool] = False
+    # The summary of a table's run leaves out a check that only pictures can have.
+    needs_pictures: ClassVar[bool] = False
 
     def computed(self) -> list[str]:
         """The names of all that `compute` returns."""

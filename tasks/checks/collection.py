@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
-from anlle.lle_ops.scores.sets import FEWEST_JUDGED
+from anlle.lle_ops.scores.outliers import Outlying
+from anlle.lle_ops.scores.sets import FEWEST_JUDGED, Sets
+from anlle.lle_ops.scores.spoilt import Spoilt
 
 if TYPE_CHECKING:
     from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
     from anlle.lle_ops.scores.mislabels import Verdicts
-    from anlle.lle_ops.scores.outliers import Outlying
     from anlle.lle_ops.search.candidates import Candidates
 
 
@@ -38,6 +39,9 @@ class Collection:
     suggested: Array
     confidence: Array
     is_confirmed: Array
+    # For pictures, each input's `spoilt.MEASURES`; and for image files, its height and width.
+    photometry: Array | None = None
+    sizes: Array | None = None
 
     @property
     def too_few(self) -> str | None:
@@ -54,18 +58,20 @@ class Collection:
         return group_numbers(self.first_copy[self.rows])
 
     @cached_property
-    def outliers(self) -> "Outlying":
+    def outliers(self) -> Outlying:
         """How far each sample lies from the rest, and which lie too far."""
-        from anlle.lle_ops.scores.outliers import Outlying
+        return Outlying.among(self.candidates.distances, Sets(self.first_copy).unless_too_few())
 
-        if self.too_few:
-            return Outlying(np.full(self.points.shape[0], np.nan))
-        return Outlying.among(self.candidates.distances, self.first_copy)
+    @cached_property
+    def spoilt(self) -> Spoilt:
+        """Which inputs are bad pictures, and why."""
+        sets = Sets(self.first_copy).unless_too_few()
+        return Spoilt.among(self.photometry, self.sizes, sets.of_row[self.rows])
 
     @cached_property
     def is_stray(self) -> Array:
-        """For each input, whether it is an outlier, so that its neighbours say little about it."""
-        return self.outliers.flags[self.rows]
+        """For each input, whether it is an outlier or a bad picture: its neighbours say little."""
+        return np.asarray(self.outliers.flags[self.rows] | self.spoilt.flags)
 
     @cached_property
     def verdicts(self) -> "Verdicts":

@@ -33,7 +33,9 @@ class LabelNext(Check):
         rows = collection.rows
         first = np.unique(rows, return_index=True)[1]
         is_labelled = np.bincount(rows, collection.labels >= 0) > 0
-        chosen = worth_labelling(collection.graph, is_labelled, collection.confidence[first])
+        # A stray's suggestion is in doubt, but its label would tell nothing about other samples.
+        confidence = np.where(collection.is_stray, 1, collection.confidence)
+        chosen = worth_labelling(collection.graph, is_labelled, confidence[first])
         rank = np.zeros(len(rows), np.int32)
         rank[first[chosen]] = np.arange(1, len(chosen) + 1)
         return {"label_next": rank}

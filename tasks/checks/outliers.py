@@ -27,7 +27,7 @@ class Outliers(Check):
     )
     # A new sample's score is its `reach` over `outlier_unit`.
     details = ("outlier_threshold", "outlier_unit")
-    version = 2
+    version = 3
 
     def why_unjudged(self, collection: Collection) -> str | None:
         return collection.too_few and f"that {collection.too_few}"

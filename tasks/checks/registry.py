@@ -11,10 +11,11 @@ from anlle.tasks.checks.leaks import Leaks
 from anlle.tasks.checks.mislabels import Mislabels
 from anlle.tasks.checks.new import New
 from anlle.tasks.checks.outliers import Outliers
+from anlle.tasks.checks.quality import Quality
 
 CHECKS: dict[str, Check] = {
     check.kind: check
-    for check in (Mislabels(), Duplicates(), Leaks(), Outliers(), New(), LabelNext())
+    for check in (Mislabels(), Duplicates(), Leaks(), Outliers(), New(), LabelNext(), Quality())
 }
 
 # A stored result holds these checks at version 1 unless its settings say otherwise. Never add to

@@ -52,6 +52,7 @@ def summary_text(record: RunRecord, *, for_log: bool = False) -> str:
         return "\n\n".join(filter(None, parts))
     warnings = record.warnings if is_benchmark else _without_the_eigenproblem(run)
     faults = [kind for kind, check in CHECKS.items() if check.is_fault]
+    faults = [kind for kind in faults if noun == "image" or not CHECKS[kind].needs_pictures]
     parts = [
         f"{one_line(record.name)}: {counted(record.n_samples, noun)} (run {record.run})",
         _wrapped([f"Error: {one_line(record.error)}"] if record.error else []),

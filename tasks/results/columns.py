@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, Subset
+from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.scores.classes import labels_of
 from anlle.store.locations import resolved
 from anlle.tasks.checks.column import Column, Layout
@@ -25,6 +26,8 @@ from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.suggest import SuggestView
 
 _EVERYWHERE: tuple[Layout, ...] = ("findings", "samples", "export")
+# Columns that anlle 0.1 lacks come last, in this order, so that a program may read by position.
+_ADDED = ("hash", "duplicate_kind", "quality", "sharpness", "width", "height")
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,11 @@ class RunColumn(Column):
 
 
 def columns() -> dict[str, Column]:
-    """Every column by its name: those of the run, then those of the checks."""
+    """Every column by its name: those of the run, then those of the checks, then the added ones."""
     of_checks = (column for check in CHECKS.values() for column in check.columns)
-    return {column.name: column for column in (*_OF_THE_RUN, *of_checks)}
+    declared = {column.name: column for column in (*_OF_THE_RUN, *of_checks)}
+    added = {name: declared.pop(name) for name in _ADDED if name in declared}
+    return declared | added
 
 
 def paths_of(run: StoredRun, ids: Array) -> Array:
@@ -53,6 +58,11 @@ def paths_of(run: StoredRun, ids: Array) -> Array:
 def _parts(run: StoredRun) -> Array:
     parts = CatalogView.of(run).parts
     return np.full(len(run.entries), "", TEXT) if parts is None else parts[run.entries]
+
+
+def _hashes(run: StoredRun) -> Array:
+    digits = CatalogView.of(run).hashes[run.entries].tobytes().hex().encode()
+    return np.frombuffer(digits, f"S{2 * HASH.itemsize}").astype(TEXT)
 
 
 def _suggestions(run: StoredRun) -> Array:
@@ -138,5 +148,10 @@ _OF_THE_RUN = (
         "confidence", "score", "confidence", "How likely the suggestion is to be right, 0 to 1",
         layouts=("findings", "export"), colouring="lowest",
         read=lambda run, _: SuggestView.of(run).confidence[run.entries],
+    ),
+    RunColumn(
+        "hash", "text", "hash", "Its content, in hexadecimal. Identical inputs have the same",
+        needs=None,
+        read=lambda run, _: _hashes(run),
     ),
 )  # fmt: skip

@@ -68,6 +68,7 @@ class Scan:
     reading unchanged files. A `provisional` scan met a fault that may pass, and is repeated even if
     the fingerprint stays. `columns` names the features of a table. `parts` names the source's own
     training, validation or test folder of each input, or is empty for one that lies in none.
+    `sizes` has the height and width of each input that is an image file.
     """
 
     ids: Array
@@ -79,6 +80,7 @@ class Scan:
     provisional: bool = False
     columns: list[str] = field(default_factory=list)
     parts: Array | None = None
+    sizes: Array | None = None
     read_as: ReadAs = ReadAs()
     corrections: list[Correction] = field(default_factory=list)
 

@@ -31,9 +31,9 @@ from anlle.tasks.sources.pictures import compressed, keeps_pixels, picture_famil
 
 # Raise this when a reader makes other samples of the same bytes.
 _READER_VERSION = 2
-# Raise this instead when only ids or labels change. Sources are then scanned again, but the file
-# cache stays, so no image is decoded.
-_LABELLING_VERSION = 1
+# Raise this instead when only what the catalog holds changes. Sources are then scanned again, but
+# the file cache stays, so no image is decoded.
+_LABELLING_VERSION = 2
 _FILE_CACHE = "memo_"
 # The group with the file cache of a scan that is under way, and the most work that a kill may cost.
 _UNFINISHED, _CHECKPOINT_SECONDS = "unfinished", 60.0
@@ -146,6 +146,8 @@ class Scanner:
         }
         if scan.parts is not None:
             variables["parts"] = ("entry", scan.parts)
+        if scan.sizes is not None:
+            variables["sizes"] = ("entry side", scan.sizes)
         variables |= _cache_variables(scan.file_cache)
         self.current = write_group(self.current.path, variables, attrs)
         remove(self.folder / _UNFINISHED)
@@ -213,6 +215,7 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
             scan.columns,
             *([] if scan.parts is None else [scan.parts.tolist()]),
             *([scan.corrections] if scan.corrections else []),
+            *([] if scan.sizes is None else [scan.sizes]),
         ),
         "read_as": described(scan, sink.form["shape"]),
         "skipped": skipped,

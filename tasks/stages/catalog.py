@@ -32,11 +32,15 @@ _MENTION = re.compile(r"<sample ([0-9a-f]{32})>")
 
 
 class CatalogView(View):
-    """A row for each input, in source order. `sample` is its row in `ingest`."""
+    """A row for each input, in source order. `sample` is its row in `ingest`.
+
+    `sizes` has the height and width of each input, if the inputs are image files.
+    """
 
     ids = Values("entry")
     labels = Values("entry")
     parts = Maybe(Values("entry"))
+    sizes = Maybe(Values("entry side"))
     sample = Values("entry")
     hashes = Hashes("entry")
     skipped_ids = Values("skipped")
@@ -144,6 +148,7 @@ def compute(context: Context) -> Result:
             CatalogView.ids: ids,
             CatalogView.labels: labels,
             CatalogView.parts: scan["parts"][:] if "parts" in scan else None,
+            CatalogView.sizes: scan["sizes"][:] if "sizes" in scan else None,
             CatalogView.sample: sample,
             CatalogView.hashes: hashes,
             CatalogView.skipped_ids: np.array([each["id"] for each in skipped], TEXT),

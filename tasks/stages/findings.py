@@ -18,6 +18,7 @@ from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.copies import CopiesView
 from anlle.tasks.stages.fields import Attribute, Values
 from anlle.tasks.stages.measures import histogram, quantiles
+from anlle.tasks.stages.photometry import PhotometryView
 from anlle.tasks.stages.split import SplitView
 from anlle.tasks.stages.stage import Stage
 from anlle.tasks.stages.suggest import SuggestView
@@ -117,6 +118,8 @@ def _collection(context: Context) -> Collection:
         suggested=suggest.suggested[used],
         confidence=suggest.confidence[used],
         is_confirmed=catalog.is_confirmed[used],
+        photometry=context.input(PhotometryView).of_inputs(catalog, used),
+        sizes=None if catalog.sizes is None else catalog.sizes[used],
     )
 
 
@@ -124,7 +127,7 @@ STAGE = Stage(
     FindingsView,
     compute,
     1,
-    [CatalogView, SplitView, CopiesView, ConvexView, SuggestView],
+    [CatalogView, SplitView, CopiesView, ConvexView, PhotometryView, SuggestView],
     lambda facts: check_settings(),
     target="findings",
 )

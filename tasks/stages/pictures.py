@@ -53,12 +53,15 @@ class Pictures:
         return self.shown(self.values_of(hashes)[:] if len(hashes) else np.empty(0))
 
     def shown(self, values: Array) -> Array:
-        """(n, height, width[, 3]) uint8, for rows of sample values."""
-        images = values.reshape(-1, *self.shape)
-        if len(self.shape) == 3:
-            images = images[..., 0] if self.shape[2] == 1 else images[..., :3]
-        if images.dtype == np.uint8 and (self.black, self.white) == (0, 255):
-            return images
-        levels = (images.astype(float) - self.black) / (self.white - self.black or 1)
-        shown: Array = np.rint(255 * levels.clip(0, 1)).astype(np.uint8)
-        return shown
+        return shown(values, self.shape, self.black, self.white)
+
+
+def shown(values: Array, shape: tuple[int, ...], black: float, white: float) -> Array:
+    """(n, height, width[, 3]) uint8, for rows of the values of samples of this shape."""
+    images = values.reshape(-1, *shape)
+    if len(shape) == 3:
+        images = images[..., 0] if shape[2] == 1 else images[..., :3]
+    if images.dtype == np.uint8 and (black, white) == (0, 255):
+        return images
+    levels = (images.astype(float) - black) / (white - black or 1)
+    return np.asarray(np.rint(255 * levels.clip(0, 1)).astype(np.uint8))

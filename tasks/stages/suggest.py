@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes, class_of_each
+from anlle.lle_ops.scores.outliers import Outlying, distrusted
 from anlle.lle_ops.scores.sets import mean_by_set
+from anlle.lle_ops.scores.spoilt import Spoilt
 from anlle.lle_ops.wording import counted
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
@@ -15,6 +18,7 @@ from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.evaluate import Fold
 from anlle.tasks.stages.fields import Attribute, Maybe, Sparse, Values
 from anlle.tasks.stages.measures import histogram, quantiles
+from anlle.tasks.stages.photometry import PhotometryView
 from anlle.tasks.stages.split import Role, SplitView
 from anlle.tasks.stages.stage import Stage
 from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
@@ -120,6 +124,10 @@ def compute(context: Context) -> Result:
         if len(classes):
             own = (testing == number) & (role != Role.UNUSED)
             suggested[own], confidence[own] = cast.suggested[row[own]], cast.confidence[row[own]]
+    used = split.used_inputs(catalog)
+    confidence[used] = distrusted(
+        confidence[used], _is_stray(context, used, row[used]), len(classes)
+    )
 
     tested = split.is_unsplit | (roles == Role.HELD_OUT).any(axis=0)
     scored = (truth >= 0) & tested & ((np.array(votes) >= 0).sum() >= 2)
@@ -135,7 +143,6 @@ def compute(context: Context) -> Result:
             SuggestView.accuracy: mean_by_set((suggested == truth)[scored], set_of[scored]),
         }
     )
-    used = split.used_inputs(catalog)
     if len(classes) and (unreached := used[suggested[used] < 0]).size:
         result.warnings.append(
             f"{counted(len(unreached), 'input gets', 'inputs get')} no suggested label, such as "
@@ -156,4 +163,13 @@ def compute(context: Context) -> Result:
     return result
 
 
-STAGE = Stage(SuggestView, compute, 2, [CatalogView, SplitView, ConvexView])
+def _is_stray(context: Context, inputs: Array, rows: Array) -> Array:
+    """For each of these inputs, whether the findings will call it an outlier or a bad picture."""
+    catalog, convex = context.input(CatalogView), context.input(ConvexView)
+    measures = context.input(PhotometryView).of_inputs(catalog, inputs)
+    sizes = None if catalog.sizes is None else catalog.sizes[inputs]
+    spoilt = Spoilt.among(measures, sizes, convex.sets.of_row[rows])
+    return np.asarray(Outlying.among(convex.distances[:], convex.sets).flags[rows] | spoilt.flags)
+
+
+STAGE = Stage(SuggestView, compute, 3, [CatalogView, SplitView, ConvexView, PhotometryView])

@@ -75,15 +75,27 @@ class Picture:
             plain = _on_white(self._eight_bit(_upright(image)), "L" if self.is_grey else "RGB")
             return np.asarray(plain if form is None else _resized(plain, form))
 
-    def form_within(self, side: int) -> Form:
-        """Its own proportions and colour, upright, with no side longer than this."""
+    def own_form(self) -> Form:
+        """Its own size and colour, upright. Ask before `draft` or `pixels`."""
         width, height = self._image.size
         with suppress(Exception):  # As in `_upright`.
-            if self._image.getexif().get(ExifTags.Base.Orientation) in _ON_ITS_SIDE:
+            # Pillow gives a TIFF's size upright already.
+            if self._image.format != "TIFF" and self._orientation() in _ON_ITS_SIDE:
                 width, height = height, width
-        scale = min(side / max(width, height), 1)
-        height, width = (max(round(each * scale), 1) for each in (height, width))
         return Form(height, width, channels=1 if self.is_grey else 3)
+
+    def form_within(self, side: int) -> Form:
+        """Its own proportions and colour, upright, with no side longer than this."""
+        own = self.own_form()
+        scale = min(side / max(own.width, own.height), 1)
+        height, width = (max(round(each * scale), 1) for each in (own.height, own.width))
+        return Form(height, width, own.channels)
+
+    def _orientation(self) -> object:
+        # A PNG's own `getexif` decodes all pixels, to look for an EXIF block behind them.
+        is_plain_png = self._image.format == "PNG" and b"eXIf" not in self._content
+        exif = Image.Image.getexif(self._image) if is_plain_png else self._image.getexif()
+        return exif.get(ExifTags.Base.Orientation)
 
     def _eight_bit(self, image: Image.Image) -> Image.Image:
         if self._is_deep_colour:

@@ -24,7 +24,7 @@ NEEDS_HEIC = "it is a HEIC image, and no decoder for those is installed"
 
 
 class Form(NamedTuple):
-    """An image's size and colour. A size of 0 x 0 stands for any that is not small."""
+    """An image's size and colour."""
 
     height: int
     width: int
@@ -57,6 +57,11 @@ class Content:
     span: Span = NO_SPAN
     may_pass: bool = False
 
+    @property
+    def lacks_size(self) -> bool:
+        """Whether its header must be read again: anlle 0.1 noted only the size of a small image."""
+        return not (self.form.height or self.problem)
+
     def fail(self, error: UnreadableError) -> None:
         self.problem, self.may_pass = str(error), error.may_pass
 
@@ -84,7 +89,9 @@ class Known:
         known = cls(Form(*arrays["forms"][0, 3:].tolist()), _arrays=arrays)
         retried = NEEDS_HEIC if reads_heic() else None
         for stamp, content in zip(arrays["stamps"].tolist(), map(Content, *columns), strict=True):
-            if content.problem != retried:
+            if content.lacks_size:
+                known.by_digest.setdefault(content.digest, content)
+            elif content.problem != retried:
                 known.by_stamp[stamp] = content
                 known.by_digest[content.digest] = content
         return known
@@ -131,7 +138,8 @@ def common_form(contents: Sequence[Content], config: Config) -> Form:
     for form, count in forms.items():
         sizes[form.height, form.width] += count
     half = forms.total() / 2
-    small = next((size for size, count in sizes.items() if count > half and all(size)), None)
+    usual = next((size for size, count in sizes.items() if count > half), None)
+    small = usual if usual and 0 < usual[0] * usual[1] <= SMALL_PIXELS else None
     is_grey = sum(count for form, count in forms.items() if form.is_grey) > half
     # Small grey images of one size, such as digits or faces, are framed alike, so pixels suit them.
     size = small or PHOTO_SIZE

@@ -102,6 +102,7 @@ class ImageSource:
             file_cache=cache_arrays(survey.stamps, survey.contents, form),
             provisional=any(content.may_pass for content in contents),
             parts=np.array(labelling.parts, TEXT)[usable],
+            sizes=np.array([content.form[:2] for content in contents], np.int32)[usable],
             read_as=replace(labelling.read_as, notes=notes),
         )
 

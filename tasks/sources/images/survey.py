@@ -61,6 +61,8 @@ class Survey:
             is_read = bool(content.digest)
             known = self.known.by_digest.setdefault(content.digest, content) if is_read else content
             self.contents[row] = known
+            if known.lacks_size:
+                known.form = content.form
             if kept is not None and known is content:
                 self._keep(content, kept)
 
@@ -183,7 +185,8 @@ def _look_at(
             raise data
         # Without trailing zeros, as NumPy gives it back.
         content.digest = sha256(data).digest()[: HASH.itemsize].rstrip(b"\0")
-        return row, content, None if content.digest in known else _look_into(data, content, range_)
+        is_known = content.digest in known and not known[content.digest].lacks_size
+        return row, content, None if is_known else _look_into(data, content, range_)
     except UnreadableError as error:
         content.fail(error)
         return row, content, None
@@ -193,12 +196,14 @@ def _look_into(data: bytes, content: Content, range_: Range | None) -> Array | b
     from anlle.tasks.sources.images.decoding import Picture
 
     picture = Picture(data, range_)
+    if not picture.is_small:
+        content.form = picture.own_form()
+        return data
     # A small image is decoded at once: that costs less than opening it a second time.
-    kept = picture.pixels() if picture.is_small else data
+    pixels = picture.pixels()
     content.span = picture.span
-    height, width = (0, 0) if isinstance(kept, bytes) else kept.shape[:2]
-    content.form = Form(height, width, channels=1 if picture.is_grey else 3)
-    return kept
+    content.form = Form(pixels.shape[0], pixels.shape[1], channels=1 if picture.is_grey else 3)
+    return pixels
 
 
 def _look_at_all(batch: _Batch, range_: Range | None) -> list[_Look]:

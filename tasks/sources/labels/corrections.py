@@ -71,6 +71,7 @@ def corrected(scan: Scan, source: schema.Source) -> Scan:
         labels=np.array(labels, TEXT)[kept],
         hashes=scan.hashes[kept],
         parts=None if scan.parts is None else scan.parts[kept],
+        sizes=None if scan.sizes is None else scan.sizes[kept],
         skipped=[
             each
             for each in scan.skipped

@@ -12,6 +12,7 @@ from anlle.lle_ops.scores.duplicates import first_copies, group_numbers
 from anlle.lle_ops.scores.label_next import worth_labelling
 from anlle.lle_ops.scores.leaks import spans_parts
 from anlle.lle_ops.scores.outliers import Outlying
+from anlle.lle_ops.scores.sets import Sets
 from anlle.lle_ops.search.candidates import find
 from support import turntables
 from support.data import digits
@@ -71,7 +72,7 @@ def test_a_leak_needs_two_named_parts():
 def test_strays_do_not_hide_behind_one_another():
     strays = jittered(np.full(64, 16.0), 6, spread=2)
     distances = searched(np.vstack([VALUES, strays])).distances
-    found = Outlying.among(distances, np.arange(len(distances)))
+    found = Outlying.among(distances, Sets(np.arange(len(distances))))
     scores = found.scores
     assert set(np.argsort(-scores)[:6]) == set(range(600, 606))
     assert found.flags[600:].all()
