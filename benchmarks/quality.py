@@ -64,7 +64,7 @@ def _planted(scratch: Path) -> Iterator[Line]:
     found, peer = Spoilt.among(measures, sizes, np.arange(len(files))), _cleanvision(files, scratch)
     for way, (fault, _) in SPOILERS.items():
         is_own, name = ways == way, _PEER_NAMES[fault]
-        ranked = is_own | (ways == "")
+        ranked, named = is_own | (ways == ""), found.faults[is_own]
         ours, theirs = (
             average_precision_score(is_own[ranked], -np.nan_to_num(scores[ranked]))
             for scores in (by_name[FAULTS[fault].measure], peer[f"{name}_score"].to_numpy())
@@ -72,8 +72,8 @@ def _planted(scratch: Path) -> Iterator[Line]:
         yield Line(
             f"{_SPOILT_OF_EACH} flowers spoilt by {way}, among {(ways == '').sum()}",
             f"average precision {ours:.3f}, cleanvision {theirs:.3f}; flagged "
-            f"{found.flags[is_own].mean():.0%}, as {fault} {(found.faults[is_own] == fault).mean():.0%}"
-            f", cleanvision {_peer_flags(peer)[is_own].mean():.0%}",
+            f"{found.flags[is_own].mean():.0%} (as {fault} {(named == fault).mean():.0%}), "
+            f"cleanvision {_peer_flags(peer)[is_own].mean():.0%}",
             "0.95",
             bool(ours >= 0.95),
         )

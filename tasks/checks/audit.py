@@ -1,5 +1,7 @@
 """The findings of vectors in memory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -11,6 +13,7 @@ from anlle.lle_ops.estimator_inputs import FeatureMap, Samples, label_codes, run
 from anlle.lle_ops.neighbors.convex import convex_graph
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.scores.classes import class_of_each
+from anlle.lle_ops.scores.outliers import distrusted
 from anlle.lle_ops.scores.sets import Sets
 from anlle.lle_ops.scores.suggestions import suggest_by_set
 from anlle.lle_ops.search.candidates import Candidates
@@ -50,9 +53,8 @@ def audit(
         "suggested": _named(collection.suggested, classes),
         "confidence": collection.confidence,
     }
-    for column in (
-        each for check in CHECKS.values() for each in check.columns if each.name in found
-    ):
+    checks = (check for check in CHECKS.values() if not check.needs_pictures)
+    for column in (each for check in checks for each in check.columns if each.name in found):
         values = found[column.name]
         columns[column.name] = np.where(values, values, np.nan) if column.type == "rank" else values
     table = pd.DataFrame(
@@ -79,7 +81,7 @@ def _collection(samples: Samples, codes: Array, n_classes: int, parts: Array) ->
     )
     given = class_of_each(codes, rows, len(samples))
     votes, _ = suggest_by_set(graph, given, max(n_classes, 1), sets.of_row)
-    return Collection(
+    collection = Collection(
         points=samples.points,
         candidates=Candidates(candidates.distances[sets.of_row], columns),
         graph=ConvexGraph(columns, graph.weights[sets.of_row]),
@@ -91,6 +93,8 @@ def _collection(samples: Samples, codes: Array, n_classes: int, parts: Array) ->
         confidence=votes.confidence[rows] if n_classes else np.full(len(rows), np.nan),
         is_confirmed=np.zeros(len(rows), bool),
     )
+    confidence = distrusted(collection.confidence, collection.is_stray, n_classes)
+    return replace(collection, confidence=confidence)
 
 
 def _coded(values: ArrayLike | None, name: str, n_rows: int) -> tuple[Array, Array]:

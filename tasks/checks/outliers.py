@@ -10,6 +10,9 @@ from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
 from anlle.tasks.checks.evidence import Evidence, Found
 
+# More copies than this, as of a placeholder, are listed as one group of duplicates and no more.
+_MOST_COPIES = 20
+
 
 class Outliers(Check):
     kind = "outliers"
@@ -33,10 +36,11 @@ class Outliers(Check):
         return collection.too_few and f"that {collection.too_few}"
 
     def compute(self, collection: Collection) -> dict[str, Any]:
-        outliers = collection.outliers
+        outliers, sets = collection.outliers, collection.first_copy[collection.rows]
+        is_crowd = np.bincount(sets)[sets] > _MOST_COPIES
         return {
             "outlier_score": outliers.scores[collection.rows],
-            "is_outlier": outliers.flags[collection.rows],
+            "is_outlier": outliers.flags[collection.rows] & ~is_crowd,
             "outlier_threshold": outliers.threshold,
             "outlier_unit": outliers.unit,
         }

@@ -26,8 +26,12 @@ from anlle.tasks.stages.project import ProjectView
 from anlle.tasks.stages.suggest import SuggestView
 
 _EVERYWHERE: tuple[Layout, ...] = ("findings", "samples", "export")
-# Columns that anlle 0.1 lacks come last, in this order, so that a program may read by position.
-_ADDED = ("hash", "duplicate_kind", "quality", "sharpness", "width", "height")
+# The columns of anlle 0.1 lead, so that a program which reads them by position goes on working.
+_LEADING = {
+    *("id", "path", "label", "part", "predicted", "role", "error", "neighbors", "arrival", "row"),
+    *("embedding", "features", "map", "suggested", "confidence", "mislabel_score", "is_mislabel"),
+    *("duplicate_group", "is_leak", "outlier_score", "is_outlier", "novelty", "label_next"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,10 @@ class RunColumn(Column):
 
 
 def columns() -> dict[str, Column]:
-    """Every column by its name: those of the run, then those of the checks, then the added ones."""
+    """Every column by its name: those of the run and then of the checks, the `_LEADING` first."""
     of_checks = (column for check in CHECKS.values() for column in check.columns)
-    declared = {column.name: column for column in (*_OF_THE_RUN, *of_checks)}
-    added = {name: declared.pop(name) for name in _ADDED if name in declared}
-    return declared | added
+    ordered = sorted((*_OF_THE_RUN, *of_checks), key=lambda column: column.name not in _LEADING)
+    return {column.name: column for column in ordered}
 
 
 def paths_of(run: StoredRun, ids: Array) -> Array:

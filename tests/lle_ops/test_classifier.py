@@ -32,7 +32,10 @@ def test_the_suggestions_are_those_of_a_run(workspace):
     stage = SuggestView.at(workspace.open(record).store, key)
     model = ANLLEClassifier().fit(rows, labels)
     assert model.suggested_.tolist() == stage.classes[:][stage.suggested[:]].tolist()
-    assert_array_equal(model.confidence_, stage.confidence[:])
+    # Only a run looks for outliers, whose suggestions it trusts no more than a guess.
+    is_outlier = workspace.open(record).findings().is_outlier
+    guess = np.minimum(model.confidence_, 1 / len(model.classes_))
+    assert_array_equal(np.where(is_outlier, guess, model.confidence_), stage.confidence[:])
 
 
 def test_a_few_labels_reach_fitted_and_new_rows(monkeypatch):

@@ -72,6 +72,7 @@ def test_a_check_computes_what_it_declares_from_arrays_alone(kind):
         suggested=LABELS[rows],
         confidence=np.ones(n),
         is_confirmed=np.zeros(n, bool),
+        photometry=np.ones((n, 4)),
     )
     check = CHECKS[kind]
 

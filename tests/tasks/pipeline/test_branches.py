@@ -17,7 +17,7 @@ from support.workspace import GEOMETRY, computed, statuses
 
 SHARED = {"ingest", "catalog", "split", "features", "distances"}
 BRANCHES = {
-    "findings": {"copies", "convex", "arrivals", "suggest", "findings"},
+    "findings": {"copies", "convex", "arrivals", "photometry", "suggest", "findings"},
     "map": {"copies", "convex", "sheet", "map", "map_accuracy"},
     "embedding": {*GEOMETRY, "project", "align", "quality", "evaluate"},
 }

@@ -71,6 +71,7 @@ def test_the_counts_agree_everywhere(planted):
         "duplicates": 9,
         "leaks": 2,
         "outliers": table.is_outlier.sum(),
+        "quality": (table.quality != "").sum(),
     }
     status = json.loads((planted.folder / "out/status.json").read_text())
     assert status["findings"] == planted.anlle("inspect", "--json").json["findings"] == counts
@@ -108,7 +109,7 @@ def test_the_artifact_keeps_names_as_text(planted):
     [
         (60, None, {"mislabels", "leaks"}, "nothing is labelled"),
         (60, ["a"], {"mislabels", "leaks"}, "only one label"),
-        (5, ["a", "b"], {"mislabels", "leaks", "outliers", "duplicates"}, "there are 4"),
+        (5, ["a", "b"], {"mislabels", "leaks", "outliers", "duplicates", "quality"}, "there are 4"),
     ],
 )
 def test_what_cannot_be_judged_is_empty_and_says_why(workspace, n, labels, unjudged, why):
