@@ -1,4 +1,4 @@
-"""Every check, in the order of their columns and lists. Add a new one at the end."""
+"""Every check, in the order of their lists: the faults first."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from anlle.tasks.checks.quality import Quality
 
 CHECKS: dict[str, Check] = {
     check.kind: check
-    for check in (Mislabels(), Duplicates(), Leaks(), Outliers(), New(), LabelNext(), Quality())
+    for check in (Mislabels(), Duplicates(), Leaks(), Outliers(), Quality(), New(), LabelNext())
 }
 
 # A stored result holds these checks at version 1 unless its settings say otherwise. Never add to

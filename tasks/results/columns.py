@@ -1,6 +1,6 @@
 """The columns of the table of inputs: each one's declaration, and how it is read from a run.
 
-Every table that users get lists its columns in the order that they have here.
+Every table that users get lists its columns in the order that `columns` gives.
 """
 
 from collections.abc import Callable

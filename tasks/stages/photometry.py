@@ -33,7 +33,7 @@ class PhotometryView(View):
     `read_as` is the values of black and white, and then the shape of the pictures.
     """
 
-    hashes = Hashes("sample")
+    hashes = Maybe(Hashes("sample"))
     measures = Maybe(Values("sample measure"))
     read_as = Maybe(Attribute[list[float]]())
 
@@ -69,6 +69,7 @@ def compute(context: Context) -> Result:
         np.ones(len(hashes), bool),
     )
     if earlier and (earlier.version, earlier.read_as) == (context.recipe.version, read_as):
+        assert earlier.hashes is not None
         assert earlier.measures is not None
         before = lookup(earlier.hashes, hashes)
         is_new = before < 0
