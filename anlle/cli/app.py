@@ -21,7 +21,7 @@ from anlle.tasks.output.summary import summary_text
 from anlle.tasks.results.run import open_run
 
 _MOST_SHOWN = 10
-_SHOWN_OF_NEW = ("id", "predicted", "novelty", "nearest_1")
+_SHOWN_OF_NEW = ("id", "predicted", "novelty", "nearest_1", "copy_of", "is_outlier")
 
 app = typer.Typer(
     help="Adaptive-neighbour locally linear embedding as a resumable data pipeline.",
@@ -176,6 +176,7 @@ def embed(
         "run": opened.record.run,
         "path": str(output),
         "n_samples": len(placed.ids),
+        "counts": placed.counts,
         "skipped": [each.model_dump() for each in placed.skipped],
     }
     lines = [one_line(f"Skipped {each.id}: {each.reason}") for each in placed.skipped]
@@ -185,6 +186,12 @@ def embed(
             shown |= {"suggested": placed.suggested, "confidence": placed.confidence}
         rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
         lines.append(text_table(rows, floats=".2f"))
+    if counts := placed.counts:
+        copies = "copy of a known sample" if counts["copies"] == 1 else "copies of known samples"
+        lines.append(
+            f"{counts['copies']:,} {copies}, {counted(counts['outliers'], 'outlier')} "
+            f"and {counted(counts['others'], 'other')}"
+        )
     lines.append(f"Wrote {counted(len(placed.ids), 'sample')} to {output}")
     options.show(written, lambda: "\n".join(lines), as_json=as_json)
 

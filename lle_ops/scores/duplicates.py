@@ -10,7 +10,9 @@ small class, or from a chain whose ends differ. In m dimensions such a gap arise
 probability rᵐ, so r follows the intrinsic dimension: 0.57 for m = 16, and 0.02 on a surface.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -27,14 +29,32 @@ _GROWTH_RANKS = (4, 12)
 _VALUES_AT_ONCE = 1 << 22
 
 
+@dataclass(frozen=True)
+class DistanceRule:
+    """The `ratio` r of the module's docstring, and the diameter that no group reaches."""
+
+    ratio: float
+    widest: float
+
+    @classmethod
+    def of(cls, distances: Array) -> Self:
+        """The rule for a collection with these (n, k) distances to its candidates."""
+        ratio = _ratio(distances)
+        # The upper quartile is still an ordinary distance when most rows lie in large groups.
+        return cls(ratio, ratio * float(np.quantile(distances[:, :_USUAL_RANK][:, -1], 0.75)))
+
+    def joins_nearest(self, distances: Array, groups: Array) -> Array:
+        """Whether each new sample joins its nearest's group, given its candidates' `groups`."""
+        to_rest = distances.min(axis=1, where=groups != groups[:, :1], initial=np.inf)
+        return np.asarray(distances[:, 0] < np.minimum(self.ratio * to_rest, self.widest))
+
+
 def first_copies(points: Rows, candidates: Candidates) -> Array:
     """For each row, the first row of its duplicate group, or itself if it is in none."""
     first, distances = np.arange(points.shape[0]), candidates.distances
-    ratio = _ratio(distances)
-    # The upper quartile is still an ordinary distance when most rows lie in large groups.
-    widest = ratio * np.quantile(distances[:, :_USUAL_RANK][:, -1], 0.75)
-    for rows in _behind_gaps(candidates, ratio, widest):
-        if _diameter(points, distances, rows) < widest:
+    rule = DistanceRule.of(distances)
+    for rows in _behind_gaps(candidates, rule.ratio, rule.widest):
+        if _diameter(points, distances, rows) < rule.widest:
             first[rows] = rows.min()
     return first
 
@@ -67,7 +87,18 @@ def _behind_gaps(candidates: Candidates, ratio: float, widest: float) -> Iterato
     least = max(widest * 1e-12, np.finfo(float).tiny)
     row, rank = np.nonzero(distances < widest / ratio)
     links = distances[row, rank].clip(min=least), (row, candidates.columns[row, rank])
-    tree = minimum_spanning_tree(csr_array(links, (n, n))).tocoo()
+    return single_linkage(csr_array(links, (n, n)), widest, lambda own, next_: own < ratio * next_)
+
+
+def single_linkage(
+    links: csr_array, widest: float, has_gap: Callable[[float, float], bool]
+) -> Iterator[Array]:
+    """Return the rows of each cluster with a gap around it, inner ones first.
+
+    Only links below `widest` join rows. `has_gap` is given a cluster's longest link, and the
+    shortest that leaves it. A cluster that no link leaves has a gap.
+    """
+    tree, n = minimum_spanning_tree(links).tocoo(), links.shape[0]
     # A cluster is kept under the number of one of its rows.
     cluster = list(range(n))
     members: dict[int, list[int]] = {}
@@ -79,7 +110,7 @@ def _behind_gaps(candidates: Candidates, ratio: float, widest: float) -> Iterato
             (cluster[end] for end in ends), key=lambda at: len(members.get(at, ()))
         )
         for at in (small, large):
-            if longest.pop(at, np.inf) < ratio * length:
+            if at in longest and has_gap(longest.pop(at), length):
                 yield np.array(members[at])
         if length < widest:
             for moved in (joining := members.pop(small, [small])):
@@ -93,10 +124,13 @@ def _diameter(points: Rows, distances: Array, rows: Array) -> float:
     """From the candidates if they hold the whole cluster, else by two sweeps to its far ends."""
     if len(rows) - 1 <= distances.shape[1]:
         return float(distances[rows, len(rows) - 2].max())
-    rows, end = np.sort(rows), 0
-    for _ in range(2):
-        origin = points[rows[[end]]].astype(float)
-        batches = slices(len(rows), _VALUES_AT_ONCE // points.shape[1])
-        away = np.concatenate([np.linalg.norm(points[rows[b]] - origin, axis=1) for b in batches])
-        end = int(away.argmax())
-    return float(away[end])
+    rows = np.sort(rows)
+    end = int(distances_from(points, rows, 0).argmax())
+    return float(distances_from(points, rows, end).max())
+
+
+def distances_from(points: Rows, rows: Array, position: int) -> Array:
+    """Return the distance of each of these rows from the one at `position` among them."""
+    origin = points[rows[[position]]].astype(float)
+    batches = slices(len(rows), _VALUES_AT_ONCE // points.shape[1])
+    return np.concatenate([np.linalg.norm(points[rows[b]] - origin, axis=1) for b in batches])

@@ -42,6 +42,8 @@ class Collection:
     # For pictures, each input's `spoilt.MEASURES`; and for image files, its height and width.
     photometry: Array | None = None
     sizes: Array | None = None
+    # For each sample, whether the pictures of its set of copies were found to match.
+    is_checked_copy: Array | bool = False
 
     @property
     def too_few(self) -> str | None:

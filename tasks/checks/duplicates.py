@@ -11,6 +11,13 @@ from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
 from anlle.tasks.checks.evidence import Evidence, Found
 
+# Results of anlle 0.1 have no `duplicate_kind`, and their groups are called nearly identical.
+_WORDING = {
+    "identical": "identical",
+    "copy": "copies whose pictures match",
+    "similar": "nearly identical in their features",
+}
+
 
 class Duplicates(Check):
     kind = "duplicates"
@@ -23,7 +30,14 @@ class Duplicates(Check):
             "duplicate group",
             "A number that copies share, 0 for the largest group; else -1",
         ),
+        Column(
+            "duplicate_kind",
+            "text",
+            "kind of duplicate",
+            "How sure its group is: identical, copy (the pictures match) or similar; else empty",
+        ),
     )
+    version = 2
     finds_groups = True
 
     def why_unjudged(self, collection: Collection) -> str | None:
@@ -31,7 +45,11 @@ class Duplicates(Check):
         return too_few and f"only identical ones are listed, since to find near ones {too_few}"
 
     def compute(self, collection: Collection) -> dict[str, Any]:
-        return {"duplicate_group": collection.copy_group}
+        first, group = collection.first_copy, collection.copy_group
+        kinds = np.where(collection.is_checked_copy, "copy", "similar")
+        kinds = np.where(np.bincount(first)[first] > 1, kinds, "identical")
+        kinds = np.where(group >= 0, kinds[collection.rows], "")
+        return {"duplicate_group": group, "duplicate_kind": kinds.astype(np.dtypes.StringDType())}
 
     def flag(self, found: Found) -> Array:
         return np.asarray(found["duplicate_group"] >= 0)
@@ -50,7 +68,8 @@ def group_of_copies(evidence: Evidence, input_: int) -> Case:
     """The input's group as one case, with the parts and the labels that its members differ in."""
     members = evidence.copies(input_)
     are_identical = len(set(evidence.rows[members].tolist())) == 1
-    reason = f"{len(members):,} {'identical' if are_identical else 'nearly identical'}"
+    kind = "identical" if are_identical else evidence["duplicate_kind"][input_]
+    reason = f"{len(members):,} {_WORDING.get(kind, 'nearly identical')}"
     for column, lead in (("part", "across"), ("label", "labelled")):
         counts = Counter(filter(None, evidence[column][members].tolist()))
         if len(counts) > 1:

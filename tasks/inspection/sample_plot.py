@@ -10,6 +10,7 @@ from anlle.tasks.display.figures import blank, caption, draw_pictures
 from anlle.tasks.inspection.explain import Explanation, Neighborhood
 from anlle.tasks.results.map_plot import plane_of
 from anlle.tasks.results.names import REMOVED
+from anlle.tasks.stages.copies import CopiesView, stored_pictures
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.pictures import Pictures
@@ -20,11 +21,13 @@ _BATCH_VALUES = 1 << 22
 
 def sample_figure(sample: Explanation) -> Figure:
     run = sample.run
-    figure = blank((11, 7.5))
+    copy = _best_copy(sample)
+    heights = (5, 4) if copy is None else (5, 4, 3)
+    figure = blank((11, sum(heights) / 1.2))
     label = run.labels[sample.index]
     title = caption(run.ids[sample.index], 60) + (f", labelled {caption(label)}" if label else "")
     figure.suptitle(title, parse_math=False)
-    grid = figure.add_gridspec(2, 1, height_ratios=(5, 4))
+    grid = figure.add_gridspec(len(heights), 1, height_ratios=heights)
     top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     if pictures := Pictures.of_samples(IngestView.of(run)):
         _draw_images(top, sample, pictures)
@@ -35,7 +38,42 @@ def sample_figure(sample: Explanation) -> Figure:
     _draw_distances(panels[0], sample.neighborhood)
     if has_plane:
         _draw_position(panels[1], sample)
+    if copy is not None:
+        _draw_aligned(figure.add_subfigure(grid[2]), sample, copy)
     return figure
+
+
+def _best_copy(sample: Explanation) -> int | None:
+    """The row in its set of copies whose picture agrees best with the sample's, if there is one."""
+    if not sample.run.key(CopiesView.stage):
+        return None
+    copies = CopiesView.of(sample.run)
+    if copies.pairs is None or copies.agreement is None:
+        return None
+    pairs, agreement = copies.pairs[:], copies.agreement[:]
+    sets = copies.first_copy[:][pairs]
+    is_own = (pairs == sample.row).any(axis=1) & (sets[:, 0] == sets[:, 1]) & (agreement > 0)
+    if not is_own.any():
+        return None
+    return int(pairs[is_own][agreement[is_own].argmax()].sum() - sample.row)
+
+
+def _draw_aligned(panel: SubFigure, sample: Explanation, copy: int) -> None:
+    """Draw the two grey pictures that were compared, and the copy laid over the sample."""
+    from anlle.tasks.copies.alignment import align, laid_over
+
+    hashes = sample.run.hashes[[sample.row, copy]]
+    stored = stored_pictures(IngestView.of(sample.run), hashes)
+    assert stored is not None
+    own, other = stored[np.arange(2)]
+    alignment = align(own, other)
+    moved = laid_over(other.grey, alignment.motion)
+    pictures = np.array([own.grey, other.grey, moved, own.grey // 2 + moved // 2])
+    titles = ["the sample", "its copy", "its copy, aligned", "the two, blended"]
+    draw_pictures(panel.subplots(1, len(titles)), pictures, titles)
+    name = caption(sample.names.ids(hashes)[1], 60)
+    title = f"It agrees with {name} by {alignment.agreement:.2f}, where 1 is best"
+    panel.suptitle(title, size="medium", parse_math=False)
 
 
 def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> None:

@@ -22,10 +22,12 @@ from anlle.lle_ops.neighbors.convex import convex_graph_for
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.scores.classes import labels_of
 from anlle.lle_ops.scores.novelty import novelty, usual_distance
+from anlle.lle_ops.search.candidates import Candidates
 from anlle.store.locations import resolved
 from anlle.store.records import Skipped
 from anlle.tasks.features import originals
 from anlle.tasks.features.vectors import features_of, under_metric
+from anlle.tasks.results.new_findings import NewFindings
 from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource
@@ -37,6 +39,7 @@ from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.arrivals import ArrivalsView
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.convex import ConvexView
+from anlle.tasks.stages.copies import CopiesView
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.evaluate import EvaluateView
 from anlle.tasks.stages.features import FeaturesView
@@ -60,6 +63,7 @@ class Embedded:
     `nearest` names the closest known samples, and `distances` says how far they are in the
     features. `novelty` is the first of those over the run's median: about 1 for more of the same.
     `suggested` and `confidence` are the neighbours' vote: empty and NaN if the run has no labels.
+    `copy_of` is the id of the known sample that it is a copy of, or empty.
     What comes from a target that the run lacks is None.
     """
 
@@ -74,6 +78,17 @@ class Embedded:
     map: Array | None
     suggested: Array | None
     confidence: Array | None
+    copy_of: Array | None
+    is_outlier: Array | None
+
+    @property
+    def counts(self) -> dict[str, int] | None:
+        """How many are copies, how many of the rest are outliers, and how many are neither."""
+        if self.copy_of is None or self.is_outlier is None:
+            return None
+        is_copy = self.copy_of != ""
+        copies, outliers = int(is_copy.sum()), int(self.is_outlier[~is_copy].sum())
+        return {"copies": copies, "outliers": outliers, "others": len(self.ids) - copies - outliers}
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -85,6 +100,8 @@ class Embedded:
         for rank in range(self.nearest.shape[1]):
             columns[f"nearest_{rank + 1}"] = self.nearest[:, rank]
             columns[f"distance_{rank + 1}"] = self.distances[:, rank]
+        if self.copy_of is not None and self.is_outlier is not None:
+            columns |= {"copy_of": self.copy_of, "is_outlier": self.is_outlier}
         return columns
 
 
@@ -92,7 +109,8 @@ def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int | None) -> Emb
     """Place `data` in all that the run has. Without `dims`, the embedding is left out."""
     config = config_of(run.record.config)
     placer = _Placer(run, dims, Budget(int(config.compute.memory)))
-    scan, values = read_samples(run, data, placer)
+    scan, values = read_samples(run, data, placer, placer.findings.see if placer.findings else None)
+    copy_of = values.get("copy_of")
     embedding, suggested = values.get("embedding"), values.get("suggested")
     return Embedded(
         ids=scan.ids,
@@ -106,21 +124,27 @@ def embed(run: StoredRun, data: str | Path | ArrayLike, dims: int | None) -> Emb
         map=values.get("map"),
         suggested=suggested,
         confidence=values.get("confidence"),
+        copy_of=None if copy_of is None else labels_of(copy_of, placer.ids),
+        is_outlier=values.get("is_outlier"),
     )
 
 
 def read_samples(
-    run: StoredRun, data: str | Path | ArrayLike, use: Callable[[Array, Array], dict[str, Array]]
+    run: StoredRun,
+    data: str | Path | ArrayLike,
+    use: Callable[[Array, Array], dict[str, Array]],
+    see: Callable[[Array, Array], None] | None = None,
 ) -> tuple[Scan, dict[str, Array]]:
     """Read `data` as the run's source was, and give `use` each batch of vectors and their hashes.
 
-    The arrays that it returns, among them `hashes`, come back with a row for each input.
+    The arrays that it returns, among them `hashes`, come back with a row for each input. `see` is
+    shown the samples themselves and their hashes, before `use` gets their vectors.
     """
     config, shape = config_of(run.record.config), IngestView.of(run).shape
     if config.features.device != "cpu":  # The run may have been made on another machine.
         features = config.features.model_copy(update={"device": "auto"})
         config = config.model_copy(update={"features": features})
-    sink = _PlacingSink(tuple(shape), FeaturesView.of(run), config, use)
+    sink = _PlacingSink(tuple(shape), FeaturesView.of(run), config, use, see)
     # A column of vectors has one name for all its values.
     columns = CatalogView.of(run).columns
     known = tuple(columns) if [len(columns)] == list(shape) else ()
@@ -214,6 +238,9 @@ class _Placer:
         self.ids, self.points = run.ids[first_inputs], FeaturesView.of(run).points_of(run.hashes)
         self.embedding = None if dims is None else _Embedding(run, dims)
         self.suggester = _Suggester(run, first_inputs) if run.has("findings") else None
+        # A run of anlle 0.1 has findings, but lacks what new samples are judged by.
+        is_judged = run.has("findings") and run.key(CopiesView.stage)
+        self.findings = NewFindings(run, self.runner) if is_judged else None
         self.map = MapView.of(run).map() if run.has("map") else None
         is_plane = run.has("map") and MapView.of(run).is_embedding
         self.plane = _Embedding(replace(run, fold=1), PLANE) if is_plane else None
@@ -234,6 +261,8 @@ class _Placer:
             "nearest": graph.columns[:, :N_NEAREST].copy(),
             "distances": distances[:, :N_NEAREST].copy(),
         }
+        if self.findings:
+            placed |= self.findings(queries, hashes, known, Candidates(distances, graph.columns))
         if self.embedding:
             placed["embedding"] = self.embedding.locate(queries, known, self.runner)
         if self.plane:
@@ -258,6 +287,7 @@ class _PlacingSink:
     features: FeaturesView
     config: Config
     place: Callable[[Array, Array], dict[str, Array]]
+    see: Callable[[Array, Array], None] | None
     spread: None = None
     file_cache: dict[str, Array] = field(default_factory=dict)
     results: list[dict[str, Array]] = field(default_factory=list)
@@ -284,6 +314,8 @@ class _PlacingSink:
 
     def add(self, samples: Array, describe: Callable[[int], str]) -> Array:
         hashes = content_hashes(samples, describe)
+        if self.see:
+            self.see(samples.reshape(-1, *self.shape), hashes)
         if self._reads_files:
             return hashes
         self._waiting.append((samples.reshape(-1, *self.shape).copy(), hashes))

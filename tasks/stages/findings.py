@@ -112,6 +112,7 @@ def _collection(context: Context) -> Collection:
         candidates=convex.candidates(),
         graph=convex.graph(),
         first_copy=context.input(CopiesView).first_copy[:],
+        is_checked_copy=context.input(CopiesView).is_checked[:],
         rows=lookup(convex.hashes, catalog.hashes[used]),
         labels=class_codes(catalog.labels[:])[1][used],
         parts=parts,
