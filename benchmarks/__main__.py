@@ -9,6 +9,7 @@ import sys
 from benchmarks import (
     alerts,
     bucket,
+    copies,
     devices,
     features,
     findings,
@@ -39,6 +40,9 @@ CASES = {
     "findings": findings.findings,
     "findings-cost": findings.cost,
     "quality": quality.quality,
+    "copies-cifar": copies.cifar,
+    "copies-flowers": copies.flowers,
+    "copies-look-alikes": copies.look_alikes,
     "strays": rules.strays,
     "rules-cost": rules.cost,
     "search": search.search,
@@ -62,7 +66,10 @@ CASES = {
     "formats": formats.formats,
     "limits": limits.limits,
 }
-GROUPS = {"photographs": [name for name in CASES if name.startswith("photographs-")]}
+GROUPS = {
+    group: [name for name in CASES if name.startswith(f"{group}-")]
+    for group in ("photographs", "copies")
+}
 
 
 def main() -> None:

@@ -9,7 +9,6 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import imagehash
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageOps
@@ -132,6 +131,8 @@ def _run(source: Path, scratch: Path, model: str = "auto") -> Run:
 
 
 def _hashes(paths: list[Path]) -> Array:
+    import imagehash
+
     return np.array([imagehash.phash(Image.open(path)).hash.ravel() for path in paths])
 
 

@@ -13,6 +13,11 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.tasks.copies.picture import FEWEST_PIXELS, SIDE, Keypoints, Picture, detail_of
 
+# Pictures that agree this well may be copies, and those below `UNRELATED` have nothing in common.
+COPY, UNRELATED = 0.6, 0.45
+# Two shots of one plain subject can reach `COPY`. Only from here on is a copy called checked.
+CHECKED = 0.75
+_VISIBLE_LEVELS = 10
 _MOST_MATCHES = 48
 # A keypoint's best match must be this much nearer than its second best.
 _MATCH_RATIO = 0.9
@@ -45,8 +50,15 @@ class Alignment:
 
 
 def agreement(one: Picture, other: Picture) -> float:
-    """Return how well two pictures agree once aligned: 1 at best, and NaN if one is blank."""
-    return np.nan if one.is_featureless or other.is_featureless else align(one, other).agreement
+    """Return how well two pictures agree once aligned, from 0 to 1, or NaN if they cannot tell.
+
+    They cannot if one is blank, or if they look the same and yet their detail does not agree, as
+    with two plain shapes whose only detail is noise.
+    """
+    if one.is_featureless or other.is_featureless:
+        return np.nan
+    found = align(one, other).agreement
+    return np.nan if found < COPY and _look_the_same(one.grey, other.grey) else found
 
 
 def align(one: Picture, other: Picture) -> Alignment:
@@ -65,6 +77,12 @@ def laid_over(image: Array, motion: Array, border: int = cv2.BORDER_CONSTANT) ->
     """Return the other picture of an alignment as it looks in the frame of the first."""
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(image, motion, (SIDE, SIDE), flags=flags, borderMode=border)
+
+
+def _look_the_same(one: Array, other: Array) -> bool:
+    """Whether no patch of two grey pictures differs visibly, once they are equally bright."""
+    difference = one - other * (one.mean() / other.mean())
+    return bool(abs(cv2.blur(difference, (7, 7))).max() < _VISIBLE_LEVELS)
 
 
 def _motions(one: Keypoints, other: Keypoints) -> Iterator[Array]:

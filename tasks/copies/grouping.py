@@ -16,14 +16,10 @@ from scipy.sparse.csgraph import connected_components
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.scores.duplicates import distances_from, single_linkage
 from anlle.lle_ops.search.candidates import Candidates
-from anlle.tasks.copies.alignment import agreement
+from anlle.tasks.copies.alignment import CHECKED, COPY, UNRELATED, agreement
 from anlle.tasks.copies.picture import Picture
 from anlle.tasks.copies.verdicts import Verdicts
 
-# Pictures that agree this well may be copies, and those below `UNRELATED` have nothing in common.
-COPY, UNRELATED = 0.6, 0.45
-# Two shots of one plain subject can reach `COPY`. Only from here on is a copy called checked.
-CHECKED = 0.75
 N_PROPOSED = 3
 # A neighbour is proposed if it is nearer than this share of the distance to the last candidate.
 _PROPOSED_WITHIN = 0.85
@@ -65,7 +61,7 @@ def groups_of_copies(
     )
     nearest = nearest[by_distance[nearest[:, 0]] == by_distance[nearest[:, 1]]]
     pairs = np.concatenate([np.column_stack([members, by_distance[members]]), nearest])
-    # Featureless pictures have an agreement of NaN, and then the features' word stands.
+    # Where the pictures cannot tell, the agreement is NaN, and the features' word stands.
     links = [pairs[~(verdicts.of(pairs) < COPY)]]
     if has_model:
         sets = _sets(points, candidates, verdicts)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PIL import ImageOps
 
-from anlle.tasks.copies.alignment import agreement, align, laid_over
+from anlle.tasks.copies.alignment import CHECKED, COPY, UNRELATED, agreement, align, laid_over
 from anlle.tasks.copies.greys import picture_of
-from anlle.tasks.copies.grouping import CHECKED, UNRELATED
 from support.shots import edited, noisy, shot
+from support.turntables import silhouettes
 
 EDITS = {
     "cropped": lambda image: image.crop((8, 14, 50, 56)),
@@ -36,3 +36,8 @@ def test_blank_pictures_get_no_verdict():
     assert np.isnan(agreement(picture_of(noisy(blank, 0, 1)), picture_of(noisy(blank, 1, 1))))
     assert np.isnan(agreement(picture_of(blank[:1, :1]), picture_of(np.zeros((20, 20)))))
     assert np.isnan(agreement(picture_of(blank), picture_of(shot(0))))
+
+
+def test_a_noisy_copy_of_a_plain_shape_is_not_ruled_out():
+    for shape in silhouettes()[::50].reshape(-1, 24, 24):
+        assert not agreement(picture_of(shape), picture_of(noisy(shape, 0))) < COPY
