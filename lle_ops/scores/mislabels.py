@@ -22,8 +22,6 @@ _SECOND_HOP = 0.3
 _ROUNDS = 3
 # Every label is granted this much support, so that a few faint votes convict nobody.
 _BENEFIT_OF_DOUBT = 0.01
-# A label is flagged from this score on, if its rival also has this much of the vote.
-_FLAGGED_SCORE, _FLAGGED_RIVAL = 0.85, 0.3
 _ROWS_AT_ONCE = 8192
 
 
@@ -49,10 +47,6 @@ class Verdicts:
         """0 to 1, higher is more suspect; one half where the votes are even or there are none."""
         both = self.own_support + self.rival_support + 2 * _BENEFIT_OF_DOUBT
         return np.asarray((self.rival_support + _BENEFIT_OF_DOUBT) / both)
-
-    @property
-    def is_outvoted(self) -> Array:
-        return np.asarray((self.score >= _FLAGGED_SCORE) & (self.rival_support >= _FLAGGED_RIVAL))
 
     def winners(self, codes: Array) -> Array:
         """For inputs with these labels, the class with most support, or -1 where nobody votes."""

@@ -19,6 +19,8 @@ from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.pca import Pca
 
 _DIMENSION = 256
+# A regression learns from this many rows, or more if there are many classes.
+_LEARNT_ROWS, _LEARNT_ROWS_A_CLASS = 4096, 16
 # The principal axes and the penalty are found on this many rows, or fewer if the rows are long.
 _SAMPLE_ROWS, _SAMPLE_VALUES = 1024, 1 << 23
 # The penalties to try, as multiples of the mean of s.
@@ -84,6 +86,20 @@ class Ridge:
         spans = slices(len(rows), _VALUES_AT_ONCE // max(len(self.shares), self.points.shape[1]))
         return np.concatenate([self.left_out_scores(rows[span]).argmax(axis=1) for span in spans])
 
+    def left_out_gain(self, reduced: Array, asked: Array, learnt_as: Array) -> Array:
+        """Return each row's score for the one class `asked` of it, less that class's share.
+
+        `reduced` are rows of Z. Those that are in the fit have their class in `learnt_as` and are
+        left out; the others have -1. The gain is 0 for a class that the fit does not know, or -1.
+        """
+        is_known = (asked >= 0) & (asked < len(self.shares))
+        asked = np.where(is_known, asked, 0)
+        shrunk, leverage = self._shrunk(reduced, self.penalty)
+        leverage = np.where(learnt_as >= 0, leverage, 0)
+        fitted = (shrunk * self.class_sums[asked]).sum(axis=1)
+        gain = (fitted - leverage * ((asked == learnt_as) - self.shares[asked])) / (1 - leverage)
+        return np.where(is_known, gain, 0)
+
     def _shrunk(self, reduced: Array, penalty: float) -> tuple[Array, Array]:
         """Return Z diag(1 / (s + λ)) for these rows of Z, and their leverages."""
         shrunk = reduced / (self.scatter + penalty)
@@ -104,6 +120,11 @@ class Ridge:
             return float((squares / (1 - leverage) ** 2).sum())
 
         return float(min(_PENALTIES * (self.scatter.mean() or 1), key=error))
+
+
+def rows_to_learn_from(codes: Array) -> Array:
+    """Return enough of the rows that have these classes for a regression, ascending."""
+    return sample_of(len(codes), max(_LEARNT_ROWS, _LEARNT_ROWS_A_CLASS * len(np.unique(codes))))
 
 
 def sample_of(n: int, most: int) -> Array:

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
-from anlle.lle_ops.scores.ridge import Ridge, sample_of
+from anlle.lle_ops.scores.ridge import Ridge, rows_to_learn_from, sample_of
 
 # The agreement that is enough: 0.74 for ten classes of equal size, and 0.9 for two.
 _NEEDED, _NEEDED_FOR_CHANCE, _MOST_NEEDED = 0.7, 0.4, 0.9
-# A regression learns from this many rows, or more if there are many classes. It is asked of fewer.
-_LEARNT_ROWS, _LEARNT_ROWS_A_CLASS, _ASKED_ROWS = 4096, 16, 2048
+# The most rows that the curved regression learns from, and that either one is asked about.
+_CURVED_ROWS, _ASKED_ROWS = 4096, 2048
 # The curved regression has a bell around each landmark, which reaches about this many others.
 _LANDMARKS, _LANDMARKS_REACHED = 256, 8
 # The labels are credited with this many unlucky votes, so that one lucky vote proves nothing.
@@ -43,13 +43,12 @@ def agreements(points: Rows, labels: Array, votes: Array) -> Iterator[float]:
     """
     yield _markedness(votes[votes >= 0], labels[votes >= 0])
 
-    n_classes = len(np.unique(labels))
-    rows = sample_of(len(labels), max(_LEARNT_ROWS, _LEARNT_ROWS_A_CLASS * n_classes))
+    rows = rows_to_learn_from(labels)
     linear = Ridge.fit(subset(points, rows), labels[rows])
     yield _agreement_with(linear, votes[rows])
 
     # No plane separates two rings, but a plane does separate their nearness to landmarks.
-    rows = rows[sample_of(len(rows), _LEARNT_ROWS)]
+    rows = rows[sample_of(len(rows), _CURVED_ROWS)]
     curved = Ridge.fit(_nearness_to_landmarks(linear.reduced(subset(points, rows))), labels[rows])
     yield _agreement_with(curved, votes[rows])
 

@@ -71,9 +71,10 @@ class Check(ABC):
 
     def count_text(self, found: Found, noun: str) -> str:
         """Return how many have this finding, such as "8 images in 4 groups" for `noun` "image"."""
-        flagged = self.flag(found)
+        if not (flagged := self.flag(found)).any():
+            return "none"
         inputs = counted(flagged.sum(), noun)
-        if not (self.finds_groups and flagged.any()):
+        if not self.finds_groups:
             return inputs
         return f"{inputs} in {counted(len(np.unique(self.order(found)[flagged])), 'group')}"
 

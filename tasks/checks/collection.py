@@ -76,11 +76,30 @@ class Collection:
         return np.asarray(self.outliers.flags[self.rows] | self.spoilt.flags)
 
     @cached_property
+    def voting_labels(self) -> Array:
+        """The `labels`, but -1 for the copies of a placeholder, which is filed under any label."""
+        from anlle.lle_ops.scores.label_noise import is_placeholder
+
+        return np.where(is_placeholder(self.first_copy[self.rows], self.labels), -1, self.labels)
+
+    @cached_property
     def verdicts(self) -> "Verdicts":
-        """The neighbours' vote on each input's label."""
+        """The neighbours' vote on each of the `voting_labels`."""
         from anlle.lle_ops.scores.mislabels import judge_labels
 
-        return judge_labels(self.graph, self.first_copy, self.rows, self.labels)
+        return judge_labels(self.graph, self.first_copy, self.rows, self.voting_labels)
+
+    @cached_property
+    def distinct_labels(self) -> Array:
+        """One input for each label that each set of copies is given."""
+        inputs = np.flatnonzero(self.voting_labels >= 0)
+        pairs = self.set_and_label(self.labels)[inputs]
+        return inputs[np.unique(pairs, return_index=True)[1]]
+
+    def set_and_label(self, codes: Array) -> Array:
+        """For each input, a number that it shares with its copies that have the same of `codes`."""
+        width = max(self.labels.max(), self.suggested.max()) + 2
+        return np.asarray(self.first_copy[self.rows].astype(np.int64) * width + codes + 1)
 
     @cached_property
     def examples(self) -> Array:
@@ -88,7 +107,7 @@ class Collection:
 
         A group of copies gives one, and a class that has only one gives none.
         """
-        inputs = np.flatnonzero(self.labels >= 0)
+        inputs = np.flatnonzero(self.voting_labels >= 0)
         inputs = inputs[np.lexsort((self.labels[inputs], self.rows[inputs]))]
         firsts = np.unique(self.first_copy[self.rows[inputs]], return_index=True)[1]
         inputs = inputs[np.sort(firsts)]
@@ -98,6 +117,23 @@ class Collection:
     def example_votes(self) -> Array:
         """For each of the `examples`, the class that its neighbours vote for, or -1."""
         return self.verdicts.winners(self.labels)[self.examples]
+
+    @cached_property
+    def mislabel_scores(self) -> Array:
+        """How suspect each label is, to the vote and to a regression on the `examples`."""
+        from anlle.lle_ops.scores.second_opinion import mislabel_scores
+
+        rows = self.first_copy[self.rows]
+        return mislabel_scores(self.points, rows, self.voting_labels, self.examples, self.verdicts)
+
+    @cached_property
+    def in_small_class(self) -> Array:
+        """For each input, whether its class has too few samples for its labels to be judged."""
+        from anlle.lle_ops.scores.label_noise import too_small_classes
+
+        inputs = self.distinct_labels
+        small = too_small_classes(self.labels[inputs], self.verdicts.score[inputs] < 0.5)
+        return np.isin(self.voting_labels, small)
 
     @cached_property
     def tells_classes_apart(self) -> bool:

@@ -32,8 +32,8 @@ class Cases:
     def count_text(self, kind: str, noun: str) -> str:
         """Return how many inputs have this kind of finding, or why none could be judged."""
         why = self.stage.unjudged.get(kind)
-        if not len(self.worst_first(kind)):
-            return f"not judged: {why}" if why else "none"
+        if why and not len(self.worst_first(kind)):
+            return f"not judged: {why}"
         return CHECKS[kind].count_text(self._found, noun) + (f" ({why})" if why else "")
 
     def of_kind(self, kind: str, most: int | None = None) -> list[Case]:

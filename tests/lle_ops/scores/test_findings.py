@@ -80,16 +80,17 @@ def test_strays_do_not_hide_behind_one_another():
 
 
 @pytest.mark.parametrize("labelled_share", [1, 0.5])
-def test_wrong_labels_are_ranked_first_and_flagged(labelled_share):
+def test_wrong_labels_are_ranked_first(labelled_share):
     rng, rows = np.random.default_rng(0), np.arange(600)
     wrong, known = rng.random(600) < 0.05, rng.random(600) < labelled_share
     given = np.where(known, (LABELS + wrong * rng.integers(1, 10, 600)) % 10, -1)
     verdicts = mislabels.judge_labels(graph_of(VALUES), rows, rows, given)
     assert np.isnan(verdicts.score).tolist() == (~known).tolist()
     assert average_precision_score(wrong[known], verdicts.score[known]) > 0.9
-    assert wrong[verdicts.is_outvoted].mean() > 0.9
-    assert verdicts.is_outvoted[wrong & known].mean() > 0.8 * labelled_share
-    assert (verdicts.rival == LABELS)[wrong & verdicts.is_outvoted].all()
+    is_outvoted = (verdicts.score >= 0.85) & (verdicts.rival_support >= 0.3)
+    assert wrong[is_outvoted].mean() > 0.9
+    assert is_outvoted[wrong & known].mean() > 0.8 * labelled_share
+    assert (verdicts.rival == LABELS)[wrong & is_outvoted].all()
 
 
 def test_one_round_of_the_vote_is_its_formula(monkeypatch):
@@ -113,7 +114,7 @@ def test_copies_do_not_vouch_for_their_wrong_label():
     given[copies] = LABELS[0] + 1
     first = first_copies(points, searched(points))
     verdicts = mislabels.judge_labels(graph_of(points), first, np.arange(610), given)
-    assert verdicts.is_outvoted[copies].all()
+    assert (verdicts.score[copies] > 0.9).all()
 
 
 def test_the_first_samples_to_label_cover_the_classes_that_have_no_label():

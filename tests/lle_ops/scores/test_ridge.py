@@ -59,3 +59,17 @@ def test_many_classes_take_no_array_of_rows_by_classes():
     tracemalloc.stop()
     assert peak < 15_000 * 5_000 * 8 / 5
     assert (predicted == labels).mean() > 0.9
+
+
+def test_the_gain_for_one_class_is_its_score_less_its_share():
+    points, codes = np.random.default_rng(0).normal(size=(60, 5)), np.arange(60) % 7 // 3
+    ridge, rows, asked = Ridge.fit(points, codes), np.arange(60), np.arange(60) % 3
+    reduced, unknown = ridge.reduced(points), np.full(60, -1)
+    left_out = (ridge.left_out_scores(rows) - ridge.shares)[rows, asked]
+    np.testing.assert_allclose(ridge.left_out_gain(reduced, asked, codes), left_out, atol=1e-9)
+
+    centred = points - points.mean(axis=0)
+    gram = centred.T @ centred + ridge.penalty * np.eye(5)
+    fitted = (centred @ np.linalg.solve(gram, centred.T @ np.eye(3)[codes]))[rows, asked]
+    np.testing.assert_allclose(ridge.left_out_gain(reduced, asked, unknown), fitted, atol=1e-6)
+    assert not ridge.left_out_gain(reduced, np.where(rows % 2, -1, 3), codes).any()

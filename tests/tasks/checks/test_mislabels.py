@@ -1,12 +1,13 @@
-"""When labels are judged, and when the run says that they cannot be."""
+"""Which labels are flagged, and when the run says that they cannot be."""
 
 import numpy as np
 import pytest
 from sklearn.datasets import make_circles
+from sklearn.metrics import f1_score
 
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.neighbors.convex import CANDIDATES, convex_graph
-from anlle.lle_ops.scores import separation
+from anlle.lle_ops.scores import ridge, separation
 from anlle.lle_ops.scores.sets import Sets
 from anlle.lle_ops.scores.suggestions import suggest
 from anlle.lle_ops.search.candidates import find
@@ -126,10 +127,13 @@ def test_labels_on_a_tenth_of_the_samples_are_judged():
 
 
 def test_a_sample_of_the_rows_is_enough(monkeypatch):
-    monkeypatch.setattr(separation, "_LEARNT_ROWS", 300)
+    monkeypatch.setattr(ridge, "_LEARNT_ROWS", 300)
     monkeypatch.setattr(separation, "_ASKED_ROWS", 100)
     assert collection_of(VALUES, with_errors(LABELS, 0.35)).tells_classes_apart
     assert not collection_of(*UNCLEAR["shuffled labels"]()).tells_classes_apart
+    given = with_errors(LABELS, 0.1)
+    is_flagged = Mislabels().compute(collection_of(VALUES, given))["is_mislabel"]
+    assert f1_score(given != LABELS, is_flagged) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -156,3 +160,99 @@ def test_a_run_names_both_causes_and_still_lists_one_sample_under_two_labels(wor
     assert table.mislabel_score.isna().all()
     assert not table.is_mislabel.any()
     assert np.flatnonzero(table.duplicate_group == 0).tolist() == [0, 100]
+
+
+def test_the_threshold_and_the_estimate_follow_the_noise():
+    thresholds = []
+    for share in (0.02, 0.1, 0.35):
+        given = with_errors(LABELS, share)
+        collection, is_wrong = collection_of(VALUES, given), given != LABELS
+        found = Mislabels().compute(collection)
+        assert found["label_error_rate"] == pytest.approx(is_wrong.mean(), rel=0.2)
+        assert f1_score(is_wrong, found["is_mislabel"]) > 0.85
+        assert (collection.suggested != given)[found["is_mislabel"]].all()
+        thresholds.append(found["mislabel_threshold"])
+    assert thresholds[0] > thresholds[1] > thresholds[2]
+
+
+def test_the_summary_and_inspect_give_the_error_rate(workspace):
+    given = LABELS[:400].copy()
+    given[::10] = (given[::10] + 1) % 10
+
+    record = workspace.run(workspace.save(VALUES[:400], given), embedding__dims=[2])
+
+    printed = " ".join(workspace.anlle("findings").out.split())
+    shown = workspace.anlle("inspect", "--stage", "findings", "--json").json
+    rate = shown["statistics"]["label_error_rate"]
+    assert rate == pytest.approx(0.1, abs=0.02)
+    assert f"an estimated {rate:.0%} of the labels are wrong" in printed
+    assert record.findings["mislabels"] > 30
+
+
+def findings_of(workspace, points, labels):
+    workspace.run(workspace.save(points, labels), embedding__dims=[2])
+    return workspace.open().findings()
+
+
+def test_of_two_copies_under_two_labels_only_the_wrong_one_is_flagged(workspace):
+    points = np.vstack([VALUES[:400], VALUES[:10] + 0.1 * gaussian(10, 64)])
+    table = findings_of(workspace, points, np.append(LABELS[:400], (LABELS[:10] + 1) % 10))
+    is_clear = table.suggested[:10].to_numpy() == LABELS[:10].astype(str)
+    assert is_clear.sum() >= 8
+    assert (table.duplicate_group[400:] >= 0).all()
+    assert not table.is_mislabel[:10][is_clear].any()
+    assert table.is_mislabel[400:][is_clear].all()
+
+
+def test_rare_classes_near_a_common_one_are_named_and_not_flagged(workspace):
+    points, labels = blobs([50, 50, 50], 30, apart=12)
+    names = np.array(["heron", "otter", "viper"])[labels]
+    rare = {"egret": [0, 1], "mink": [50, 51], "adder": [100, 101, 102], "boa": range(110, 116)}
+    for name, rows in rare.items():
+        names[list(rows)] = name
+
+    table = findings_of(workspace, points, names)
+
+    assert not table.is_mislabel.any()
+    assert table.mislabel_score.isna().tolist() == np.isin(names, list(rare)).tolist()
+    printed = " ".join(workspace.anlle("findings").out.split())
+    assert "none; 4 classes are too small to judge: adder, boa, egret, mink" in printed
+
+
+def test_a_small_class_that_holds_together_is_judged():
+    points, labels = blobs([100, 100, 5], 30, apart=12)
+    labels[0] = 2
+    is_flagged = Mislabels().compute(collection_of(points, labels))["is_mislabel"]
+    assert np.flatnonzero(is_flagged).tolist() == [0]
+
+
+@pytest.mark.parametrize("n_classes", [2, 10])
+def test_a_placeholder_under_every_label_is_no_wrong_label(workspace, n_classes):
+    """It looks like a proper sample, so it is no outlier."""
+    labels = LABELS[:400] % n_classes
+    given, copies = with_errors(labels, 0.05), VALUES[500] + 0.05 * gaussian(400, 64)
+
+    table = findings_of(workspace, np.vstack([VALUES[:400], copies]), np.append(given, labels))
+
+    assert table.duplicate_group[400:].tolist() == [0] * 400
+    assert not (table.is_mislabel | table.is_outlier)[400:].any()
+    alone = Mislabels().compute(collection_of(VALUES[:400], given))["is_mislabel"]
+    assert alone.sum() >= 10
+    assert (table.is_mislabel[:400] != alone).sum() <= 1
+
+
+def test_a_few_wrong_labels_in_a_burst_are_flagged(workspace):
+    points = np.vstack([VALUES[:400], VALUES[0] + 0.05 * gaussian(40, 64)])
+    labels = np.append(LABELS[:400], [1, 2, 3, 4, *[LABELS[0]] * 36])
+    is_flagged = findings_of(workspace, points, labels).is_mislabel[400:]
+    assert np.flatnonzero(is_flagged).tolist() == [0, 1, 2, 3]
+
+
+def test_a_stray_is_not_offered_for_relabelling():
+    points, labels = blobs([100, 100], 30, apart=12)
+    points[0] = 4 * points[100:].mean(axis=0)
+    collection = collection_of(points, labels)
+    found = Mislabels().compute(collection)
+    assert collection.is_stray[0]
+    assert found["mislabel_score"][0] > found["mislabel_threshold"]
+    assert not found["is_mislabel"].any()
