@@ -40,7 +40,8 @@ def test_a_setting_recomputes_only_from_the_stage_that_reads_it(
 ):
     workspace.run(source)
     names = list(statuses(record := workspace.run(source, **change)))
-    assert computed(record) == set(names[names.index(first_computed) :])
+    # The pictures' measures depend on no setting.
+    assert computed(record) == set(names[names.index(first_computed) :]) - {"photometry"}
 
 
 def test_paths_block_sizes_and_workers_are_not_in_the_key(workspace, source):
