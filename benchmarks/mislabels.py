@@ -35,9 +35,8 @@ def mislabels(scratch: Path) -> Iterator[Line]:
     anlle(store, "run", scratch / "cifar/images", "--direct")
     run, labels = open_run(store), pd.read_csv(scratch / "cifar/labels.csv", index_col="file")
     labels = labels[labels.index.str.startswith("train/")]
-    yield from compared(
-        run.features()[pd.Index(run.ids).get_indexer(labels.index)], labels, scratch
-    )
+    vectors = pd.DataFrame(run.features(), index=run.ids).loc[labels.index].to_numpy()
+    yield from compared(vectors, labels, scratch)
 
 
 def compared(vectors: Array, labels: pd.DataFrame, scratch: Path) -> Iterator[Line]:
