@@ -48,10 +48,11 @@ def test_the_voters_decide_the_suggestion_and_a_copy_is_not_among_them(labelled)
     assert found["map"] == labelled.open().map()[0].tolist()
 
 
-def test_the_bands_of_confidence_add_up_to_the_accuracy(labelled):
+def test_the_bands_of_confidence_add_up_to_the_right_suggestions(labelled):
     found = labelled.anlle("inspect", "--stage", "suggest", "--json").json["statistics"]
     right = sum(band["accuracy"] * band["samples"] for band in found["calibration"])
-    assert right == pytest.approx(151 * found["accuracy"])
+    table = labelled.open().findings()
+    assert right == pytest.approx((table.suggested == table.label).sum())
 
 
 @pytest.mark.slow

@@ -24,7 +24,7 @@ def photos(workspace):
 
 
 def pictures(workspace, source):
-    workspace.run(source, embedding__dims=[2])
+    workspace.run(source, embedding__dims=[2], features__model="pixels")
     return written(workspace)
 
 
