@@ -44,7 +44,7 @@ def test_photographs_are_large_and_keep_their_proportions(workspace, photos, pac
 
 
 def test_a_file_that_is_gone_or_replaced_shows_as_it_was_stored(workspace, photos):
-    workspace.run(photos, embedding__dims=[2])
+    workspace.run(photos, embedding__dims=[2], features__model="pixels")
     (photos / "0.jpg").unlink()
     photograph(30).save(photos / "1.jpg")
     assert sorted(written(workspace).values()) == [(64, 64)] * 2 + [(512, 341)] * 12
@@ -68,7 +68,7 @@ def test_only_its_own_stale_pictures_are_removed(workspace, photos):
 
 
 def test_it_writes_over_no_page_and_into_no_source(workspace, photos):
-    workspace.run(photos, embedding__dims=[2])
+    workspace.run(photos, embedding__dims=[2], features__model="pixels")
     (workspace.folder / "site").mkdir()
     (page := workspace.folder / "site/index.html").write_text("mine")
     for target in ("site/", "photos/report/", "anlle-store/report/", "site/index.html/", "new"):
