@@ -13,8 +13,8 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.tasks.copies.picture import FEWEST_PIXELS, SIDE, Keypoints, Picture, detail_of
 
-# Pictures that agree this well may be copies, and those below `UNRELATED` have nothing in common.
-COPY, UNRELATED = 0.6, 0.45
+# Pictures that agree this well may be copies, and those below `UNRELATED` count as different.
+COPY, UNRELATED = 0.6, 0.55
 # Two shots of one plain subject can reach `COPY`. Only from here on is a copy called checked.
 CHECKED = 0.75
 _VISIBLE_LEVELS = 10
@@ -30,6 +30,8 @@ _LEAST_OVERLAP = 0.3
 _PERFECT = 0.95
 # Over few pixels, unrelated detail correlates by chance. This scales what is taken off for that.
 _CHANCE = 12.0
+# Different things on plain backdrops, such as garments, share their shading. That costs this much.
+_ON_BACKDROPS = 0.6
 # A caption or a banner may cover a quarter of a copy, along any of its sides.
 _WHOLE_OR_MOST = [
     np.s_[:, :],
@@ -70,6 +72,8 @@ def align(one: Picture, other: Picture) -> Alignment:
         for motion in (*_motions(one.keypoints, other.keypoints), *back):
             if (found := _agreement_under(motion, one, other)) > best.agreement:
                 best = Alignment(motion, found)
+    if one.has_backdrop and other.has_backdrop:
+        return Alignment(best.motion, max(tanh(atanh(best.agreement) - _ON_BACKDROPS), 0))
     return best
 
 

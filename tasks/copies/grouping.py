@@ -125,7 +125,7 @@ def _sets(points: Rows, candidates: Candidates, verdicts: Verdicts) -> Iterator[
 
 
 def _related(candidates: Candidates, verdicts: Verdicts) -> Array:
-    """Return the pairs whose pictures have something in common, of those worth comparing."""
+    """Return the pairs whose pictures agree somewhat, of those worth comparing."""
     n, columns = len(candidates.columns), candidates.columns
     is_proposed = are_proposed(candidates, candidates.distances[:, -1])
     pairs = _with_nearest(np.arange(n), candidates, N_PROPOSED)[is_proposed.ravel()]

@@ -51,6 +51,7 @@ class Picture:
         self.grey: Array = cv2.resize(grey, (SIDE, SIDE), interpolation=method)
         self.detail = detail_of(self.grey)
         shown = self.detail[self.detail != 0]
+        self.has_backdrop = len(shown) < (1 - _BACKDROP_SHARE) * SIDE**2
         self.is_featureless = bool(len(shown) < FEWEST_PIXELS or shown.std() < _LEAST_DETAIL)
         self._keypoints: Keypoints | None = None
 
