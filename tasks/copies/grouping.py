@@ -121,7 +121,7 @@ def _sets(points: Rows, candidates: Candidates, verdicts: Verdicts) -> Iterator[
                 large.append(rows)
                 spokes += [(middle, end) for end in ends]
     holds = verdicts.of(np.array(spokes, int).reshape(-1, 2)).reshape(-1, 2) >= UNRELATED
-    yield from (rows for rows, both in zip(large, holds.all(axis=1), strict=True) if both)
+    yield from (rows for rows, ends in zip(large, holds, strict=True) if ends.all())
 
 
 def _related(candidates: Candidates, verdicts: Verdicts) -> Array:

@@ -100,7 +100,7 @@ def _subject(grey: Array) -> Array:
     backdrop = is_plain & (abs(grey.astype(np.int16) - level) <= _BACKDROP_LEVELS)
     if backdrop.mean() < _BACKDROP_SHARE:
         return np.ones(grey.shape, np.float32)
-    return (cv2.dilate(is_plain.astype(np.uint8), _OUTLINE) == 0).astype(np.float32)
+    return np.asarray(cv2.dilate(is_plain.astype(np.uint8), _OUTLINE) == 0, np.float32)
 
 
 def _blurred(values: Array, width: float) -> Array:

@@ -93,7 +93,7 @@ def test_explain_names_the_inputs_behind_each_flag(planted):
     assert {each["label"] for each in reasons(WRONG)["mislabels"]["inputs"]} == {"6"}
     assert "a copy of it is labelled 5" in reasons(TWINS[1])["mislabels"]["reason"]
     leak = reasons(LEAK[1])["leaks"]
-    assert leak["reason"] == "2 nearly identical, across train (1) and val (1)"
+    assert leak["reason"] == "2 nearly identical in their features, across train (1) and val (1)"
     assert leak["inputs"] == [{"id": LEAK[0], "label": "6", "part": "train"}]
     assert "Outliers: " in planted.anlle("explain", STRAY).out
     assert reasons("train/1/10.png") == {}
