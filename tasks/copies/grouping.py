@@ -30,7 +30,8 @@ _LEAST_DIFFERENCE = 0.03
 # A larger cluster may be a scene or a sequence, and has to show that it is neither.
 _SMALL = 3
 _MOST_WIDENINGS = 4
-_TYPICAL_OF_COPIES = 0.85
+# The best agreement that its typical member must have. Many look-alikes are more often a scene.
+_TYPICAL_OF_FEW, _TYPICAL_OF_MANY, _MANY = 0.85, 0.95, 8
 # Copies of one original are at most two links apart.
 _MOST_LINKS_ACROSS = 2.5
 
@@ -115,7 +116,7 @@ def _sets(points: Rows, candidates: Candidates, verdicts: Verdicts) -> Iterator[
     for rows in single_linkage(links, 2 - COPY, lambda a, b: _stands_out(2 - a, 2 - b)):
         if len(rows) <= _SMALL:
             yield rows
-        elif np.median(best[rows]) >= _TYPICAL_OF_COPIES:
+        elif np.median(best[rows]) >= (_TYPICAL_OF_FEW if len(rows) < _MANY else _TYPICAL_OF_MANY):
             middle, ends, width = _extent(points, np.sort(rows))
             if width <= _MOST_LINKS_ACROSS * candidates.distances[rows, 0].max():
                 large.append(rows)

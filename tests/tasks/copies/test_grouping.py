@@ -12,7 +12,7 @@ from anlle.tasks.copies import picture
 from anlle.tasks.copies.greys import StoredPictures
 from anlle.tasks.copies.grouping import groups_of_copies
 from anlle.tasks.copies.verdicts import Verdicts
-from support.shots import noisy, shot
+from support.shots import edited, noisy, shot
 
 N_OTHERS = 40
 RANDOM = np.random.default_rng(0)
@@ -61,11 +61,19 @@ def test_drifting_frames_do_not_chain_into_a_set():
     assert grouped(frames, STEPS[-1] + 0.2 * STEPS[:30].cumsum(axis=0)) == ([], [])
 
 
-def test_among_shots_of_one_scene_only_a_real_copy_is_one():
-    images = [(0.63 * shot(0) + 0.37 * shot(seed)).astype(np.uint8) for seed in range(1, 13)]
+@pytest.mark.parametrize("shared", [0.63, 0.72])
+def test_among_shots_of_one_scene_only_a_real_copy_is_one(shared):
+    images = [
+        (shared * shot(0) + (1 - shared) * shot(seed)).astype(np.uint8) for seed in range(1, 13)
+    ]
     points = STEPS[-1] + 0.7 * STEPS[:12]
     copy = points[0] + 0.6 * STEPS[12]
     assert grouped([*images, images[0][::-1]], [*points, copy]) == ([[0, 12]], [0, 12])
+
+
+def test_many_turned_copies_of_one_picture_are_one_set():
+    images = [edited(shot(0), lambda image, by=by: image.rotate(by, 3)) for by in range(0, 360, 30)]
+    assert grouped(images, STEPS[-1] + 0.7 * STEPS[:12])[0] == [list(range(12))]
 
 
 def test_the_comparisons_grow_in_proportion_to_the_copies_of_a_placeholder():
