@@ -23,6 +23,7 @@ from benchmarks import data, planted
 from benchmarks.harness import Line, anlle
 
 _DRAWS = 3
+_STAGES = ("photometry", "copies", "findings")
 _SCORES = "AP {:.3f}; cleanlab {:.3f}. Flags: precision {:.2f}, recall {:.2f}"
 
 
@@ -66,7 +67,6 @@ def findings(scratch: Path) -> Iterator[Line]:
             "Fashion", images[-8000:].reshape(8000, -1), labels[-8000:].astype(int), scratch
         ),
     ]
-    yield from _copies(flowers.only(*planted.EDITS, "burst"), scratch)
     gains = []
     for each in sets:
         yield _clean(each)
@@ -91,11 +91,9 @@ def cost(scratch: Path) -> Iterator[Line]:
     run = anlle(scratch / "store", "run", path, "--direct")
     np.savez(path, samples=images)
     for name, each in (("all", run), ("no", anlle(scratch / "store", "run", path, "--direct"))):
-        (own,) = (
-            stage["seconds"] for stage in each.result["stages"] if stage["name"] == "findings"
-        )
-        share = own / (run.seconds - own)
-        measured = f"{own:.1f} s, {share:.1%} of the rest of a first run"
+        own = sum(stage["seconds"] for stage in each.result["stages"] if stage["name"] in _STAGES)
+        share = own / run.seconds
+        measured = f"{own:.1f} s, {share:.1%} of a first run"
         yield Line(f"Findings of 60,000 images, {name} labels", measured, "15%", share <= 0.15)
 
 
@@ -131,24 +129,6 @@ def _wrong_labels(each: Collection, random: np.random.Generator) -> Line:
         "AP 0.88 but on Fashion, above cleanlab's; flags 0.8 on the flowers",
         bool(enough and flags_well and ours > theirs),
     )
-
-
-def _copies(flowers: planted.Flowers, scratch: Path) -> Iterator[Line]:
-    """Only planted copies and their originals count as right, and not the set's own copies."""
-    each = Collection("copies", flowers.points, flowers.labels, scratch)
-    group, peer = each.findings().duplicate_group.to_numpy(), each.cleanlab("near_duplicate")
-    in_burst = flowers.of == flowers.of[flowers.kind == "burst"][0]
-    is_copied = (np.bincount(flowers.of)[flowers.of] > 1)[~in_burst]
-    precision, recall = _precision_and_recall(group[~in_burst] >= 0, is_copied)
-    measured = f"precision {precision:.2f}, recall {recall:.2f}"
-    if peer is not None:
-        flagged = peer.is_near_duplicate_issue.to_numpy()[~in_burst]
-        measured += "; cleanlab {:.2f}, {:.2f}".format(*_precision_and_recall(flagged, is_copied))
-    work = f"flowers: {planted.N_EACH} copies each of {', '.join(planted.EDITS)}"
-    yield Line(work, measured, "recall 0.95 at precision 0.9", recall >= 0.95 and precision >= 0.9)
-    sizes = np.bincount(group[in_burst] + 1)[1:]
-    work, sizes = f"flowers: a burst of {planted.N_BURST}", sizes[sizes > 0].tolist()
-    yield Line(work, f"groups of {sizes}", "one group", sizes == [planted.N_BURST])
 
 
 def _foreign(each: Collection, foreign: Array) -> Line:

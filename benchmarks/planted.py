@@ -15,7 +15,7 @@ from sklearn.datasets import load_sample_image
 from anlle import open_run
 from anlle.lle_ops.blocks.rows import Array
 from benchmarks import data
-from benchmarks.harness import anlle, settings
+from benchmarks.harness import anlle
 
 N_EACH, N_BURST = 20, 50
 
@@ -100,7 +100,7 @@ def flowers(scratch: Path) -> Flowers:
     for number, (_, _, image) in enumerate(items):
         image.save(folder / f"{number:04d}.png", compress_level=1)
     store = Path(os.environ.get("ANLLE_STORE") or scratch / "store")
-    anlle(store, "run", folder, "--direct", *settings(features__model="facebook/dinov2-small"))
+    anlle(store, "run", folder, "--direct")
     kind, originals = (np.array([item[at] for item in items]) for at in (0, 1))
     given = np.where(originals >= 0, labels[originals], np.arange(len(items)) % 5)
     return Flowers(open_run(store).features(), given, kind, originals)

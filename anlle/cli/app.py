@@ -183,6 +183,8 @@ def embed(
     if len(placed.ids) <= _MOST_SHOWN:
         shown = {name: values for name, values in placed.columns.items() if name in _SHOWN_OF_NEW}
         if placed.suggested is not None and placed.confidence is not None and any(placed.suggested):
+            # Two labels would leave the reader to choose, and the suggestion is the better one.
+            shown.pop("predicted", None)
             shown |= {"suggested": placed.suggested, "confidence": placed.confidence}
         rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
         lines.append(text_table(rows, floats=".2f"))

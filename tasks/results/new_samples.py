@@ -22,6 +22,7 @@ from anlle.lle_ops.neighbors.convex import convex_graph_for
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.scores.classes import labels_of
 from anlle.lle_ops.scores.novelty import novelty, usual_distance
+from anlle.lle_ops.scores.outliers import distrusted
 from anlle.lle_ops.search.candidates import Candidates
 from anlle.store.locations import resolved
 from anlle.store.records import Skipped
@@ -270,7 +271,14 @@ class _Placer:
         elif self.map is not None:
             stored = self.map.coordinates[known]
             placed["map"] = np.where(known[:, None] < 0, self.map.place(graph), stored)
-        return placed | (self.suggester(known, graph) if self.suggester else {})
+        if self.suggester:
+            placed |= self.suggester(known, graph)
+            if self.findings:
+                n_classes = len(self.suggester.classes)
+                placed["confidence"] = distrusted(
+                    placed["confidence"], placed["is_outlier"], n_classes
+                )
+        return placed
 
     def predict(self, embedding: Array) -> Array:
         """The label of the nearest training sample in the embedding."""
