@@ -59,9 +59,9 @@ class Collection:
 
 def findings(scratch: Path) -> Iterator[Line]:
     flowers, random = planted.flowers(scratch), np.random.default_rng(0)
-    clean, (images, labels) = flowers.only(), data.fashion()
+    images, labels = data.fashion()
     sets = [
-        Collection("flowers", clean.points, clean.labels, scratch),
+        Collection("flowers", flowers.points, flowers.labels, scratch),
         *(Collection(name, *data.labelled(name, scratch), scratch) for name in ("digits", "USPS")),
         Collection(
             "Fashion", images[-8000:].reshape(8000, -1), labels[-8000:].astype(int), scratch
@@ -77,7 +77,7 @@ def findings(scratch: Path) -> Iterator[Line]:
             f"{each.name}: labels by `label_next`", f"{chosen:.1f}%; random {at_random:.1f}%"
         )
         if each.name == "flowers":
-            foreign = flowers.points[flowers.kind == "foreign"]
+            foreign = flowers.foreign
         else:
             foreign = planted.foreign_pixels(each.name, each.points, len(each.points) // 50, random)
         yield _foreign(each, foreign)
