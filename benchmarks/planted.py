@@ -52,7 +52,7 @@ def foreign_pixels(name: str, points: Array, count: int, random: np.random.Gener
 
 
 def flowers(scratch: Path) -> Flowers:
-    """`flowers.zip` in ANLLE_DATA_DIR, and foreign photographs. ANLLE_STORE may keep the features."""
+    """`flowers.zip` in ANLLE_DATA_DIR, and foreign photographs. ANLLE_STORE may keep them."""
     folder, random = scratch / "planted", np.random.default_rng(0)
     with zipfile.ZipFile(Path(os.environ["ANLLE_DATA_DIR"], "flowers.zip")) as archive:
         names = sorted(name for name in archive.namelist() if name.endswith(".jpg"))
