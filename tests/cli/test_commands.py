@@ -152,11 +152,20 @@ def test_a_run_is_found_by_the_path_of_its_data(workspace, album):
 
 
 @pytest.mark.slow
-def test_embedding_one_image_prints_its_prediction(workspace, album):
+def test_embedding_one_image_prints_its_suggestion_and_its_original(workspace, album):
     workspace.run(album.path)
     label, name = (id_ := album.names[0]).split("/")
     printed = workspace.anlle("embed", album.path / id_, "-o", "one.csv").out
-    assert printed.splitlines()[1].split() == [name, label, "0.00", id_, label, "1.00"]
+    shown = dict(zip(*map(str.split, printed.splitlines()[:2]), strict=True))
+    assert shown == {
+        "id": name,
+        "novelty": "0.00",
+        "nearest_1": id_,
+        "copy_of": id_,
+        "is_outlier": "False",
+        "suggested": label,
+        "confidence": "1.00",
+    }
 
 
 @pytest.mark.slow

@@ -63,6 +63,8 @@ def test_the_samples_and_the_search_of_a_released_run_stay_cached(workspace, n, 
     again = workspace.run(source, embedding__dims=[3], **settings)
     cached = {(each.name, each.fold): each.key for each in again.stages if each.status == "cached"}
     kept = [(name, None) for name in ("ingest", "catalog", "split", "features", "distances")]
+    if "update__policy" in settings:  # Its fit is of an earlier version, and so is not kept.
+        kept.pop()
     assert [cached.get(each) for each in kept] == [stored[each] for each in kept]
 
 

@@ -73,9 +73,10 @@ def test_a_run_that_loses_its_server_keeps_its_work_and_shows_its_alert(terminal
 
     record = store.runs.latest()
     assert (record.state, record.n_samples) == ("finished", 61)
-    assert "stopped answering" in run.output
-    assert "The run is finished and stored" in run.output
-    assert f"Alert (new_class): {record.alerts[0].message}" in run.output
+    unwrapped = " ".join(run.output.split())
+    assert "stopped answering" in unwrapped
+    assert "The run is finished and stored" in unwrapped
+    assert f"Alert (new_class): {record.alerts[0].message}" in unwrapped
     assert "Traceback" not in run.output
 
 

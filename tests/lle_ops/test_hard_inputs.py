@@ -57,7 +57,7 @@ def test_identical_rows_are_refused_as_such(rule):
 )
 def test_near_identical_rows_land_together_and_cost_no_coordinate(make, dimension, count, noise):
     points = make(950)
-    with pytest.warns(UserWarning, match=f"^{count} near-duplicate"):
+    with pytest.warns(UserWarning, match=f"without {count:,} near-duplicate"):
         embedding = ANLLE(dimension).fit_transform(data.with_near_duplicates(points, count, noise))
     others, group = embedding[:950], embedding[950:]
     assert_embedded_alike(others, ANLLE(dimension).fit_transform(points))

@@ -14,7 +14,7 @@ def near_duplicate_warnings(points, **settings):
         warnings.simplefilter("always")
         ANLLE(**settings).fit(points)
     messages = [str(each.message) for each in caught]
-    return [text for text in messages if re.match(r"\d+ .*near-duplicate", text)]
+    return [text for text in messages if re.search(r"\d .*near-duplicate", text)]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_published_rules_do_not_call_such_views_near_duplicates(make, rule):
 def test_as_many_copies_of_one_view_as_an_object_has_views_are_set_aside(views, row):
     points = data.with_near_duplicates(loops(views=views), views, row=row)
     (warning,) = near_duplicate_warnings(points)
-    assert warning.startswith(f"{views} near-duplicate")
+    assert f"without {views} near-duplicate" in warning
 
 
 @pytest.mark.parametrize("make", [data.digits, data.swiss_roll, data.helix])
@@ -51,10 +51,10 @@ def test_frames_of_a_still_clip_are_set_aside_although_they_drift_along_a_curve(
     points = make(500)[0]
     drift = np.linspace(0, 0.01 * data.spacing(points), 41)[1:, None]
     (warning,) = near_duplicate_warnings(np.vstack([points, points[0] + drift]))
-    assert warning.startswith("40 near-duplicate")
+    assert "without 40 near-duplicate" in warning
 
 
 def test_many_drifting_clips_are_each_fitted_once():
     drift = 1e-4 * np.arange(12)[:, None] * data.gaussian(100, 5, seed=1)[:, None]
     (warning,) = near_duplicate_warnings((data.gaussian(100, 5)[:, None] + drift).reshape(-1, 5))
-    assert warning.startswith("1100 near-duplicate")
+    assert "without 1,100 near-duplicate" in warning

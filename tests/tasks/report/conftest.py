@@ -42,6 +42,7 @@ def collection(tmp_path_factory):
     noise = np.random.default_rng(0).integers(256, size=(2, 8, 8), dtype=np.uint8)
     for number, image in enumerate(noise):
         album.put(f"train/=1+1/noise{number}.png", image)
+    album.put("train/=1+1/blank.png", np.zeros((8, 8), np.uint8))
     (album.path / "train/<script>/<img src=x>.png").write_bytes(b"half a file")
     settings = {"name": 'My "cats" {{ 1 + 1 }}', "embedding__dims": [2, 5]}
     workspace.run(album.path, **settings)
