@@ -37,8 +37,16 @@ class DistanceRule:
     widest: float
 
     @classmethod
-    def of(cls, distances: Array) -> Self:
-        """The rule for a collection with these (n, k) distances to its candidates."""
+    def of(cls, distances: Array, groups: Array | None = None) -> Self:
+        """The rule for a collection with these (n, k) distances to its candidates.
+
+        If its `groups` are known, the members of large ones say nothing of what is usual.
+        """
+        if (
+            groups is not None
+            and (is_ordinary := ~_in_large_group(groups)).sum() > _GROWTH_RANKS[1]
+        ):
+            distances = distances[is_ordinary]
         ratio = _ratio(distances)
         # The upper quartile is still an ordinary distance when most rows lie in large groups.
         return cls(ratio, ratio * float(np.quantile(distances[:, :_USUAL_RANK][:, -1], 0.75)))
@@ -51,12 +59,24 @@ class DistanceRule:
 
 def first_copies(points: Rows, candidates: Candidates) -> Array:
     """For each row, the first row of its duplicate group, or itself if it is in none."""
-    first, distances = np.arange(points.shape[0]), candidates.distances
-    rule = DistanceRule.of(distances)
+    rule = DistanceRule.of(candidates.distances)
+    first = _grouped(points, candidates, rule)
+    # Thousands of copies of a placeholder lend the collection the dimension of their noise.
+    corrected = DistanceRule.of(candidates.distances, first)
+    return first if corrected == rule else _grouped(points, candidates, corrected)
+
+
+def _grouped(points: Rows, candidates: Candidates, rule: DistanceRule) -> Array:
+    first = np.arange(points.shape[0])
     for rows in _behind_gaps(candidates, rule.ratio, rule.widest):
-        if _diameter(points, distances, rows) < rule.widest:
+        if _diameter(points, candidates.distances, rows) < rule.widest:
             first[rows] = rows.min()
     return first
+
+
+def _in_large_group(groups: Array) -> Array:
+    """For each row, whether all the distances that the rule reads lie within its own group."""
+    return np.asarray(np.bincount(groups)[groups] > _GROWTH_RANKS[1])
 
 
 def group_numbers(first_copy: Array) -> Array:

@@ -41,7 +41,7 @@ class NewFindings:
             IngestView.of(self.run), self.run.hashes
         )
         distances = copies.distances[:]
-        self._rule, self._last = DistanceRule.of(distances), distances[:, -1]
+        self._rule, self._last = DistanceRule.of(distances, self._first_copy), distances[:, -1]
         self._is_outlier = np.zeros(len(distances), bool)
         self._is_outlier[self.run.rows] = self._found["is_outlier"]
 

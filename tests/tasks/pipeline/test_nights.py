@@ -277,12 +277,13 @@ def test_a_trial_of_other_settings_does_not_move_the_usual_run(workspace, photos
 @pytest.mark.slow
 def test_a_collection_that_tips_into_colour_alerts_and_is_aligned_by_id(workspace):
     album, red = Album(workspace.folder / "mixed"), np.array([1, 0.9, 0.9])
+    settings = KEEP_ONE | {"features__model": "pixels"}
     for i in range(121):
         album.put(f"{i}.png", IMAGES[i] if i < 61 else (IMAGES[i, ..., None] * red).astype("u1"))
-    grey = workspace.open(workspace.run(album.path, **KEEP_ONE))
+    grey = workspace.open(workspace.run(album.path, **settings))
     for i in (121, 122):
         album.put(f"{i}.png", (IMAGES[i, ..., None] * red).astype("u1"))
-    colour = workspace.open(workspace.run(album.path, **KEEP_ONE))
+    colour = workspace.open(workspace.run(album.path, **settings))
     (alert,) = alerts(colour.record).values()
     assert (alert.kind, len(alert.ids)) == ("reading_changed", 121)
     assert "source.color" in alert.message
@@ -291,7 +292,7 @@ def test_a_collection_that_tips_into_colour_alerts_and_is_aligned_by_id(workspac
     assert moved(by_id(grey, grey.map()), by_id(colour, colour.map())) < 0.15
     step = moved(by_id(grey, grey.embedding()), by_id(colour, colour.embedding()))
     assert colour.record.metrics["movement"][str(colour.dims[-1])]["median"] == pytest.approx(step)
-    again = workspace.run(album.path, **KEEP_ONE)
+    again = workspace.run(album.path, **settings)
     assert (again.run, again.alerts) == (colour.record.run, [])
 
 

@@ -63,6 +63,7 @@ def test_new_samples_are_placed_in_what_the_run_has(whole, partial):
     (workspace, _, record), (target, run) = whole, partial
     expected = written(workspace, "embed", "new.npy", "--run", record.run)
     lacking = [name for other in COLUMNS.keys() - {target} for name in COLUMNS[other]]
+    lacking += [] if target == "findings" else ["copy_of", "is_outlier"]
     found = written(workspace, "embed", "new.npy", "--run", run.record.run)
     pd.testing.assert_frame_equal(found, expected.drop(columns=lacking, errors="ignore"))
 

@@ -35,19 +35,18 @@ def test_the_map_keeps_its_kind_and_its_place_when_every_sample_gets_copies(work
     np.testing.assert_array_equal(run.map(), np.tile(before, (3, 1)))
 
 
-def test_a_placeholder_that_is_half_of_all_weighs_as_one_sample(workspace):
+def test_the_rest_is_judged_as_it_would_be_without_a_placeholder_that_is_half_of_all(workspace):
     values = np.vstack([VALUES, 16 - VALUES[:3]])
     labels = np.append(LABELS, [-1] * 3)
     placeholders = 8 + np.random.default_rng(0).integers(-1, 2, (400, 64)) / 16
-    once = np.vstack([values, placeholders[:1]]), np.append(labels, -1)
-    alone = run_on(workspace.elsewhere(), *once).findings()[:403]
+    alone = run_on(workspace.elsewhere(), values, labels).findings()
     table = run_on(
         workspace, np.vstack([values, placeholders]), np.append(labels, RIGHT)
     ).findings()
     assert alone.is_outlier.sum() >= 3
     for flag in ("is_outlier", "is_mislabel"):
         assert (table[flag][:403] != alone[flag]).sum() <= 1
-    assert set(table.duplicate_group[403:]) == {0}
+    assert table.duplicate_group.tolist() == [-1] * 403 + [0] * 400
     assert not table.is_mislabel[403:].any()
 
 
