@@ -125,9 +125,13 @@ class RunRecord(BaseModel):
         return str(self.config["features"]["model"] or PIXELS)
 
     @property
+    def has_model(self) -> bool:
+        return self.model != PIXELS
+
+    @property
     def keeps_pixels(self) -> bool:
         """Whether the store holds the samples' own values for this run, and not only pictures."""
-        return self.model == PIXELS or self.config["source"].get("keep_pixels") is not False
+        return not self.has_model or self.config["source"].get("keep_pixels") is not False
 
     @property
     def stage_keys(self) -> dict[tuple[str, int | None], str]:

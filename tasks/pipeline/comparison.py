@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from anlle.configs.schema import PIXELS
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.tasks.pipeline.history import settings_in
 from anlle.tasks.results.changes import Changes, changes_between
@@ -83,7 +82,7 @@ class Comparison:
 
     @property
     def _only_one_has_a_model(self) -> bool:
-        return (self.then.record.model == PIXELS) != (self.now.record.model == PIXELS)
+        return self.then.record.has_model != self.now.record.has_model
 
     @cached_property
     def reading_change(self) -> tuple[str, list[str]] | None:
@@ -94,7 +93,7 @@ class Comparison:
             return None
         if self._only_one_has_a_model:
             kinds = [
-                "their pixels" if run.record.model == PIXELS else "a model"
+                "a model" if run.record.has_model else "their pixels"
                 for run in (self.then, self.now)
             ]
             clause = (

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import cached_property, partial
 from typing import Any, Self
 
-from anlle.configs.schema import PIXELS, Config
+from anlle.configs.schema import Config
 from anlle.lle_ops.errors import AnlleError, ConvergenceError
 from anlle.store.files import is_group, remove
 from anlle.store.groups import DamagedError
@@ -96,11 +96,10 @@ class Pipeline:
         If one target fails, the others are still recorded and published before its error is raised.
         """
         failure = self.compute(wanted_by(self.config), ensure)
-        run = Run(self.store, self.record)
-        reached = [target for target in self.config.stages.targets if run.has(target)]
         if failure is None:
             return self._finish()
-        if reached:
+        run = Run(self.store, self.record)
+        if reached := [target for target in self.config.stages.targets if run.has(target)]:
             self.record.error = str(failure) or type(failure).__name__
             self._finish()
             failure.add_note(f"Run {self.record.run} still has the {' and the '.join(reached)}.")
@@ -189,8 +188,7 @@ class Pipeline:
         fill_record(run, same)
         record.update = self._recipes.update
         # A model reads files at another size than pixels do, so then every file would seem changed.
-        is_comparable = newest and (newest.model == PIXELS) == (record.model == PIXELS)
-        if newest and is_comparable and self._history.is_listed(newest):
+        if newest and newest.has_model == record.has_model and self._history.is_listed(newest):
             before = CatalogView.of(Run(self.store, newest))
             record.changes = changes_between(before, CatalogView.of(run)).counts
         if not same:

@@ -41,8 +41,13 @@ def keeps_pixels(config: Config, shape: Sequence[int], *, are_files: bool) -> bo
     return model == PIXELS or bool(config.source.keep_pixels) or not (is_spared and is_smaller)
 
 
+def are_images(shape: Sequence[int]) -> bool:
+    """Whether samples of this shape are (height, width), or have one, three or four channels."""
+    return len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+
+
 def require_images(shape: Sequence[int]) -> None:
-    if len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4)):
+    if are_images(shape):
         return
     found = f"rows of {shape[0]} numbers" if len(shape) == 1 else f"of shape {tuple(shape)}"
     raise InputError(

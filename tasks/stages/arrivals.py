@@ -39,6 +39,11 @@ class ArrivalsView(View):
     family = Attribute[str]()
     usual_distance = Attribute[float]()
 
+    @property
+    def first_run(self) -> Array:
+        """For each of `hashes`, the id of the first run that had it."""
+        return np.asarray(np.array(self.runs)[self.arrival[:]])
+
     def statistics(self, run: Inspected) -> Statistics:
         rows, novelty = self.rows[:], self.novelty[:]
         counts = zip(*np.unique(first_runs(run, self.hashes), return_counts=True), strict=True)
@@ -64,7 +69,7 @@ def first_runs(run: HasStages, hashes: Array) -> Array:
     """The id of the first run that had each of these samples of `run`; empty if it is unknown."""
     if (view := _with_first_runs(run.store, run.record)) is None:
         return np.full(len(hashes), "")
-    return np.asarray(np.array(view.runs)[view.arrival[:][lookup(view.hashes, hashes)]])
+    return np.asarray(view.first_run[lookup(view.hashes, hashes)])
 
 
 def _with_first_runs(store: Store, record: RunRecord) -> ArrivalsView | None:
@@ -125,9 +130,7 @@ def _first_runs_now(context: Context, earlier: ArrivalsView | None, hashes: Arra
     if earlier is None:
         return np.full(len(hashes), context.record.run)
     before = rows_before(context, earlier.hashes, hashes)
-    return np.where(
-        before < 0, context.record.run, np.array(earlier.runs)[earlier.arrival[:][before]]
-    )
+    return np.where(before < 0, context.record.run, earlier.first_run[before])
 
 
 def _distances(context: Context, copies: CopiesView, is_new: Array) -> Array:

@@ -81,9 +81,9 @@ class ConvexView(SampleView):
 
     def tell(self, run: HasStages) -> None:
         """Copies lower the intrinsic dimension that `neighbors` measures, so this one counts."""
-        from anlle.lle_ops.search.intrinsic_dimension import intrinsic_dimension
-
         if len(self.sets.rows) < len(self.columns):
+            from anlle.lle_ops.search.intrinsic_dimension import intrinsic_dimension
+
             run.record.metrics["intrinsic_dimension"] = intrinsic_dimension(
                 self.candidates_of_sets()
             )

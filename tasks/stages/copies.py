@@ -8,6 +8,7 @@ from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.scores.sets import FEWEST_JUDGED, Sets
 from anlle.store.groups import as_bytes
+from anlle.tasks.sources.pictures import are_images
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.features import FeaturesView
@@ -99,8 +100,7 @@ def compute(context: Context) -> Result:
 
 def stored_pictures(ingest: IngestView, hashes: Array) -> "StoredPictures | None":
     """Return these samples' pictures, or None if they are not images that can be compared."""
-    size, channels = ingest.shape[:2], ingest.shape[2:]
-    if len(size) < 2 or channels not in ([], [1], [3], [4]) or min(size) < _SHORTEST_SIDE:
+    if not are_images(ingest.shape) or min(ingest.shape[:2]) < _SHORTEST_SIDE:
         return None
 
     from anlle.tasks.copies.greys import StoredPictures

@@ -8,7 +8,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows
 from anlle.store.groups import as_bytes
-from anlle.tasks.sources.pictures import PictureRows
+from anlle.tasks.sources.pictures import PictureRows, are_images
 from anlle.tasks.stages.ingest import IngestView
 
 _PROBE_VALUES = 1 << 22
@@ -28,9 +28,9 @@ class Pictures:
 
     @classmethod
     def of_samples(cls, ingest: IngestView) -> Self | None:
-        """None unless the samples are (height, width), or have one, three or four channels."""
+        """The samples as pictures, or None if they are not images."""
         shape = tuple(ingest.shape)
-        if len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):
+        if not are_images(shape):
             return None
         if ingest.pictures:
             stored, size = ingest.pictures
