@@ -26,6 +26,10 @@ _RATIOS = (0.02, 0.6)
 _USUAL_RANK = 8
 # The dimension is read from the growth of distances between these ranks, past a few copies.
 _GROWTH_RANKS = (4, 12)
+# A row's burst ends where its distances jump by this ratio, to this many times its nearest's.
+_BURST_JUMP, _BURST_DEPTH = 4, 10
+# Fewer tight clusters than this are more likely the classes than bursts.
+_FEWEST_BURSTS = 32
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -47,6 +51,7 @@ class DistanceRule:
             and (is_ordinary := ~_in_large_group(groups)).sum() > _GROWTH_RANKS[1]
         ):
             distances = distances[is_ordinary]
+        distances = _between_bursts(distances)
         ratio = _ratio(distances)
         # The upper quartile is still an ordinary distance when most rows lie in large groups.
         return cls(ratio, ratio * float(np.quantile(distances[:, :_USUAL_RANK][:, -1], 0.75)))
@@ -86,6 +91,22 @@ def group_numbers(first_copy: Array) -> Array:
     )
     number = np.argsort(np.lexsort((first, -sizes)))
     return np.where(sizes[group] > 1, number[group], -1)
+
+
+def _between_bursts(distances: Array) -> Array:
+    """Return the distances from burst to burst if most rows lie in short bursts, else `distances`.
+
+    If every sample comes with five frames, the ranks that the rule reads straddle the end of a
+    burst, and the collection would pass for a curve. Every sixth candidate is then a new sample.
+    """
+    # At least two other bursts must be among the candidates, for a growth to be measured.
+    near = distances[:, : distances.shape[1] // 2]
+    ends = (near[:, 1:] > _BURST_JUMP * near[:, :-1]) & (near[:, 1:] > _BURST_DEPTH * near[:, :1])
+    sizes = (ends * np.arange(2, near.shape[1] + 1)).max(axis=1, initial=1)
+    size = int(np.median(sizes))
+    if size <= _GROWTH_RANKS[0] or len(distances) < _FEWEST_BURSTS * size:
+        return distances
+    return np.asarray(distances[sizes <= size, size - 1 :: size])
 
 
 def _ratio(distances: Array) -> float:

@@ -141,4 +141,4 @@ def _candidates(context: Context, hashes: Array, points: Rows) -> "Candidates":
     return search(points, width, context.runner, approximate=searched.recall is not None)
 
 
-STAGE = Stage(CopiesView, compute, 2, [IngestView, SplitView, FeaturesView, DistancesView])
+STAGE = Stage(CopiesView, compute, 3, [IngestView, SplitView, FeaturesView, DistancesView])

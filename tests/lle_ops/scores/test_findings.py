@@ -50,6 +50,24 @@ def test_copies_are_found_when_every_sample_has_one():
     assert len(set(group)) > 595
 
 
+@pytest.mark.parametrize("lengths", [[5], [8], [16], range(1, 13)], ids=str)
+def test_each_burst_of_frames_is_a_group_when_every_sample_has_one(lengths):
+    rng = np.random.default_rng(0)
+    sizes = rng.choice(lengths, 300)
+    burst = np.arange(300).repeat(sizes)
+    frame = np.concatenate([np.arange(size) for size in sizes])
+    points = VALUES[burst] + 0.03 * frame[:, None] * rng.normal(size=(300, 64))[burst]
+    assert burst[first_copies(points, searched(points))].tolist() == burst.tolist()
+    assert len(set(first_copies(points, searched(points)))) == 300
+
+
+@pytest.mark.parametrize(("classes", "spread"), [(60, 0.2), (20, 0.05)])
+def test_small_classes_are_no_bursts_unless_they_are_both_many_and_minute(classes, spread):
+    rng = np.random.default_rng(0)
+    points = rng.normal(rng.normal(size=(classes, 20)).repeat(10, axis=0), spread)
+    assert groups_of(points).max() == -1
+
+
 @pytest.mark.parametrize("views", [turntables.loops(), turntables.silhouettes()])
 def test_the_views_of_a_turntable_are_no_copies(views):
     assert groups_of(views).max() == -1

@@ -35,6 +35,18 @@ def test_the_map_keeps_its_kind_and_its_place_when_every_sample_gets_copies(work
     np.testing.assert_array_equal(run.map(), np.tile(before, (3, 1)))
 
 
+@pytest.mark.parametrize(("frames", "step"), [(3, 0.1), (5, 0.1), (11, 0.05)])
+def test_the_map_keeps_its_kind_and_its_place_when_every_sample_gets_drifting_frames(
+    workspace, frames, step
+):
+    before = run_on(workspace, VALUES, LABELS).map()
+    drift = step * np.arange(frames + 1)[:, None, None] * gaussian(400, 64)
+    run = run_on(workspace, np.vstack(VALUES + drift), np.tile(LABELS, frames + 1))
+    assert run.record.metrics["map"]["method"] == "neighbors"
+    assert run.record.metrics["intrinsic_dimension"] > 5
+    np.testing.assert_array_equal(run.map(), np.tile(before, (frames + 1, 1)))
+
+
 def test_the_rest_is_judged_as_it_would_be_without_a_placeholder_that_is_half_of_all(workspace):
     values = np.vstack([VALUES, 16 - VALUES[:3]])
     labels = np.append(LABELS, [-1] * 3)
