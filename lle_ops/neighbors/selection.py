@@ -11,7 +11,7 @@ from anlle.lle_ops.blocks.rows import Array, Rows, Subset, slices, subset
 from anlle.lle_ops.blocks.runner import Block, Job, Runner, joined
 from anlle.lle_ops.blocks.samples import FEWEST_SAMPLES
 from anlle.lle_ops.neighbors.graph import Components, Graph
-from anlle.lle_ops.neighbors.near_duplicates import representatives, without_equal_points
+from anlle.lle_ops.neighbors.repair import representatives, without_equal_points
 from anlle.lle_ops.neighbors.supervision import Supervision
 from anlle.lle_ops.registry import RULES
 from anlle.lle_ops.rules.base import Rule
