@@ -1,4 +1,4 @@
-"""Compact classes: groups that are as tight as near-duplicates, yet hold distinct samples.
+"""Compact classes: groups that are as tight as crowded ones, yet have a shape to keep.
 
 The views of a nearly symmetric object on a turntable are one. No single sign is proof: frames that
 drift trace a curve, jittered copies can be as many as a class, and an outlier's copies lie apart.

@@ -1,11 +1,15 @@
-"""Near-duplicate groups: samples that are almost, but not exactly, the same.
+"""Repairing the graph for the eigenproblem, by fitting one row of each crowded group.
 
-A group's members reconstruct one another and nothing else, so moving them together costs almost
-nothing, and the embedding would spend a coordinate on marking the group. Fitting one member and
-placing the others afterwards avoids that (after Hadid and Pietikäinen).
+The rows of a crowded group reconstruct one another and nothing else, so moving them together costs
+almost nothing, and the embedding would spend a coordinate on marking the group. Fitting one member
+and placing the others afterwards avoids that (after Hadid and Pietikäinen).
 
 A group shows in one of three ways: it is dense, it lies behind a gap, or no edge leaves it. A
 compact class can show in the same ways, and is fitted whole.
+
+Which samples are copies is another question, and `scores/duplicates.py` answers it. That rule
+cannot stand in here. It takes chance pairs on a curve and the views of a nearly symmetric object,
+which should be fitted, and it misses loose groups, which cost a coordinate all the same.
 """
 
 import numpy as np
@@ -25,7 +29,7 @@ _NARROWEST_GAP, _CHANCE = 4, 1e-8
 _LINK = 2
 # A dense group's radius, as a share of the median spacing. What may be a class must be tighter.
 _LOOSE, _TIGHT = 0.6, 0.15
-# The upper quartile of the spacing is still ordinary when most rows are near-duplicates.
+# The upper quartile of the spacing is still ordinary when most rows lie in crowded groups.
 _TIGHT_OF_QUARTILE = 0.02
 # This share of a group must lie within that radius: a few stragglers do not acquit it.
 _INSIDE = 0.9
@@ -42,7 +46,7 @@ _EQUAL, _SCALE_ROWS = 1e-13, 1024
 
 
 def representatives(candidates: Candidates, graph: Graph, components: Components) -> Array:
-    """For each row, the first of its near-duplicate group, or itself if it is in none."""
+    """For each row, the first of its crowded group, or itself if it is in none."""
     n = graph.n_rows
     dense = _dense_groups(candidates, components)
     ordinary = np.ones(n, dtype=bool)
@@ -96,7 +100,7 @@ def _behind_a_gap(candidates: Candidates, ordinary: Array) -> tuple[Array, Array
     width = distances.shape[1]
     if width < 2 * FLOOR or not ordinary.any():
         return np.empty(0, np.int64), np.empty(0, np.int64)
-    # Measured on `ordinary` rows and beyond the floor, so that near-duplicates cannot distort it.
+    # Measured on `ordinary` rows and beyond the floor, so that crowded groups cannot distort it.
     inner, outer = distances[ordinary, FLOOR], distances[ordinary, 2 * FLOOR - 1]
     growth = np.median(np.log(outer.clip(min=1e-300)) - np.log(inner.clip(min=1e-300)))
     dimension = max(np.log(2 * FLOOR / (FLOOR + 1)) / max(growth, 1e-3), 1)

@@ -18,7 +18,7 @@ from anlle.lle_ops.rules.base import Rule
 from anlle.lle_ops.search.candidates import Candidates, require_measurable, restrict
 from anlle.lle_ops.search.intrinsic_dimension import NEIGHBORS, SHEET_DIMENSION, intrinsic_dimension
 
-# Setting near-duplicates aside can reveal groups of such groups, but rarely more than once.
+# Thinning out crowded groups can reveal groups of such groups, but rarely more than once.
 _REPAIR_ROUNDS = 4
 # An outlier is this many times farther from its nearest than nine samples in ten are from theirs.
 _OUTLIER = 10
@@ -91,8 +91,8 @@ def find_neighborhoods(
     `points` is (n_samples, n_features), and `known` holds the candidates of all of them. Only the
     samples `among` (all by default) may become graph rows. Of those that the metric makes equal,
     one does, and of the rest, those that the rule admits. A rule that repairs also keeps just one
-    of each near-duplicate group, and chooses again among what is left. `supervision` comes last, so
-    its strength never decides which samples are fitted.
+    of each crowded group, and chooses again among what is left. `supervision` comes last, so its
+    strength never decides which samples are fitted.
     """
     fitted = np.arange(points.shape[0]) if among is None else among
     if len(distinct := without_equal_points(known, fitted)) >= FEWEST_SAMPLES:

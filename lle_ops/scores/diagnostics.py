@@ -47,14 +47,16 @@ def graph_warnings(found: Neighborhoods, given: Array, name: Callable[[int], str
         )
     if len(aside := np.setdiff1d(given, np.concatenate([found.fitted, away]), assume_unique=True)):
         warnings.append(
-            f"The embedding was fitted without {counted(len(aside), 'near-duplicate sample')} "
-            f"({examples(aside)}). Each still has coordinates, beside the sample that it resembles."
+            f"The embedding was fitted without {counted(len(aside), 'crowded sample')} "
+            f"({examples(aside)}), because a tight group can take up a coordinate. Each still has "
+            "coordinates, beside the one of its group that was fitted. This is not a count of "
+            "duplicates."
         )
-    if not found.rule.repairs and len(close := found.fitted[near_duplicates(found)]):
+    if not found.rule.repairs and len(close := found.fitted[_crowded(found)]):
         warnings.append(
-            f"{counted(len(close), 'near-duplicate sample')} ({examples(close)}) may take up "
-            "coordinates. The 'adaptive' rule fits without near-duplicates, unless they prove to "
-            "be a compact class of distinct samples."
+            f"{counted(len(close), 'crowded sample')} ({examples(close)}) may take up "
+            "coordinates, by lying very close to others. The 'adaptive' rule fits only one sample "
+            "of a tight group, unless the group proves to be a compact class."
         )
     if len(far := found.fitted[outliers(found.nearest)]):
         warnings.append(
@@ -128,8 +130,8 @@ def _wasted_vectors(vectors: Array, found: Neighborhoods, name: Callable[[int], 
     return warnings
 
 
-def near_duplicates(found: Neighborhoods) -> Array:
-    """Return which samples are too near to another for that to be chance.
+def _crowded(found: Neighborhoods) -> Array:
+    """Return which rows of an unrepaired graph are too near to another for that to be chance.
 
     Only one evenly sampled set in a hundred would hold such a pair. A component of about the size
     of another may be a compact class, so it is judged by its own spacing.

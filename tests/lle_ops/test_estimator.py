@@ -58,7 +58,7 @@ def test_the_methods_for_surfaces_unroll_a_swiss_roll(method, seed):
     assert min(recovered(ANLLE(method=method).fit_transform(roll.points), roll.truth)) >= 0.99
 
 
-@pytest.mark.filterwarnings("error:.*(component|near-duplicate)")
+@pytest.mark.filterwarnings("error:.*(component|crowded|near-duplicate)")
 @pytest.mark.parametrize("n", [500, 2000, 6000])
 def test_a_curve_is_not_cut_at_its_chance_gaps(n):
     points, position = data.helix(n)

@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 import warnings
 from functools import partial
@@ -57,7 +58,7 @@ def test_identical_rows_are_refused_as_such(rule):
 )
 def test_near_identical_rows_land_together_and_cost_no_coordinate(make, dimension, count, noise):
     points = make(950)
-    with pytest.warns(UserWarning, match=f"without {count:,} near-duplicate"):
+    with pytest.warns(UserWarning, match=f"without {count:,} crowded"):
         embedding = ANLLE(dimension).fit_transform(data.with_near_duplicates(points, count, noise))
     others, group = embedding[:950], embedding[950:]
     assert_embedded_alike(others, ANLLE(dimension).fit_transform(points))
@@ -86,7 +87,7 @@ def test_data_that_is_near_duplicates_throughout_is_embedded_group_by_group(fram
 
 @pytest.mark.parametrize("rule", ["knn", "paper"])
 def test_published_rules_only_warn_of_near_duplicates(rule):
-    with pytest.warns(UserWarning, match="near-duplicate samples .* may take up"):
+    with pytest.warns(UserWarning, match="crowded samples .* may take up"):
         model = ANLLE(neighbors=rule).fit(data.with_near_duplicates(data.digits(200)[0], 20))
     assert model.weights_.toarray()[200:, 200:].any(axis=0).sum() > 10
 
@@ -273,7 +274,7 @@ def test_many_small_classes_are_components_and_not_near_duplicates():
     points = 5 * data.gaussian(60, 20)[classes] + data.gaussian(1800, 20, seed=1)
     with pytest.warns(UserWarning, match=r"\d\d components") as caught:
         ANLLE().fit(points)
-    assert not any("near-duplicate" in str(warning.message) for warning in caught)
+    assert not any(re.search("crowded|near-duplicate", str(each.message)) for each in caught)
 
 
 def test_a_handful_of_samples_keeps_its_classes_apart_in_all_its_dimensions():

@@ -26,7 +26,7 @@ def test_cosine_ignores_each_samples_length():
 def test_samples_that_a_metric_makes_equal_are_fitted_once(rule):
     points, model = data.digits(60)[0], ANLLE(metric="cosine", neighbors=rule)
     expected = model.fit(points).eigenvalues_
-    with pytest.warns(UserWarning, match="120 near-duplicate"):
+    with pytest.warns(UserWarning, match="120 crowded"):
         model.fit(np.vstack([points, 2 * points, 3 * points]))
     assert_allclose(model.eigenvalues_, expected, rtol=1e-6, atol=1e-12)
 

@@ -80,7 +80,7 @@ def test_settings_that_would_fill_the_memory_are_refused(options, message):
         ANLLE(**options).fit(np.random.default_rng(0).random((20_000, 2)))
 
 
-@pytest.mark.filterwarnings("ignore:The neighbour graph", "ignore:.*near-duplicates")
+@pytest.mark.filterwarnings("ignore:The neighbour graph", "ignore:.*(crowded|near-duplicates)")
 def test_a_graph_of_too_many_closed_groups_is_refused(tmp_path):
     oversized.closed_triples(path := tmp_path / "a.npy", groups=1001)
     with pytest.raises(InputError, match="1,001 closed components"):
