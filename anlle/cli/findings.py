@@ -74,9 +74,10 @@ def _text(document: dict[str, Any], cases: Cases, only: str | None) -> str:
             for number, row in enumerate(case)
         ]
         if rows:
-            parts.append(
-                f"{CHECKS[kind].title}, {len(rows):,} of {counts[kind]:,}\n{text_table(rows)}"
-            )
+            title = f"{CHECKS[kind].title}, {len(rows):,} of {counts[kind]:,}"
+            if any(len(case) == _COPIES_SHOWN for case in worst):
+                title += f" (at most {_COPIES_SHOWN} of each group)"
+            parts.append(f"{title}\n{text_table(rows)}")
     where = short_arguments(cases.run.record)
     writing = command("findings", *where, "--kind", only or "KIND", "-o", "findings.csv")
     parts.append(f"Write all rows with: {writing}")

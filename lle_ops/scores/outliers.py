@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.rows import Array, Rows, slices
 from anlle.lle_ops.scores.sets import FEWEST_JUDGED, Sets
 
 # This share of the candidates is passed over, so that a few strays cannot hide behind one another.
@@ -15,6 +15,13 @@ _PASSED_OVER = 0.25
 _FLAGGED_LEAD = 1.9
 # Where all distances are much alike, the largest still marks no outlier.
 _LEAST_FLAGGED = 1.25
+# A model's features put all unrelated pictures about equally far apart, so a foreign one cannot lie
+# far out in the tail. The threshold therefore falls to just beyond the distance between samples
+# picked at random. Its fall is limited, since those are near one another if all show one subject.
+_BEYOND_RANDOM, _LOWEST_FALL = 1.03, 0.9
+# In a small collection most candidates are of other classes, so only this share of it is "near".
+_NEAR_SHARE, _FEWEST_NEAR = 1 / 8, 4
+_MOST_PICKED, _BLOCK_VALUES = 1000, 1 << 22
 
 
 @dataclass(frozen=True)
@@ -26,23 +33,28 @@ class Outlying:
     threshold: float = 0.0
 
     @classmethod
-    def among(cls, distances: Array, sets: Sets) -> Self:
+    def among(cls, points: Rows, distances: Array, sets: Sets) -> Self:
         """Judge samples by their (n, k) distances. A set of copies counts once in what is usual."""
         if len(sets.rows) < FEWEST_JUDGED:
             return cls(np.full(len(distances), np.nan))
-        reaches = reach(distances)
+        reaches = reach(distances, len(sets.rows))
         distinct = reaches[sets.rows]
         unit = float(np.median(distinct) or reaches.mean())
-        return cls(reaches / unit, unit, _threshold(distinct / unit))
+        threshold = _threshold(distinct / unit)
+        usual = sets.rows[distinct / unit <= _LOWEST_FALL * threshold]
+        at_random = _BEYOND_RANDOM * _distance_at_random(points, usual[:_MOST_PICKED]) / unit
+        lowered = np.clip(at_random, _LOWEST_FALL * threshold, threshold)
+        return cls(reaches / unit, unit, float(lowered))
 
     @property
     def flags(self) -> Array:
         return np.asarray(self.scores > self.threshold)
 
 
-def reach(distances: Array) -> Array:
-    """Each row's mean distance to the farther of its (n, k) candidates."""
-    return np.asarray(distances[:, int(_PASSED_OVER * distances.shape[1]) :].mean(axis=1))
+def reach(distances: Array, n_sets: int) -> Array:
+    """Each row's mean distance to the farther of its near ones among (n, k) candidates."""
+    near = distances[:, : max(int(_NEAR_SHARE * n_sets), _FEWEST_NEAR)]
+    return np.asarray(near[:, int(_PASSED_OVER * near.shape[1]) :].mean(axis=1))
 
 
 def distrusted(confidence: Array, is_stray: Array, n_classes: int) -> Array:
@@ -64,3 +76,12 @@ def _threshold(scores: Array) -> float:
         if not scores.max() > threshold:
             return float(threshold)
         scores = scores[scores <= threshold]
+
+
+def _distance_at_random(points: Rows, rows: Array) -> float:
+    """Return the root mean square of the distances between these rows."""
+    origin, total, squares = points[rows[:1]].astype(float), np.zeros(points.shape[1]), 0.0
+    for span in slices(len(rows), _BLOCK_VALUES // points.shape[1]):
+        block = points[rows[span]] - origin
+        total, squares = total + block.sum(axis=0), squares + np.square(block).sum()
+    return float(np.sqrt(2 * (squares - total @ total / len(rows)) / (len(rows) - 1)))

@@ -3,9 +3,13 @@
 A sample's neighbours vote with the squares of their convex weights. A labelled neighbour votes for
 its label, and an unlabelled one for what propagation has brought it. So where labels are dense this
 is a plain vote, and it passes smoothly into propagation as they thin out.
+
+Where many labels lose their vote, a handful of neighbours is easily wrong together. The neighbours
+then pass a share h of their say on to their own neighbours. That mends most of the damage that
+wrong labels do to a vote, but it blurs the borders between classes, so clean labels are spared it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, vstack
@@ -22,6 +26,9 @@ _VOTE_POWER, _PROPAGATION_POWER = 2, 3
 # Propagation would carry a sample's label to its neighbours and back. So the labelled samples are
 # judged in this many groups, each with its own labels left out of the propagation.
 _GROUPS = 5
+# h is this many times the share of all samples whose label loses, in tenths, up to a limit.
+_SECOND_HOP_SLOPE, _MOST_SECOND_HOP = 2, 0.7
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,7 @@ class Votes:
 
     shares: csr_array
     sharpness: float
+    second_hop: float = 0.0
 
     @property
     def suggested(self) -> Array:
@@ -64,22 +72,35 @@ def suggest(graph: ConvexGraph, codes: Array, n_classes: int) -> tuple[Votes, El
     weights = vote_weights(graph)
     propagation = Propagation(graph.matrix(graph.weights.astype(float) ** _PROPAGATION_POWER))
     beliefs = propagation.beliefs(codes, n_classes)
-    shares, labelled = weights @ beliefs, codes >= 0
-    if labelled.any() and not labelled.all():
-        # Rows are in hash order, so these groups are random.
-        group = np.where(labelled, np.arange(len(codes)) % _GROUPS, -1)
-        parts = [shares[group < 0]]
-        for number in range(_GROUPS):
-            others = propagation.beliefs(np.where(group == number, -1, codes), n_classes)
-            fair = beliefs.multiply(labelled[:, None]) + others.multiply(~labelled[:, None])
-            parts.append(weights[group == number] @ fair)
-        shares = vstack(parts, format="csr")[np.argsort(np.argsort(group, kind="stable"))]
+    labelled = codes >= 0
+    # Rows are in hash order, so these groups are random.
+    group = np.where(labelled & ~labelled.all(), np.arange(len(codes)) % _GROUPS, -1)
+    near, far = [], []
+    for number in np.unique(group):
+        fair, rows = beliefs, group == number
+        if number >= 0:
+            others = propagation.beliefs(np.where(rows, -1, codes), n_classes)
+            fair = csr_array(
+                beliefs.multiply(labelled[:, None]) + others.multiply(~labelled[:, None])
+            )
+        near.append(weights[rows] @ fair)
+        far.append(second_hand_vote(weights, np.flatnonzero(rows), fair))
+    in_order = np.argsort(np.argsort(group, kind="stable"))
+    shares, second_hand = (vstack(parts, format="csr")[in_order] for parts in (near, far))
 
     # The only sample of its class cannot be got right, which says nothing of the other votes.
     has_peers = np.bincount(codes[labelled], minlength=n_classes)[codes] > 1
     judged = np.flatnonzero(labelled & has_peers & (shares.sum(axis=1) > 0))
-    sharpness = fit_sharpness(shares[judged], Votes(shares, 1).suggested[judged] == codes[judged])
-    return Votes(shares, sharpness), Electorate(beliefs, sharpness)
+
+    def is_upheld(shares: csr_array) -> Array:
+        return np.asarray(Votes(shares[judged], 1).suggested == codes[judged])
+
+    lost = np.count_nonzero(~is_upheld(shares)) / len(codes)
+    if hop := min(round(_SECOND_HOP_SLOPE * lost, 1), _MOST_SECOND_HOP):
+        shares = (1 - hop) * shares + hop * second_hand
+        beliefs = (1 - hop) * beliefs + hop * (weights @ beliefs)
+    sharpness = fit_sharpness(shares[judged], is_upheld(shares))
+    return Votes(shares, sharpness, hop), Electorate(beliefs, sharpness)
 
 
 def suggest_by_set(
@@ -98,9 +119,21 @@ def suggest_by_set(
     rows = np.flatnonzero(settled := is_whole_class & has_witness)
     certain = csr_array((np.ones(len(rows)), (rows, own[rows])), (len(codes), n_classes))
     shares = csr_array(diags_array(1.0 - settled) @ votes.shares[set_of] + certain)
-    return Votes(shares, votes.sharpness), Electorate(electorate.beliefs[set_of], votes.sharpness)
+    return replace(votes, shares=shares), replace(electorate, beliefs=electorate.beliefs[set_of])
 
 
 def vote_weights(graph: ConvexGraph, n_columns: int | None = None) -> csr_array:
     """The say that each neighbour has in each row's vote."""
     return graph.matrix(graph.weights.astype(float) ** _VOTE_POWER, n_columns)
+
+
+def second_hand_vote(weights: csr_array, rows: Array, beliefs: csr_array) -> csr_array:
+    """The vote of the neighbours' neighbours on these `rows`, if each votes for its `beliefs`.
+
+    The say that would come back to a sample itself stays with the neighbour that passed it on.
+    """
+    own = weights[rows]
+    returned = own.multiply(weights.T.tocsr()[rows])
+    echo = diags_array(returned.sum(axis=1)) @ beliefs[rows]
+    vote = csr_array(own @ (weights @ beliefs) - echo + returned @ beliefs)
+    return csr_array(vote.multiply(vote > _ROUNDING))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
 from anlle.lle_ops.blocks.rows import Array
@@ -41,6 +42,11 @@ def audit(
         of `run.findings()` that need no file, map or earlier run. `attrs["unjudged"]` says, for
         each kind of finding that could not be looked for, why not.
     """
+    if not issparse(X) and np.ndim(X) != 2:
+        raise InputError(
+            "`audit` takes a table with one row of numbers for each sample. Flatten an array of "
+            "images with X.reshape(len(X), -1). For image files, use `anlle run FOLDER`."
+        )
     samples = Samples.among(validated(BaseEstimator(), X, reset=True), FeatureMap())
     rows = samples.of_input
     classes, codes = _coded(labels, "labels", len(rows))

@@ -62,7 +62,8 @@ class Collection:
     @cached_property
     def outliers(self) -> Outlying:
         """How far each sample lies from the rest, and which lie too far."""
-        return Outlying.among(self.candidates.distances, Sets(self.first_copy).unless_too_few())
+        sets = Sets(self.first_copy).unless_too_few()
+        return Outlying.among(self.points, self.candidates.distances, sets)
 
     @cached_property
     def spoilt(self) -> Spoilt:

@@ -1,5 +1,6 @@
 """Leaks: groups of copies that lie in two parts of the source, such as train and test."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,12 @@ class Leaks(Check):
 
     def order(self, found: Found) -> Array:
         return np.asarray(found["duplicate_group"])
+
+    def count_text(self, found: Found, noun: str) -> str:
+        text = super().count_text(found, noun)
+        by_part = Counter(found["part"][self.flag(found)].tolist()).most_common()
+        listed = ", ".join(f"{count:,} in {part}" for part, count in by_part)
+        return f"{text}: {listed}" if by_part else text
 
     def case(self, evidence: Evidence, input_: int) -> Case:
         return group_of_copies(evidence, input_)

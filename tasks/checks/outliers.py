@@ -30,7 +30,7 @@ class Outliers(Check):
     )
     # A new sample's score is its `reach` over `outlier_unit`.
     details = ("outlier_threshold", "outlier_unit")
-    version = 3
+    version = 4
 
     def why_unjudged(self, collection: Collection) -> str | None:
         return collection.too_few and f"that {collection.too_few}"

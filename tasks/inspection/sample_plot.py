@@ -92,7 +92,7 @@ def _draw_images(panel: SubFigure, sample: Explanation, pictures: Pictures) -> N
     shown = hashes[: cells[:, 1:].size]
     names = zip(sample.names.ids(shown), sample.names.labels(shown), near.weights, strict=False)
     titles = [
-        f"{caption(id_ or REMOVED)}\n{caption(label, 10)}{', ' if label else ''}w = {weight:.2f}"
+        f"{caption(id_ or REMOVED)}\n{caption(label, 10)}{', ' if label else ''}w = {weight:z.2f}"
         for id_, label, weight in names
     ]
     draw_pictures(cells[:, 1:].ravel(), pictures.of(shown), titles)

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import eye_array
 
 from anlle.lle_ops.scores.classes import labels_of
-from anlle.lle_ops.scores.suggestions import vote_weights
+from anlle.lle_ops.scores.suggestions import second_hand_vote, vote_weights
 from anlle.tasks.results.names import Names
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.catalog import CatalogView
@@ -25,8 +26,12 @@ def explain_suggestion(run: Run, index: int, names: Names) -> dict[str, Any] | N
         return None
     input_, row, hashes = int(run.entries[index]), int(run.rows[index]), convex.hashes
     fold = int(SplitView.of(run).testing_folds(CatalogView.of(run))[input_])
-    graph = convex.graph(slice(row, row + 1))
-    say = vote_weights(graph, len(hashes))
+    weights = vote_weights(convex.graph())
+    say, own = weights[[row]], np.array([convex.sets.rows[convex.sets.of_row[row]]])
+    if suggest.second_hop and (hop := suggest.second_hop[fold - 1]):
+        say = (1 - hop) * say + hop * second_hand_vote(
+            weights, own, eye_array(len(hashes), format="csr")
+        )
     order = largest(say.data, say.nnz)
     voters, code = say.indices[order], int(suggest.suggested[input_])
     votes = labels_of(suggest.vote[fold - 1][voters], classes)
@@ -35,5 +40,6 @@ def explain_suggestion(run: Run, index: int, names: Names) -> dict[str, Any] | N
         "label": classes[code] if code >= 0 else "",
         "confidence": float(suggest.confidence[input_]) if code >= 0 else None,
         "voters": names.rows(hashes[voters], label=votes, weight=say.data[order]),
+        "has_sets": bool((np.bincount(convex.sets.of_row)[convex.sets.of_row[voters]] > 1).any()),
         "left_out": names.rows(hashes[copies[copies != row]]),
     }

@@ -59,7 +59,7 @@ def sample_text(sample: Document) -> str:
     is_embedded = "coordinates" in sample
     facts = {
         "label": sample["label"] or "none",
-        "suggested": _suggested(sample["suggestion"]),
+        "suggested": _suggested(sample),
         "map position": sample["map"],
         "first seen in": sample["arrival"],
     }
@@ -165,12 +165,15 @@ def _finding(finding: Document) -> str:
     return _table(title, finding["inputs"]) or title
 
 
-def _suggested(suggestion: Document | None) -> str | None:
-    if suggestion is None:
+def _suggested(sample: Document) -> str | None:
+    if (suggestion := sample["suggestion"]) is None:
         return None
     if not suggestion["label"]:
         return "none: no other sample's label reaches it"
-    return f"{suggestion['label']}, with confidence {suggestion['confidence']:.2f}"
+    text = f"{suggestion['label']}, with confidence {suggestion['confidence']:.2f}"
+    if any(finding["kind"] in ("outliers", "quality") for finding in sample["findings"] or []):
+        text += " (no more than a guess, since its neighbours are not like it)"
+    return text
 
 
 def _vote(suggestion: Document | None) -> list[str]:
@@ -180,6 +183,8 @@ def _vote(suggestion: Document | None) -> list[str]:
     table = _table("The vote behind the suggestion", voters)
     if not all(each["label"] for each in suggestion["voters"]):
         table += "\nA held-out or unlabelled neighbour passes on the labels propagated to it."
+    if suggestion["has_sets"]:
+        table += "\nA neighbour that has copies votes once, for the label that most of them have."
     return [table, _table("Left out of the vote as copies", suggestion["left_out"])]
 
 

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.runner import Runner
 from anlle.lle_ops.scores.duplicates import DistanceRule
 from anlle.lle_ops.scores.outliers import reach
 from anlle.lle_ops.scores.sets import FEWEST_JUDGED
-from anlle.lle_ops.search.candidates import Candidates, find_for
+from anlle.lle_ops.search.candidates import Candidates
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.convex import ConvexView
 from anlle.tasks.stages.copies import CopiesView, stored_pictures
@@ -30,7 +29,6 @@ class NewFindings:
     """
 
     run: StoredRun
-    runner: Runner
     _greys: dict[bytes, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -54,18 +52,19 @@ class NewFindings:
             self._greys |= zip(hashes.tolist(), greys, strict=True)
 
     def __call__(
-        self, queries: Array, hashes: Array, known: Array, nearest: Candidates
+        self, hashes: Array, known: Array, nearest: Candidates, to_sets: Array
     ) -> dict[str, Array]:
-        """Return `copy_of`, a row or -1, and `is_outlier`. `known` is each one's own row, or -1."""
+        """Return `copy_of`, a row or -1, and `is_outlier`.
+
+        `known` is each one's own row, or -1. `to_sets` has its distances to the nearest sets.
+        """
         copy_of = known.copy()
         if len(self._first_copy) >= FEWEST_JUDGED:
             copy_of = np.where(known < 0, self._originals(hashes, known < 0, nearest), known)
         for each in hashes.tolist():
             self._greys.pop(each, None)
         # A set of copies is judged as one sample, so a copy shares its original's flag.
-        is_outlier = np.where(
-            copy_of < 0, self._lie_far(queries, nearest), self._is_outlier[copy_of]
-        )
+        is_outlier = np.where(copy_of < 0, self._lie_far(to_sets), self._is_outlier[copy_of])
         return {"copy_of": copy_of, "is_outlier": is_outlier}
 
     def _originals(self, hashes: Array, is_new: Array, nearest: Candidates) -> Array:
@@ -88,11 +87,9 @@ class NewFindings:
             originals[at] = -1 if rank is None else rows[rank]
         return originals
 
-    def _lie_far(self, queries: Array, nearest: Candidates) -> Array:
+    def _lie_far(self, to_sets: Array) -> Array:
         if not (unit := self._found["outlier_unit"]):
-            return np.zeros(len(queries), bool)
-        width, points = self._convex.distances.shape[1], self._convex.points_of_sets
-        if points.shape[0] < len(self._first_copy):
-            nearest = find_for(queries, points, width, self.runner)
-        scores = reach(nearest.distances[:, :width]) / unit
+            return np.zeros(len(to_sets), bool)
+        width, n_sets = self._convex.distances.shape[1], len(self._convex.sets.rows)
+        scores = reach(to_sets[:, :width], n_sets) / unit
         return np.asarray(scores > self._found["outlier_threshold"])

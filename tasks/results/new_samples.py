@@ -241,7 +241,7 @@ class _Placer:
         self.suggester = _Suggester(run, first_inputs) if run.has("findings") else None
         # A run of anlle 0.1 has findings, but lacks what new samples are judged by.
         is_judged = run.has("findings") and run.key(CopiesView.stage)
-        self.findings = NewFindings(run, self.runner) if is_judged else None
+        self.findings = NewFindings(run) if is_judged else None
         self.map = MapView.of(run).map() if run.has("map") else None
         is_plane = run.has("map") and MapView.of(run).is_embedding
         self.plane = _Embedding(replace(run, fold=1), PLANE) if is_plane else None
@@ -262,8 +262,10 @@ class _Placer:
             "nearest": graph.columns[:, :N_NEAREST].copy(),
             "distances": distances[:, :N_NEAREST].copy(),
         }
+        nearest = Candidates(distances, graph.columns)
+        graph, distances = self._among_sets(queries) or (graph, distances)
         if self.findings:
-            placed |= self.findings(queries, hashes, known, Candidates(distances, graph.columns))
+            placed |= self.findings(hashes, known, nearest, distances)
         if self.embedding:
             placed["embedding"] = self.embedding.locate(queries, known, self.runner)
         if self.plane:
@@ -279,6 +281,16 @@ class _Placer:
                     placed["confidence"], placed["is_outlier"], n_classes
                 )
         return placed
+
+    def _among_sets(self, queries: Array) -> tuple[ConvexGraph, Array] | None:
+        """As `convex_graph_for`, with one sample for each set of copies; None if there are none."""
+        if not self.run.key(CopiesView.stage):
+            return None
+        convex = ConvexView.of(self.run)
+        if len(convex.sets.rows) == self.points.shape[0]:
+            return None
+        graph, distances = convex_graph_for(queries, convex.points_of_sets, self.runner)
+        return replace(graph, columns=convex.sets.rows[graph.columns]), distances
 
     def predict(self, embedding: Array) -> Array:
         """The label of the nearest training sample in the embedding."""

@@ -35,7 +35,8 @@ class SuggestView(View):
     """A class code (-1 for none) and a confidence for each input, from the fold that judges it.
 
     `vote` is each `convex` row's class in training. `beliefs` has those rows for one fold after
-    another, and `sharpness` a value for each fold. An accuracy needs labels to be scored.
+    another, and `sharpness` and `second_hop` a value for each fold. An accuracy needs labels to be
+    scored.
     """
 
     classes = Values("class")
@@ -44,6 +45,7 @@ class SuggestView(View):
     vote = Values("fold sample")
     beliefs = Sparse("belief")
     sharpness = Attribute[list[float]]()
+    second_hop = Maybe(Attribute[list[float]]())
     n_scored = Attribute[int]()
     accuracy = Maybe(Attribute[float]())
 
@@ -115,11 +117,12 @@ def compute(context: Context) -> Result:
     set_of, of_row = convex.sets.of_inputs(row), convex.sets.of_row
     roles, testing = split.roles_of_inputs(catalog), split.testing_folds(catalog)
     suggested = np.full(len(truth), -1, np.int32)
-    confidence, electorates, votes = np.full(len(truth), np.nan), [], []
+    confidence, electorates, votes, hops = np.full(len(truth), np.nan), [], [], []
     for number, role in enumerate(roles, start=1):
         fold = Fold.of(role, row, truth, leave_one_out=split.is_unsplit)
         cast, electorate = suggest_by_set(graph, fold.voters.classes, max(len(classes), 1), of_row)
         electorates.append(electorate)
+        hops.append(cast.second_hop)
         votes.append(class_of_each(fold.voters.classes, of_row, of_row.max() + 1)[of_row])
         if len(classes):
             own = (testing == number) & (role != Role.UNUSED)
@@ -139,6 +142,7 @@ def compute(context: Context) -> Result:
             SuggestView.vote: np.array(votes),
             SuggestView.beliefs: vstack([each.beliefs for each in electorates], format="csr"),
             SuggestView.sharpness: [each.sharpness for each in electorates],
+            SuggestView.second_hop: hops,
             SuggestView.n_scored: len(np.unique(set_of[scored])),
             SuggestView.accuracy: mean_by_set((suggested == truth)[scored], set_of[scored]),
         }
@@ -169,7 +173,8 @@ def _is_stray(context: Context, inputs: Array, rows: Array) -> Array:
     measures = context.input(PhotometryView).of_inputs(catalog, inputs)
     sizes = None if catalog.sizes is None else catalog.sizes[inputs]
     spoilt = Spoilt.among(measures, sizes, convex.sets.of_row[rows])
-    return np.asarray(Outlying.among(convex.distances[:], convex.sets).flags[rows] | spoilt.flags)
+    outlying = Outlying.among(convex.points, convex.distances[:], convex.sets)
+    return np.asarray(outlying.flags[rows] | spoilt.flags)
 
 
-STAGE = Stage(SuggestView, compute, 3, [CatalogView, SplitView, ConvexView, PhotometryView])
+STAGE = Stage(SuggestView, compute, 4, [CatalogView, SplitView, ConvexView, PhotometryView])

@@ -89,8 +89,8 @@ def test_a_leak_needs_two_named_parts():
 
 def test_strays_do_not_hide_behind_one_another():
     strays = jittered(np.full(64, 16.0), 6, spread=2)
-    distances = searched(np.vstack([VALUES, strays])).distances
-    found = Outlying.among(distances, Sets(np.arange(len(distances))))
+    distances = searched(points := np.vstack([VALUES, strays])).distances
+    found = Outlying.among(points, distances, Sets(np.arange(len(distances))))
     scores = found.scores
     assert set(np.argsort(-scores)[:6]) == set(range(600, 606))
     assert found.flags[600:].all()

@@ -91,3 +91,15 @@ def test_five_thousand_small_classes_are_told_apart():
     points = gaussian(5_000, 8)[labels] + 0.02 * gaussian(15_000, 8, seed=1)
     votes, _ = suggest(graph_of(points), np.where(np.arange(15_000) < 14_000, labels, -1), 5_000)
     assert (votes.suggested == labels).mean() > 0.99
+
+
+def test_noisy_labels_are_outvoted_by_the_neighbours_neighbours(graph):
+    random = np.random.default_rng(0)
+    codes = np.where(random.random(800) < 0.3, random.integers(10, size=800), LABELS)
+    plain = np.einsum("ik,ikc->ic", graph.weights**2, np.eye(10)[codes[graph.columns]])
+    votes, _ = suggest(graph, codes, 10)
+    assert (votes.suggested == LABELS).mean() > (plain.argmax(axis=1) == LABELS).mean() + 0.05
+    np.testing.assert_allclose(votes.shares.sum(axis=1), 1)
+    codes[0] = (codes[0] + 1) % 10
+    own_changed = suggest(graph, codes, 10)[0].shares[[0]].toarray()
+    np.testing.assert_allclose(own_changed, votes.shares[[0]].toarray(), atol=1e-12)

@@ -59,3 +59,9 @@ def test_a_run_plots_its_map_by_any_column(workspace):
     assert (legends["is_mislabel"], legends["outlier_score"]) == (["wrong label"], None)
     with pytest.raises(InputError, match="Did you mean 'label'"):
         run.plot("lable")
+
+
+@pytest.mark.parametrize("given", ["photos", ["a.jpg", "b.jpg"], np.zeros((20, 8, 8))])
+def test_files_and_stacks_of_images_are_told_where_to_go(given):
+    with pytest.raises(InputError, match="anlle run FOLDER"):
+        audit(given)

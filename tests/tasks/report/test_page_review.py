@@ -271,3 +271,12 @@ def test_a_folder_loads_pictures_as_needed_from_disk_and_from_a_host(ui, collect
         assert ui(".subject img").bounding_box()["width"] > 280
         assert ui("img").count() < len(collection.run.ids) / 3
         expect(ui(".absent")).to_have_count(0)
+
+
+def test_no_label_is_offered_for_an_outlier(ui, collection):
+    strays = collection.run.findings().query("is_outlier")
+    assert (strays.suggested != strays.label).any()
+    ui.open(collection.report)
+    ui.tab("outliers").click()
+    expect(ui(".case")).to_have_count(len(strays))
+    expect(ui(".case").get_by_role("button", name="Accept")).to_have_count(0)

@@ -6,6 +6,7 @@ from PIL import Image
 from anlle import ANLLE
 from anlle.lle_ops.errors import InputError
 from support.album import IMAGES, LABELS, Album
+from support.data import digits, gaussian
 
 
 @pytest.fixture
@@ -102,3 +103,14 @@ def test_one_sample_in_memory_needs_no_batch_axis(workspace, album):
     with Image.open(album.path / album.names[0]) as image:
         for one in (image, np.asarray(image), np.asarray(image).ravel()):
             assert run.embed(one).nearest[:, 0].tolist() == album.names[:1]
+
+
+def test_a_set_of_copies_has_one_vote_on_a_new_sample(workspace):
+    values, labels = digits(440)
+    new, values, labels = values[400:], values[:400], labels[:400]
+    alone = workspace.elsewhere()
+    expected = alone.open(alone.run(alone.save(values, labels))).embed(new)
+    copies = np.repeat(values[:10], 40, axis=0) + 0.01 * gaussian(400, 64)
+    crowded = workspace.save(np.vstack([values, copies]), np.append(labels, labels[:10].repeat(40)))
+    placed = workspace.open(workspace.run(crowded)).embed(new)
+    np.testing.assert_allclose(placed.confidence, expected.confidence, atol=0.01)

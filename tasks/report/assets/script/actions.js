@@ -2,9 +2,15 @@
 
 import { askForLabel } from "./chooser.js";
 import { corrections, following } from "./corrections.js";
-import { points } from "./data.js";
+import { lists, points } from "./data.js";
 import { button, div, element, isShortcut, span } from "./dom.js";
 import { counted } from "./text.js";
+
+// The neighbours of an outlier or of a bad picture say nothing of its class.
+const strays = new Set(
+  lists.filter(({ kind }) => kind === "outliers" || kind === "quality")
+    .flatMap(({ cases }) => cases.flatMap((each) => each.points)),
+);
 
 const correctionOf = (point) => corrections.of(points.id[point]);
 const correct = (members, change) =>
@@ -57,9 +63,10 @@ export function keepButton(key, kept, group) {
 
 export function actionsFor(point) {
   const [label, suggested] = [points.label[point], points.suggested?.[point]];
+  const isOffered = suggested && suggested !== label && !strays.has(point);
   return div(
     "actions",
-    suggested && suggested !== label && labelButton("a", `Accept ${suggested}`, point, suggested),
+    isOffered && labelButton("a", `Accept ${suggested}`, point, suggested),
     label && labelButton("r", "Label is right", point, label),
     chooseButton([point], label ? "Other label…" : "Label…"),
     excludeButton([point], "Exclude"),
