@@ -16,7 +16,7 @@ from anlle.lle_ops.rules.adaptive import Adaptive
 from anlle.lle_ops.search.candidates import Candidates
 from anlle.lle_ops.search.intrinsic_dimension import NEIGHBORS, SHEET_DIMENSION, intrinsic_dimension
 
-# Setting near-duplicates aside moves the estimate of the dimension a little.
+# Setting crowded samples aside moves the estimate of the dimension a little.
 _SURELY_NO_SHEET = 1.5 * SHEET_DIMENSION
 
 

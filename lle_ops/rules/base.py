@@ -56,7 +56,7 @@ class Rule(ABC):
     reg: float = 1e-3
     traits: Array | None = field(default=None, compare=False, repr=False, kw_only=True)
 
-    # Rules that repair set near-duplicates aside, and restore the data's scale by default.
+    # Rules that repair set crowded samples aside, and restore the data's scale by default.
     repairs: ClassVar[bool] = False
     keeps_the_nearest: ClassVar[bool] = True
     # What a sample is that `admit` turns away, and how many more candidates make up for those.

@@ -31,7 +31,7 @@ _PASSED_OVER = 3
 _ROLES = {
     Role.FITTED: "It is part of the graph that was fitted.",
     Role.HELD_OUT: "The split holds it out, so it was placed among the fitted samples.",
-    Role.SET_ASIDE: "It is a near-duplicate, so it was left out of the fit and placed afterwards.",
+    Role.SET_ASIDE: "It lies in a tight group, so it was left out of the fit and placed afterwards.",
     Role.PLACED: "It arrived after the last fit, and was placed in it.",
 }
 

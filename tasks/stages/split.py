@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 class Role(IntEnum):
     """What a fold does with a sample.
 
-    The split hands out the first three. `project` then narrows FITTED: a near-duplicate is
+    The split hands out the first three. `project` then narrows FITTED: a crowded sample is
     SET_ASIDE, and a sample that arrived after a kept fit is PLACED.
     """
 

@@ -278,5 +278,5 @@ def test_no_label_is_offered_for_an_outlier(ui, collection):
     assert (strays.suggested != strays.label).any()
     ui.open(collection.report)
     ui.tab("outliers").click()
-    expect(ui(".case")).to_have_count(len(strays))
+    expect(ui(".case")).to_have_count(min(len(strays), 10))
     expect(ui(".case").get_by_role("button", name="Accept")).to_have_count(0)

@@ -81,7 +81,7 @@ def test_the_counts_agree_everywhere(planted):
         words = " ".join(text.split())
         assert f"Likely wrong labels {counts['mislabels']} images" in words
         assert f"Duplicates 9 images in {table.duplicate_group.max() + 1} groups" in words
-        assert "Leaks between parts 2 images in 1 group " in words
+        assert "Leaks between parts 2 images in 1 group: 1 in " in words
 
 
 def test_explain_names_the_inputs_behind_each_flag(planted):
