@@ -17,18 +17,25 @@ def run_on(workspace, values, labels):
 
 def test_a_darker_copy_of_everything_changes_neither_flags_nor_accuracy(workspace):
     alone = run_on(workspace.elsewhere(), VALUES, LABELS)
-    doubled = run_on(workspace, np.vstack([VALUES, 0.95 * VALUES]), np.tile(LABELS, 2))
+    doubled = run_on(workspace, np.vstack([VALUES, 0.98 * VALUES]), np.tile(LABELS, 2))
     flags = alone.findings().is_mislabel
     assert flags[:20].sum() >= 15
-    now = doubled.findings().is_mislabel.to_numpy()
-    np.testing.assert_array_equal(now[:400], now[400:])
-    # A set is judged by one member, and a darker one can tip a vote that was nearly tied.
-    is_clear = alone.findings().confidence > 0.6
-    np.testing.assert_array_equal(now[:400][is_clear], flags[is_clear])
-    assert abs(now[:400].sum() - flags.sum()) <= 1
+    assert doubled.findings().is_mislabel.tolist() == 2 * flags.tolist()
     expected = alone.record.metrics["suggested_accuracy"]
     assert doubled.record.metrics["suggested_accuracy"] == pytest.approx(expected, abs=0.003)
     assert doubled.record.metrics["map"]["accuracy"] < 0.95
+
+
+def test_copies_are_judged_exactly_as_their_representatives_would_be_alone(workspace):
+    # At this darkness, distances alone leave a few pairs apart, which then count as two samples.
+    values, labels = np.vstack([VALUES, 0.95 * VALUES]), np.tile(LABELS, 2)
+    doubled = run_on(workspace, values, labels)
+    chosen = doubled.stage("copies")["first_copy"][:][doubled.rows] == doubled.rows
+    assert 400 <= chosen.sum() <= 412
+    alone = run_on(workspace.elsewhere(), values[chosen], labels[chosen])
+    assert doubled.findings().is_mislabel[chosen].tolist() == alone.findings().is_mislabel.tolist()
+    accuracy = alone.record.metrics["suggested_accuracy"]
+    assert doubled.record.metrics["suggested_accuracy"] == pytest.approx(accuracy)
 
 
 def test_the_map_keeps_its_kind_and_its_place_when_every_sample_gets_copies(workspace):
