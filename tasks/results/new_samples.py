@@ -35,7 +35,9 @@ from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.arrays.table import Table
 from anlle.tasks.sources.base import Scan, Source
 from anlle.tasks.sources.columns import are_named, matched
+from anlle.tasks.sources.images.depth import Range, in_range
 from anlle.tasks.sources.opening import is_tiff, open_source
+from anlle.tasks.sources.pictures import are_images
 from anlle.tasks.stages.align import AlignView
 from anlle.tasks.stages.arrivals import ArrivalsView
 from anlle.tasks.stages.catalog import CatalogView
@@ -145,7 +147,10 @@ def read_samples(
     if config.features.device != "cpu":  # The run may have been made on another machine.
         features = config.features.model_copy(update={"device": "auto"})
         config = config.model_copy(update={"features": features})
-    sink = _PlacingSink(tuple(shape), FeaturesView.of(run), config, use, see)
+    # A run of anlle 0.1 kept an array's values as they were, even with `source.range`.
+    is_scaled = are_images(shape) and IngestView.of(run).family.startswith("uint8")
+    range_ = config.source.range if is_scaled else None
+    sink = _PlacingSink(tuple(shape), FeaturesView.of(run), config, use, see, range_)
     # A column of vectors has one name for all its values.
     columns = CatalogView.of(run).columns
     known = tuple(columns) if [len(columns)] == list(shape) else ()
@@ -308,6 +313,7 @@ class _PlacingSink:
     config: Config
     place: Callable[[Array, Array], dict[str, Array]]
     see: Callable[[Array, Array], None] | None
+    range: Range | None
     spread: None = None
     file_cache: dict[str, Array] = field(default_factory=dict)
     results: list[dict[str, Array]] = field(default_factory=list)
@@ -333,6 +339,7 @@ class _PlacingSink:
         return np.zeros(len(hashes), dtype=bool)
 
     def add(self, samples: Array, describe: Callable[[int], str]) -> Array:
+        samples = in_range(samples, self.range)
         hashes = content_hashes(samples, describe)
         if self.see:
             self.see(samples.reshape(-1, *self.shape), hashes)

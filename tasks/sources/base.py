@@ -1,6 +1,6 @@
 """What a source is."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self, TypedDict
 
@@ -68,7 +68,8 @@ class Scan:
     reading unchanged files. A `provisional` scan met a fault that may pass, and is repeated even if
     the fingerprint stays. `columns` names the features of a table. `parts` names the source's own
     training, validation or test folder of each input, or is empty for one that lies in none.
-    `sizes` has the height and width of each input that is an image file.
+    `sizes` has the height and width of each input that is an image file. `spans` has, for each
+    image file, the `Span` of its values before they were scaled to 8 bits.
     """
 
     ids: Array
@@ -81,6 +82,7 @@ class Scan:
     columns: list[str] = field(default_factory=list)
     parts: Array | None = None
     sizes: Array | None = None
+    spans: Sequence[tuple[float, float, float]] = ()
     read_as: ReadAs = ReadAs()
     corrections: list[Correction] = field(default_factory=list)
 
@@ -140,10 +142,15 @@ class Source(Protocol):
         ...
 
 
-def without_image_files(settings: schema.Source) -> list[str]:
-    """Warnings for a source that is no folder or archive of images."""
-    given = [key for key in ("size", "color", "range") if getattr(settings, key)]
-    return [f"source.{key} has no effect: it applies to image files only." for key in given]
+def without_image_files(settings: schema.Source, *, are_images: bool = False) -> list[str]:
+    """Warnings for a source that is no folder or archive of images, though it may hold images."""
+    scopes = {"size": "image files", "color": "image files"}
+    scopes |= {} if are_images else {"range": "images"}
+    return [
+        f"source.{key} has no effect: it applies to {scope} only."
+        for key, scope in scopes.items()
+        if getattr(settings, key)
+    ]
 
 
 def without_array_file(settings: schema.Source) -> list[str]:

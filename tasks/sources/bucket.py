@@ -11,6 +11,7 @@ from anlle.store.groups import METADATA
 from anlle.store.keys import digest
 from anlle.store.locations import BucketPath
 from anlle.store.s3 import Entry, refusal_as_input_error
+from anlle.tasks.sources.arrays.idx import IDX_ENDINGS, labels_among
 from anlle.tasks.sources.base import Fetched, NoFilesError, SampleSink, Scan, Source
 from anlle.tasks.sources.images.fetching import BucketFile, fetched_by_id
 from anlle.tasks.sources.images.file_cache import reads_heic
@@ -22,7 +23,7 @@ from anlle.tasks.sources.images.naming import (
     is_metadata,
     is_zarr,
 )
-from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS, shard_of
+from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS, shard_of, shards_among
 from anlle.tasks.sources.images.source import ImageSource
 from anlle.tasks.sources.labels.source import labels_stamp
 
@@ -39,12 +40,19 @@ def open_in_bucket(
         entries = {"": own} if own else path.entries()
     if not entries:
         raise InputError(f"The source {path} does not exist, or is empty.")
+    if own and path.name.lower().endswith(IDX_ENDINGS) and config.source.has_own_labels:
+        with refusal_as_input_error():
+            beside = path.parent.entries()
+        if labels := labels_among(path.name, beside):
+            pair = {path.name: own, labels: beside[labels]}
+            return _Copied(path.parent, pair, config, open_local, path.name)
     if own or is_zarr(path.name, entries.__contains__):
         return _Copied(path, entries, config, open_local)
     entries = _visible(entries)
-    shards = {name: each for name, each in entries.items() if name.lower().endswith(SHARD_ENDINGS)}
-    if shards and not any(map(is_image, entries)):
-        return _Copied(path, shards, config, open_local)
+    if found := shards_among(entries):
+        # The strays are copied too, so that the reader counts them as it does on disk.
+        names = found.shards + found.strays
+        return _Copied(path, {name: entries[name] for name in names}, config, open_local)
     files = FileList(lambda: [_file(path, *each) for each in entries.items()])
     return ImageSource(path, lambda: digest(files.stamps()), files, config)
 
@@ -77,13 +85,15 @@ def _file(folder: BucketPath, id_: str, entry: Entry) -> File:
 class _Copied:
     """A source that is read from a copy on this machine.
 
-    `entries` are the objects to copy, by their names below `path`; "" is `path` itself.
+    `entries` are the objects to copy, by their names below `path`; "" is `path` itself. The
+    source is the one called `main`, or else all of `path`.
     """
 
     path: BucketPath
     entries: dict[str, Entry]
     config: Config
     open_local: Callable[[Config], Source]
+    main: str = ""
 
     def fingerprint(self) -> object:
         stamps = {name: [each.size, each.etag] for name, each in self.entries.items()}
@@ -98,11 +108,11 @@ class _Copied:
     def read_files(self, ids: Collection[str]) -> Iterator[tuple[str, Fetched]]:
         if "" in self.entries and self.path.name.lower().endswith(_MAY_HOLD_FILES):
             names = [""]
-        elif all(name.lower().endswith(SHARD_ENDINGS) for name in self.entries):
+        elif any(name.lower().endswith(SHARD_ENDINGS) for name in self.entries):
             named = set(map(shard_of, ids))
             names = [name for name in self.entries if shard_of(name) in named]
         else:
-            raise NoFilesError.of(self.path)
+            raise NoFilesError.of(self.path / self.main if self.main else self.path)
         if not names:
             yield from fetched_by_id(FileList(list), ids)
             return
@@ -110,5 +120,5 @@ class _Copied:
             yield from self._opened(copy).read_files(ids)
 
     def _opened(self, copy: Path) -> Source:
-        source = self.config.source.model_copy(update={"path": copy})
+        source = self.config.source.model_copy(update={"path": copy / self.main})
         return self.open_local(self.config.model_copy(update={"source": source}))

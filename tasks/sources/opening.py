@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import InputError, unknown
 from anlle.store.locations import BucketPath, Location, location
+from anlle.tasks.sources.arrays.idx import IDX_ENDINGS
 from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Source
 from anlle.tasks.sources.bucket import open_in_bucket
@@ -28,7 +29,7 @@ READERS = {
     "arrays.source:open_hdf5": (".h5", ".hdf5"),
     "arrays.source:open_h5ad": (".h5ad",),
     "arrays.source:open_zarr": (".zarr",),
-    "arrays.source:open_idx": (".idx", ".idx.gz", "-ubyte", "-ubyte.gz"),
+    "arrays.source:open_idx": IDX_ENDINGS,
     "tables.source:open_csv": TEXT_ENDINGS,
     "images.containers:open_parquet": (".parquet",),
     "images.containers:open_tiff": _TIFF_ENDINGS,

@@ -116,7 +116,7 @@ def _white(image: Array) -> int:
     if low < -_OVERSHOOT * white or high > (1 + _OVERSHOOT) * white:
         raise InputError(
             f"A model needs pixels from 0 to 1 or from 0 to 255, but an image runs from {low:g} to "
-            f"{high:g}. Rescale the array, or compare its values as they are: --set "
-            "features.model=pixels."
+            f"{high:g}. Set source.range to the array's values of black and white, or compare "
+            "its values as they are: --set features.model=pixels."
         )
     return white

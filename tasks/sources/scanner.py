@@ -23,14 +23,21 @@ from anlle.store.store import Store
 from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Scan, Source, without_array_file
 from anlle.tasks.sources.description import described
+from anlle.tasks.sources.images.depth import Range, Span, in_range, range_warnings, spans_of
 from anlle.tasks.sources.labels.corrections import corrected, corrections_stamp
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
-from anlle.tasks.sources.pictures import compressed, keeps_pixels, picture_family, require_images
+from anlle.tasks.sources.pictures import (
+    are_images,
+    compressed,
+    keeps_pixels,
+    picture_family,
+    require_images,
+)
 
 # Raise this when a reader makes other samples of the same bytes.
-_READER_VERSION = 2
+_READER_VERSION = 3
 # Raise this instead when only what the catalog holds changes. Sources are then scanned again, but
 # the file cache stays, so no image is decoded.
 _LABELLING_VERSION = 2
@@ -186,6 +193,8 @@ class Scanner:
 
     def _scan(self, sink: "_StoringSink") -> Scan:
         scan = with_tidy_labels(self.source.scan(sink), self.config.source)
+        dim = range_warnings(scan.spans or sink.spans, self.config.source.range)
+        scan = replace(scan, warnings=scan.warnings + dim)
         scan = corrected(scan, self.config.source)
         if self.config.source.dataset or not isinstance(self.source, ArraySource):
             scan = replace(scan, warnings=scan.warnings + without_array_file(self.config.source))
@@ -242,6 +251,7 @@ class _StoringSink:
     """Collects the samples that the store lacks, and writes them a segment at a time.
 
     `form` holds the scan's attributes that describe the samples, once the source has told them.
+    `spans` are those of an array of 16 bits that a model is to see.
     """
 
     scanner: Scanner
@@ -250,6 +260,8 @@ class _StoringSink:
     writes: bool = True
     form: dict[str, Any] = field(default_factory=dict)
     damage: list[DamagedError] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    _range: Range | None = None
     _held: Array = field(default_factory=lambda: np.empty(0, HASH))
     _pending: list[tuple[Array, Array]] = field(default_factory=list)
     _saved_at: float = field(default_factory=time.monotonic)
@@ -278,6 +290,9 @@ class _StoringSink:
         require_short_enough(math.prod(shape))
         if (model := self.scanner.config.model_for(shape)) != PIXELS:
             require_images(shape)
+        self._range = self.scanner.config.source.range if are_images(shape) else None
+        if self._range:
+            dtype = np.dtype(np.uint8)
         family = f"{dtype.name}-{'x'.join(map(str, shape))}"
         self.form = {"family": family, "shape": list(shape), "are_files": are_files}
         self._lacks_model = model == BUILTIN
@@ -293,6 +308,10 @@ class _StoringSink:
         return lookup(self._held, hashes) >= 0
 
     def add(self, samples: Array, describe: Callable[[int], str]) -> Array:
+        samples = in_range(samples, self._range)
+        is_shown = self.scanner.config.model_for(samples.shape[1:]) != PIXELS
+        if is_shown and samples.dtype.name == "uint16":
+            self.spans += spans_of(samples)
         hashes = content_hashes(samples, describe)
         new = ~self.holds(hashes)
         if self.writes and new.any():

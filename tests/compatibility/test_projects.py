@@ -129,9 +129,13 @@ def test_the_commands_serve_a_stored_run(workspace, runs):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("project", "name"), [("images", name) for name in CONFIGS["images"]])
-def test_a_new_run_decodes_no_image_and_gives_the_same_answers(workspace, name, runs, decoded):
-    assert workspace.anlle("run", f"{name}.toml", "--direct").status == 0
-    assert decoded == []
+def test_a_new_run_decodes_the_images_once_more_and_gives_the_same_answers(
+    workspace, name, runs, decoded
+):
+    """The release's file cache does not say which files have colour profiles or several pages."""
+    for _ in range(2):
+        assert workspace.anlle("run", f"{name}.toml", "--direct").status == 0
+        assert len(decoded) == (0 if name == "sheet" else 91)
     stored = list(runs.values())[-1]["stored"]
     kept = ("map", "features", "embedding", "findings.label", "findings.suggested")
     kept += ("findings.is_mislabel", "findings.is_leak", "samples.role", "samples.arrival")
@@ -163,7 +167,7 @@ def test_a_stored_collection_grows_with_its_corrections_and_its_history(workspac
     Image.fromarray(projects.DIGITS[100]).save(workspace.folder / "scans" / "train" / "new.png")
     record = workspace.anlle("run", "corrected.toml", "--direct", "--json").json
     assert {kind: n for kind, n in record["changes"].items() if n} == {"added": 1}
-    assert len(decoded) == 1
+    assert len(decoded) == 91 + 1
     after = open_run(workspace.store, "corrected").samples()
     assert after.loc["train/one/wrong-1.png", "label"] == "zero"
     arrivals = dict.fromkeys(before.ids.tolist(), before.record.run)

@@ -4,6 +4,7 @@ import gzip
 import math
 import re
 import zlib
+from collections.abc import Iterable
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.limits import require_room
 
+IDX_ENDINGS = (".idx", ".idx.gz", "-ubyte", "-ubyte.gz")
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _DEFAULT_MEMORY = Compute().memory
 
@@ -28,13 +30,17 @@ def read_idx(path: Path, memory: int = _DEFAULT_MEMORY) -> Array:
 
 
 def labels_beside(path: Path) -> Path | None:
+    name = labels_among(path.name, (file.name for file in path.parent.iterdir() if file.is_file()))
+    return path.with_name(name) if name else None
+
+
+def labels_among(name: str, names: Iterable[str]) -> str | None:
     """`train-labels-idx1-ubyte` for `train-images-idx3-ubyte`, whichever of them is gzipped."""
-    images = path.name.lower().removesuffix(".gz")
+    images = name.lower().removesuffix(".gz")
     wanted = re.sub(r"idx\d", "idx1", images.replace("images", "labels"))
     if wanted == images:
         return None
-    files = (file for file in sorted(path.parent.iterdir()) if file.is_file())
-    return next((file for file in files if file.name.lower() in (wanted, f"{wanted}.gz")), None)
+    return min((each for each in names if each.lower() in (wanted, f"{wanted}.gz")), default=None)
 
 
 def _parse(file: BufferedIOBase, path: Path, memory: int) -> Array:

@@ -40,6 +40,7 @@ from anlle.tasks.sources.columns import label_vector
 from anlle.tasks.sources.formats.npy import NpyRows, is_saved_matrix, map_npy, read_npz
 from anlle.tasks.sources.labels.source import labels_stamp, relabelled
 from anlle.tasks.sources.limits import require_few_enough, require_room
+from anlle.tasks.sources.pictures import are_images
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class ArraySource:
         n, *shape = samples.shape
         ids = np.arange(n) if table.ids is None else table.ids
         labels = np.full(n, "") if table.labels is None else table.labels
-        idle = without_image_files(self.settings) if self.settings else []
+        settings = self.settings
+        idle = without_image_files(settings, are_images=are_images(shape)) if settings else []
         hashes, warnings = np.empty(n, HASH), table.warnings + idle
         scan = Scan(
             ids.astype(TEXT), labels.astype(TEXT), hashes, warnings=warnings, read_as=table.read_as

@@ -4,12 +4,15 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from hashlib import sha256
 from io import BytesIO
+from itertools import count
 
 import numpy as np
 from PIL import (
     ExifTags,
     Image,
+    ImageCms,
     ImageFile,
     ImageOps,
     PngImagePlugin,
@@ -33,6 +36,10 @@ _TOO_MANY_PIXELS = f"it has more than {MOST_PIXELS:,} pixels, which is the limit
 _DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
 _WHITE_IS_ZERO = 0
 _BIG_TIFF = 43
+_SUBFILE_TYPE, _IS_THUMBNAIL = 254, 0x1
+# The further images in a camera's JPEG or HEIC file are previews and depth maps, not pages.
+_PAGED_FORMATS = ("TIFF", "GIF", "PNG", "WEBP", "AVIF")
+_NEARLY_WHITE = 240
 _ON_ITS_SIDE = (5, 6, 7, 8)
 _SAMPLE_FORMATS = {1: "unsigned integers", 2: "signed integers", 3: "floats"}
 
@@ -41,6 +48,7 @@ class Picture:
     """An image file whose header has been read. Raises `UnreadableError` and nothing else.
 
     `range_` is the values of black and white if it is deep, and `pixels` then sets its `span`.
+    A file of several pages or frames is shown by one of them.
     """
 
     def __init__(self, content: bytes, range_: Range | None = None) -> None:
@@ -53,8 +61,11 @@ class Picture:
         self._n_pixels = self._image.width * self._image.height
         if self._n_pixels > MOST_PIXELS:
             raise UnreadableError(_TOO_MANY_PIXELS)
-        self.is_small = self._n_pixels <= SMALL_PIXELS
         self.is_grey = Image.getmodebase(self._image.mode) == "L"
+        self._pages = _pages(content) if _is_paged(self._image) else [0]
+        self.n_pages = len(self._pages)
+        # A small image is resized after `pixels`, which would wipe out the mark of `_marked`.
+        self.is_small = self._n_pixels <= SMALL_PIXELS and self.n_pages == 1
 
     def draft(self, form: Form) -> int:
         """Let the decoder skip detail that `form` has no room for. Returns the memory it needs."""
@@ -72,8 +83,16 @@ class Picture:
     def pixels(self, form: Form | None = None) -> Array:
         """(h, w) or (h, w, 3) uint8: in this form, or else in the image's own."""
         with _decoding(), self._image as image:
-            plain = _on_white(self._eight_bit(_upright(image)), "L" if self.is_grey else "RGB")
-            return np.asarray(plain if form is None else _resized(plain, form))
+            if self.n_pages > 1:
+                image.seek(_page_to_show(self._content, self._pages))
+                self._is_deep_colour = any(map(_is_deep_colour, image.tile))
+            plain = _in_srgb(
+                self._eight_bit(_upright(image)),
+                "L" if self.is_grey else "RGB",
+                image.info.get("icc_profile"),
+            )
+            pixels = np.asarray(plain if form is None else _resized(plain, form))
+        return pixels if self.n_pages == 1 else _marked(pixels, self._content)
 
     def own_form(self) -> Form:
         """Its own size and colour, upright. Ask before `draft` or `pixels`."""
@@ -113,13 +132,15 @@ class Picture:
         if tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == _WHITE_IS_ZERO:
             levels = 255 - levels
         if "transparency" in image.info:
-            levels[values == image.info["transparency"]] = 255
+            opacity = np.uint8(255) * (values != image.info["transparency"])
+            levels = np.dstack([levels, opacity])
         return Image.fromarray(levels)
 
     def _eight_bit_colour(self, image: Image.Image) -> Image.Image:
         """Deep colour at 8 bits: the high bytes, which Pillow keeps, unless there is a range."""
         high = np.asarray(image)
-        values = high[..., :3].astype(np.uint16) << 8 | _low_bytes(self._content)[..., :3]
+        low = _low_bytes(self._content, image.tell())
+        values = high[..., :3].astype(np.uint16) << 8 | low[..., :3]
         self.span = Span(float(values.min()), float(values.max()), 65535)
         if self._range is None:
             return image
@@ -180,6 +201,58 @@ def _require_known_pixels(tiff: bytes) -> None:
         ) from None
 
 
+def is_thumbnail(page: Image.Image) -> bool:
+    """Whether a TIFF says that this page is a smaller version of another."""
+    return bool(getattr(page, "tag_v2", {}).get(_SUBFILE_TYPE, 0) & _IS_THUMBNAIL)
+
+
+def _is_paged(image: Image.Image) -> bool:
+    with suppress(Exception):  # Damage behind the first frame is no reason to lose that frame.
+        return image.format in _PAGED_FORMATS and getattr(image, "is_animated", False)
+    return False
+
+
+def _pages(content: bytes) -> list[int]:
+    """The numbers of a file's pages or frames, without thumbnails, and up to any damage."""
+    pages = [0]
+    with suppress(Exception), _decoding(), _open(content) as image:
+        if image.format != "TIFF":
+            return list(range(getattr(image, "n_frames", 1)))
+        for page in count(1):  # Pillow raises `EOFError` behind the last page.
+            image.seek(page)
+            if not is_thumbnail(image):
+                pages.append(page)
+    return pages
+
+
+def _page_to_show(content: bytes, pages: list[int]) -> int:
+    """The middle page, or the next that is not blank, or else the first.
+
+    The first page is often blank, or a title that many files share. Only pages of its size count,
+    since that size was checked against the limits.
+    """
+    # A file that is damaged further on may still have its first page.
+    with suppress(Exception), _open(content) as image:
+        size, middle = image.size, len(pages) // 2
+        for page in pages[middle:] + pages[:middle]:
+            image.seek(page)
+            if image.size == size and ((values := np.asarray(image)) != values[0, 0]).any():
+                return page
+    return 0
+
+
+def _marked(pixels: Array, content: bytes) -> Array:
+    """The pixels with a checksum of the whole file in the lowest bit of the first 64 values.
+
+    Samples are identical if their pixels are. Without this mark, which no eye can see, two files
+    that differ only in pages that are not shown would be called identical.
+    """
+    marked = pixels.flatten()
+    bits = np.unpackbits(np.frombuffer(sha256(content).digest(), np.uint8))[: min(64, marked.size)]
+    marked[: len(bits)] = marked[: len(bits)] & 0xFE | bits
+    return marked.reshape(pixels.shape)
+
+
 def _upright(image: Image.Image) -> Image.Image:
     image.load()
     with suppress(Exception):  # Garbled EXIF data is no reason to lose the picture.
@@ -192,7 +265,7 @@ def _is_deep_colour(tile: ImageFile._Tile) -> bool:
     return bool(_DEEP_COLOUR.fullmatch(str(raw_mode)))
 
 
-def _low_bytes(content: bytes) -> Array:
+def _low_bytes(content: bytes, page: int) -> Array:
     """The low byte of each 16-bit colour value, which Pillow keeps if told the opposite order."""
 
     def opposite(raw_mode: str) -> str:
@@ -200,6 +273,7 @@ def _low_bytes(content: bytes) -> Array:
         return raw_mode[:-1] + ("L" if order == "B" else "B")
 
     with _open(content) as image:
+        image.seek(page)
         for index, tile in enumerate(image.tile):
             match tile.args:
                 case str(raw_mode):
@@ -248,11 +322,29 @@ def _explained(error: Exception) -> UnreadableError:
     return UnreadableError(f"it is damaged or incomplete: {str(error).strip()}")
 
 
-def _on_white(image: Image.Image, mode: str) -> Image.Image:
+def _in_srgb(image: Image.Image, mode: str, profile: bytes | None) -> Image.Image:
+    """The opaque image in this mode, with its colours converted from its ICC profile."""
+    plain = _opaque(image, mode)
+    if not profile or mode == "L":
+        return plain
+    # A broken profile, or one for another kind of pixels, is no reason to lose the picture.
+    with suppress(OSError, TypeError, ImageCms.PyCMSError):
+        own = ImageCms.ImageCmsProfile(BytesIO(profile))
+        # Most photographs carry one of many sRGB profiles, which would only add rounding errors.
+        if "sRGB" not in ImageCms.getProfileDescription(own):
+            given, srgb = image if image.mode == "CMYK" else plain, ImageCms.createProfile("sRGB")
+            return ImageCms.profileToProfile(given, own, srgb, outputMode="RGB") or plain
+    return plain
+
+
+def _opaque(image: Image.Image, mode: str) -> Image.Image:
+    """The image on white, or on grey if most of what it shows is white and would vanish."""
     if not image.has_transparency_data:
         return image if image.mode == mode else image.convert(mode)
     layer = image if image.mode == "RGBA" else image.convert("RGBA")
-    canvas = Image.new(mode, image.size, "white")
+    shown = layer.convert("L").histogram(mask=layer.getchannel("A"))
+    is_white = 2 * sum(shown[_NEARLY_WHITE:]) > sum(shown)
+    canvas = Image.new(mode, image.size, "grey" if is_white else "white")
     canvas.paste(layer, mask=layer)
     return canvas
 

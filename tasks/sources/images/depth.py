@@ -1,12 +1,13 @@
 """Images of more than 8 bits: scaling them to 8, and noticing when that loses most of them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.base import UnreadableError
 
 Range = tuple[float, float]
@@ -48,14 +49,40 @@ def to_levels(values: Array, span: Span, range_: Range | None) -> Array:
     return levels.astype(np.uint8)
 
 
-def lost_levels(spans: Iterable[Span], range_: Range | None) -> str:
+def in_range(images: Array, range_: Range | None) -> Array:
+    """An array's images scaled to 8 bits by `source.range`, as image files are."""
+    # Values that are not finite stay, so that `content_hashes` refuses them and names their row.
+    if range_ is None or images.dtype == np.uint8 or not np.isfinite(images).all():
+        return images
+    return to_levels(images, NO_SPAN, range_)
+
+
+def spans_of(images: Array) -> list[Span]:
+    """The span of each image in an array of 16 bits, not counting its opacity."""
+    colours = (images[..., :3] if images.ndim == 4 else images).reshape(len(images), -1)
+    ends = zip(colours.min(axis=1).tolist(), colours.max(axis=1).tolist(), strict=True)
+    return [Span(low, high, 65535) for low, high in ends]
+
+
+def range_warnings(spans: Sequence[tuple[float, float, float]], range_: Range | None) -> list[str]:
+    """Raise an error if deep images lose most of their levels, which leaves them nearly blank.
+
+    It is only a warning if the user chose the range, or if few of the images are deep. The range is
+    never guessed: the guess would change as the collection grows, and every sample with it.
+    """
+    deep = [Span(*span) for span in spans if span != NO_SPAN]
+    if not deep or not (advice := _lost_levels(deep, range_)):
+        return []
+    if range_ is None and len(deep) > _ODD_SHARE * len(spans):
+        raise InputError(advice)
+    return [advice]
+
+
+def _lost_levels(deep: list[Span], range_: Range | None) -> str:
     """Advice if the images of the commonest depth use little of their range, and otherwise ""."""
-    deep = [span for span in spans if span.full]
-    if not deep:
-        return ""
     [(full, _)] = Counter(span.full for span in deep).most_common(1)
     black, white = range_ or (0, full)
-    lows, highs, _ = np.array([span for span in deep if span.full == full]).T
+    lows, highs, _ = np.array([span for span in deep if span.full == full], float).T
     floor = max(np.quantile(lows, _ODD_SHARE, method="lower"), black)
     ceiling = min(np.quantile(highs, 1 - _ODD_SHARE, method="higher"), white)
     room = _DIM_SHARE * (white - black)

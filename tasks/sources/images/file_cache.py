@@ -11,11 +11,11 @@ import numpy as np
 
 from anlle.configs.schema import AUTO, Config
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.samples import HASH, require_enough
-from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.blocks.samples import HASH
+from anlle.lle_ops.wording import counted
 from anlle.store.groups import as_bytes, as_hashes
 from anlle.tasks.sources.base import TEXT, UnreadableError
-from anlle.tasks.sources.images.depth import NO_SPAN, Range, Span, lost_levels
+from anlle.tasks.sources.images.depth import NO_SPAN, Span
 
 SMALL_PIXELS = 128 * 128
 PHOTO_SIZE = (64, 64)
@@ -55,12 +55,8 @@ class Content:
     sample: bytes = b""
     problem: str = ""
     span: Span = NO_SPAN
+    n_pages: int = 1
     may_pass: bool = False
-
-    @property
-    def lacks_size(self) -> bool:
-        """Whether its header must be read again: anlle 0.1 noted only the size of a small image."""
-        return not (self.form.height or self.problem)
 
     def fail(self, error: UnreadableError) -> None:
         self.problem, self.may_pass = str(error), error.may_pass
@@ -85,13 +81,12 @@ class Known:
             as_hashes(arrays["samples"]).tolist(),
             arrays["problems"].tolist(),
             map(cache(Span), *arrays["spans"].T.tolist()),
+            arrays["n_pages"].tolist(),
         )
         known = cls(Form(*arrays["forms"][0, 3:].tolist()), _arrays=arrays)
         retried = NEEDS_HEIC if reads_heic() else None
         for stamp, content in zip(arrays["stamps"].tolist(), map(Content, *columns), strict=True):
-            if content.lacks_size:
-                known.by_digest.setdefault(content.digest, content)
-            elif content.problem != retried:
+            if content.problem != retried:
                 known.by_stamp[stamp] = content
                 known.by_digest[content.digest] = content
         return known
@@ -126,6 +121,7 @@ def cache_arrays(
         "samples": as_bytes(np.array([content.sample for content in contents], HASH)),
         "problems": np.array([content.problem for content in contents], TEXT),
         "spans": np.fromiter((content.span for content in contents), (np.float64, 3)),
+        "n_pages": np.array([content.n_pages for content in contents], np.int32),
     }
     return arrays if settled.all() else {name: values[settled] for name, values in arrays.items()}
 
@@ -150,19 +146,13 @@ def common_form(contents: Sequence[Content], config: Config) -> Form:
     return Form(*(config.source.size or size), channels=1 if is_grey else 3)
 
 
-def range_warnings(contents: Sequence[Content], range_: Range | None) -> list[str]:
-    """A warning if deep images lose most levels; an error if too few then differ to go on."""
-    usable = [content for content in contents if not content.problem]
-    advice = lost_levels((content.span for content in usable), range_)
-    if not advice:
-        return []
-    n_distinct = len({content.sample for content in usable})
-    if n_distinct < len({content.digest for content in usable}):
-        try:
-            require_enough(len(usable), n_distinct)
-        except InputError:
-            raise InputError(f"At 8 bits, too few of the images differ. {advice}") from None
-    return [advice]
+def pages_left_out(contents: Sequence[Content]) -> tuple[str, ...]:
+    """The note for `ReadAs` on files of several pages or frames, if there are any."""
+    others = [each.n_pages - 1 for each in contents if each.n_pages > 1 and not each.problem]
+    if not others:
+        return ()
+    pages = counted(sum(others), "page or frame", "pages or frames")
+    return (f"{pages} left out of {counted(len(others), 'file')}, as a file gives one picture",)
 
 
 def reads_heic() -> bool:

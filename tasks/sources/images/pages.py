@@ -11,11 +11,10 @@ from PIL.TiffImagePlugin import TiffImageFile
 
 from anlle.tasks.sources.base import ReadAs, UnreadableError
 from anlle.tasks.sources.images.archives import Member
-from anlle.tasks.sources.images.decoding import MOST_PIXELS
+from anlle.tasks.sources.images.decoding import MOST_PIXELS, is_thumbnail
 from anlle.tasks.sources.images.files import File, Refused, Report
 from anlle.tasks.sources.images.labelling import Labelling
 
-_SUBFILE_TYPE, _IS_THUMBNAIL = 254, 0x1
 _BIG_TIFF = 43
 # Pillow compares each page with all before it, which is quadratic unless it starts afresh.
 _PAGES_PER_OPENING = 1024
@@ -40,7 +39,7 @@ class Pages:
             with _Stack(FileIO(self.path)) as file:
                 for image in file.pages():
                     report(min(file.tell(), size), size)
-                    if not image.tag_v2.get(_SUBFILE_TYPE, 0) & _IS_THUMBNAIL:
+                    if not is_thumbnail(image):
                         yield Member(str(page), f"{page}:{self.version}", partial(_alone, image))
                     page += 1
         except Exception:  # Pillow answers damage with errors of every kind.

@@ -12,6 +12,7 @@ import numpy as np
 from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.records import Skipped
 from anlle.tasks.sources.base import TEXT, Fetched, ReadAs, SampleSink, Scan, Source, stamp
 from anlle.tasks.sources.images.archives import Member
@@ -22,7 +23,7 @@ from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.layout import by_folders
 from anlle.tasks.sources.images.listing import Listing, Shard
 from anlle.tasks.sources.images.naming import part_in, storable
-from anlle.tasks.sources.images.shard_folders import shard_of, shards_in
+from anlle.tasks.sources.images.shard_folders import Sharded, shard_of, shards_in
 from anlle.tasks.sources.images.source import ImageSource
 from anlle.tasks.sources.images.webdataset import TarImages
 
@@ -61,7 +62,7 @@ class _ShardFolder:
     config: Config
 
     def fingerprint(self) -> object:
-        return self._images({}).fingerprint()
+        return [self._images({}).fingerprint(), len(self._found.strays)]
 
     def scan(self, sink: SampleSink) -> Scan:
         known = dict(map(_loaded, filter(None, sink.file_cache.get(_LISTINGS, ()))))
@@ -76,6 +77,9 @@ class _ShardFolder:
         if not filled:  # Then it is a folder like any other, and its error lists what it holds.
             return open_images(self.path, self.config).scan(sink)
         scan = self._images(filled).scan(sink)
+        if strays := self._found.strays:
+            note = f"{counted(len(strays), 'image file')} beside the shards left out"
+            scan = replace(scan, read_as=replace(scan.read_as, notes=(*scan.read_as.notes, note)))
         cache = scan.file_cache | {_LISTINGS: self._dumped(listings, scan.file_cache)}
         return replace(scan, skipped=skipped + scan.skipped, file_cache=cache)
 
@@ -86,10 +90,14 @@ class _ShardFolder:
         return self._images(listings).read_files(ids)
 
     @cached_property
+    def _found(self) -> Sharded:
+        return shards_in(self.path) or Sharded([], [])
+
+    @cached_property
     def _entries(self) -> list[_Entry]:
         return [
-            _Entry(path, storable(path.relative_to(self.path).as_posix()), stamp(path))
-            for path in shards_in(self.path)
+            _Entry(self.path / name, storable(name), stamp(self.path / name))
+            for name in self._found.shards
         ]
 
     def _images(self, listings: dict[_Entry, Listing]) -> ImageSource:

@@ -26,7 +26,7 @@ from anlle.tasks.sources.images.file_cache import (
     Known,
     cache_arrays,
     common_form,
-    range_warnings,
+    pages_left_out,
     reads_heic,
 )
 from anlle.tasks.sources.images.files import Files
@@ -88,9 +88,8 @@ class ImageSource:
 
         usable = np.array([not content.problem for content in contents])
         labelling = self._relabelled((self.labelling or collection.labelling)(ids), ids)
-        notes = (_in_words(form), *labelling.read_as.notes)
+        notes = (_in_words(form), *pages_left_out(contents), *labelling.read_as.notes)
         warnings = list(labelling.warnings)
-        warnings += range_warnings(contents, self.config.source.range)
         if any(file.reason == NEEDS_HEIC for file in skipped):
             warnings.append(_HEIC_ADVICE)
         return Scan(
@@ -100,6 +99,7 @@ class ImageSource:
             skipped,
             warnings,
             file_cache=cache_arrays(survey.stamps, survey.contents, form),
+            spans=[content.span for content in contents if not content.problem],
             provisional=any(content.may_pass for content in contents),
             parts=np.array(labelling.parts, TEXT)[usable],
             sizes=np.array([content.form[:2] for content in contents], np.int32)[usable],

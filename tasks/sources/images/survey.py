@@ -61,8 +61,6 @@ class Survey:
             is_read = bool(content.digest)
             known = self.known.by_digest.setdefault(content.digest, content) if is_read else content
             self.contents[row] = known
-            if known.lacks_size:
-                known.form = content.form
             if kept is not None and known is content:
                 self._keep(content, kept)
 
@@ -185,8 +183,7 @@ def _look_at(
             raise data
         # Without trailing zeros, as NumPy gives it back.
         content.digest = sha256(data).digest()[: HASH.itemsize].rstrip(b"\0")
-        is_known = content.digest in known and not known[content.digest].lacks_size
-        return row, content, None if is_known else _look_into(data, content, range_)
+        return row, content, None if content.digest in known else _look_into(data, content, range_)
     except UnreadableError as error:
         content.fail(error)
         return row, content, None
@@ -197,7 +194,7 @@ def _look_into(data: bytes, content: Content, range_: Range | None) -> Array | b
 
     picture = Picture(data, range_)
     if not picture.is_small:
-        content.form = picture.own_form()
+        content.form, content.n_pages = picture.own_form(), picture.n_pages
         return data
     # A small image is decoded at once: that costs less than opening it a second time.
     pixels = picture.pixels()

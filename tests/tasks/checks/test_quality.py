@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageFilter
-from PIL.PngImagePlugin import PngImageFile
 from sklearn.datasets import load_sample_images
 
 from anlle.lle_ops.scores import photometry
@@ -132,31 +131,6 @@ def test_a_night_measures_only_its_arrivals(workspace, photos, monkeypatch):
     other = workspace.elsewhere()
     fresh = other.open(other.run(photos, **PIXELS)).findings()
     np.testing.assert_array_equal(grown.sharpness, fresh.sharpness)
-
-
-def test_sizes_that_a_file_cache_lacks_are_read_once_from_the_headers(
-    workspace, photos, monkeypatch
-):
-    from anlle.tasks.sources import scanner
-    from anlle.tasks.sources.images import source
-
-    def without_sizes(*arguments, complete=source.cache_arrays):
-        arrays = complete(*arguments)
-        arrays["forms"][arrays["forms"][:, 0] > 128, :2] = 0
-        return arrays
-
-    with monkeypatch.context() as older:
-        older.setattr(source, "cache_arrays", without_sizes)
-        older.setattr(scanner, "_LABELLING_VERSION", 1)
-        workspace.run(photos, **PIXELS)
-    (photos / "low" / "dot.png").unlink()
-    monkeypatch.setattr(PngImageFile, "load_prepare", lambda _: pytest.fail("It was decoded."))
-
-    assert set(workspace.open(workspace.run(photos, **PIXELS)).findings().width) == {288}
-
-    (photos / "low" / "black.png").unlink()
-    monkeypatch.setattr(Picture, "own_form", lambda _: pytest.fail("It was read again."))
-    assert set(workspace.open(workspace.run(photos, **PIXELS)).findings().height) == {192}
 
 
 @pytest.mark.parametrize("ending", ["jpg", "png", "tif", "webp"])

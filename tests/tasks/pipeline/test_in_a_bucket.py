@@ -1,8 +1,10 @@
 """Whole runs and commands, with the source, the store and the output in a bucket."""
 
+import gzip
 import json
 import re
 import shutil
+import struct
 
 import numpy as np
 import pandas as pd
@@ -22,10 +24,12 @@ from anlle.store.locations import location
 from anlle.store.s3 import BucketError
 from anlle.store.store import Store
 from anlle.tasks.pipeline.loop import run_direct
+from anlle.tasks.sources.opening import open_source
 from anlle.tasks.sources.scanner import Scanner
 from benchmarks.s3_server import SECRET, download, upload
 from support import data
 from support.album import Album
+from support.images import noise, numbered, write_archive, write_folder
 from support.workspace import computed
 
 pytestmark = [pytest.mark.xdist_group("bucket runs"), pytest.mark.slow]
@@ -224,6 +228,29 @@ def test_other_formats_and_tables_of_labels_are_read_from_a_copy(s3, tmp_path):
         scan(f"{bucket}/bad.npy", tmp_path)
     with pytest.raises(InputError, match="does not exist"):
         scan(f"{bucket}/x", tmp_path)
+
+
+@pytest.mark.parametrize("folder", ["", "/mnist"])
+def test_idx_images_keep_the_labels_beside_them(s3, tmp_path, folder):
+    home = location(s3.new_bucket() + folder)
+    images = home / "train-images-idx3-ubyte"
+    images.write_bytes(struct.pack(">4I", 0x803, 12, 8, 8) + noise(0, (12, 8, 8)).tobytes())
+    assert set(scan(str(images), tmp_path)["labels"][:]) == {""}
+    for labels in ([0, 1, 2] * 4, [3, 4] * 6):
+        content = gzip.compress(struct.pack(">2I", 0x801, 12) + bytes(labels))
+        (home / "train-labels-idx1-ubyte.gz").write_bytes(content)
+        assert scan(str(images), tmp_path)["labels"][:].tolist() == list(map(str, labels))
+
+
+def test_a_stray_picture_does_not_hide_the_shards(s3, tmp_path):
+    folder = write_folder(tmp_path / "set", numbered(1))
+    write_archive(folder / "train.tar", numbered(12))
+    upload(folder, source := f"{s3.new_bucket()}/set")
+    found = scan(source, tmp_path)
+    assert found.attrs["read_as"] == scan(str(folder), tmp_path).attrs["read_as"]
+    assert "1 image file beside the shards left out" in str(found.attrs["read_as"])
+    files = dict(open_source(load_config(source, {})).read_files(["train.tar/3.png"]))
+    assert files == {"train.tar/3.png": numbered(12)["3.png"]}
 
 
 def test_new_rows_in_a_bucket_are_matched_to_the_runs_columns_by_name(s3, workspace, tmp_path):

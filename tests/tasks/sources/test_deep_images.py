@@ -7,10 +7,15 @@ import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
 
+from anlle.configs.loading import load_config
+from anlle.lle_ops.blocks.runner import Budget
+from anlle.lle_ops.blocks.samples import content_hashes
 from anlle.lle_ops.errors import InputError
+from anlle.store.store import Store
 from anlle.tasks.sources.base import UnreadableError
 from anlle.tasks.sources.images.decoding import Picture
-from support.images import Reader, encoded, noise, png_claiming, write_folder
+from anlle.tasks.sources.scanner import Scanner
+from support.images import encoded, noise, numbered, png_claiming, write_folder
 
 
 def counts(seed, shape=(8, 8), black=1000):
@@ -62,29 +67,71 @@ def test_without_a_range_deep_colour_keeps_its_high_bytes():
     assert picture.span == (1000, 1255, 65535)
 
 
+def scanned(source, tmp_path, **settings):
+    overrides = {key.replace("__", "."): value for key, value in settings.items()}
+    config = load_config(str(source), {"features.model": "pixels"} | overrides)
+    with (store := Store(tmp_path / "store")).writing():
+        return Scanner(config, store, Budget()).read(lambda *_: None)[0]
+
+
 @pytest.mark.parametrize("shape", [(8, 8), (130, 130)])
-def test_the_warning_about_dim_images_survives_a_rescan_and_growth(tmp_path, shape):
-    write_folder(tmp_path, {f"{seed}.png": encoded(counts(seed, shape)) for seed in range(12)})
-    reader = Reader()
-    for decoded in (12, 0):
-        reader.read(tmp_path)
-        assert reader.decoded == decoded
-        assert "source.range to [1000, 1255]" in reader.scan.warnings[0]
-    bright = noise(0, shape).astype("u2") * 257
-    more = {"more.png": encoded(counts(0, shape, 2000)), "bright.png": encoded(bright)}
-    reader.read(write_folder(tmp_path, more))
-    assert "source.range to [1000, 2255]" in reader.scan.warnings[0]
+def test_dim_files_stop_the_run_and_name_their_range(tmp_path, shape):
+    files = {f"{seed}.png": encoded(counts(seed, shape)) for seed in range(12)}
+    folder = write_folder(tmp_path / "dim", files)
+    with pytest.raises(InputError, match=r"source.range to \[1000, 1255\]"):
+        scanned(folder, tmp_path)
+    assert not scanned(folder, tmp_path, source__range=[1000, 1255]).attrs["warnings"]
+
+
+def test_a_range_that_was_chosen_gets_a_warning_that_survives_growth(tmp_path):
+    files = {f"{seed}.png": encoded(counts(seed)) for seed in range(12)}
+    folder, whole = write_folder(tmp_path / "dim", files), {"source__range": [0, 4095]}
+    assert "to [1000, 1255]" in scanned(folder, tmp_path, **whole).attrs["warnings"][0]
+    bright = noise(0).astype("u2") * 257
+    write_folder(folder, {"more.png": encoded(counts(0, black=1200)), "lit.png": encoded(bright)})
+    assert "to [1000, 1455]" in scanned(folder, tmp_path, **whole).attrs["warnings"][0]
+
+
+def test_one_dim_file_among_ordinary_ones_does_not_stop_the_run(tmp_path):
+    folder = write_folder(tmp_path / "mixed", numbered(12) | {"deep.png": encoded(counts(0))})
+    assert "to [1000, 1255]" in scanned(folder, tmp_path).attrs["warnings"][0]
 
 
 def test_images_that_become_identical_name_the_range_that_tells_them_apart(tmp_path):
-    write_folder(tmp_path, {f"{seed}.tif": tiff(counts(seed, black=129)) for seed in range(9)})
+    files = {f"{seed}.tif": tiff(counts(seed, black=129)) for seed in range(9)}
     for settings in ({}, {"source__range": [500, 600]}):
         with pytest.raises(InputError, match=r"source.range to \[129, 384\]"):
-            Reader().read(tmp_path, **settings)
-    reader = Reader()
-    samples = reader.read(tmp_path, source__range=[129, 384])
-    assert np.array_equal(samples["3.tif"], counts(3, black=0))
-    assert not reader.scan.warnings
+            scanned(write_folder(tmp_path / "dim", files), tmp_path, **settings)
+
+
+@pytest.mark.parametrize("white", [255, 4095])
+@pytest.mark.parametrize("shape", [(8, 8), (8, 8, 3)])
+def test_a_model_is_not_shown_a_dim_array_until_it_has_a_range(tmp_path, shape, white):
+    levels, model = noise(0, (12, *shape)), {"features__model": "builtin"}
+    np.save(path := tmp_path / "deep.npy", np.rint(levels * (white / 255)).astype(np.uint16))
+    with pytest.raises(InputError, match=rf"source.range to \[0, {white}\]"):
+        scanned(path, tmp_path, **model)
+    scan = scanned(path, tmp_path, source__range=[0, white], **model)
+    assert np.array_equal(scan.hashes, content_hashes(levels))
+    assert not scan.attrs["warnings"]
+    assert np.array_equal(scanned(path, tmp_path).hashes, content_hashes(np.load(path)))
+
+
+def test_new_images_are_scaled_as_the_runs_array_was(workspace):
+    images = noise(0, (60, 8, 8)).astype(np.uint16) * 16
+    run = workspace.open(workspace.run(images, source__range=[0, 4080], embedding__dims=2))
+    write_folder(workspace.folder, {"new.png": encoded(images[0])})
+    for new in (images[0], images[0].ravel(), workspace.folder / "new.png"):
+        found = run.embed(new)
+        assert (found.nearest[0, 0], found.distances[0, 0]) == ("0", 0)
+
+
+def test_a_dark_new_image_is_placed_in_a_run_of_bright_ones(workspace):
+    files = {f"{seed}.png": encoded(noise(seed).astype("u2") * 257) for seed in range(60)}
+    folder = write_folder(workspace.folder / "bright", files)
+    run = workspace.open(workspace.run(folder, embedding__dims=2))
+    write_folder(workspace.folder, {"dark.png": encoded(counts(0))})
+    assert run.embed(workspace.folder / "dark.png").ids.tolist() == ["dark.png"]
 
 
 @pytest.mark.parametrize(("dtype", "full"), [("<u2", 65535), ("<f4", 1)])

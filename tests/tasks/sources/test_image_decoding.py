@@ -1,14 +1,16 @@
 """What becomes of one image file, and which size and colour a collection gets."""
 
+import struct
 import sys
 
 import numpy as np
 import pytest
-from PIL import Image, JpegImagePlugin
+from PIL import Image, ImageCms, JpegImagePlugin
 
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.images import decoding
+from anlle.tasks.sources.images.file_cache import Form
 from support.images import Reader, encoded, noise, numbered, png_claiming, scene, write_folder
 
 
@@ -101,6 +103,104 @@ def test_a_cmyk_jpeg_is_not_a_negative(decode):
     assert (
         difference(decode(encoded(Image.fromarray(picture).convert("CMYK"), "JPEG")), picture) < 4
     )
+
+
+def stack(pages, kind="TIFF", **options):
+    first, *rest = map(Image.fromarray, pages)
+    return encoded(first, kind, save_all=True, append_images=rest, lossless=True, **options)
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "GIF", "WEBP", "PNG"])
+@pytest.mark.parametrize("size", [None, [5, 5]])
+def test_files_of_several_pages_are_identical_only_if_their_bytes_are(tmp_path, kind, size):
+    blank, title = np.zeros((8, 8), np.uint8), noise(9)
+    layouts = [[blank, None, title], [title, None, blank], [None, title, blank]]
+    stacks = [[noise(n) if p is None else p for p in pages] for pages in layouts for n in range(3)]
+    files = {f"{n}.{kind}": stack(pages, kind) for n, pages in enumerate([*stacks, stacks[0]])}
+    reader = Reader()
+    for decoded in (9, 0):
+        reader.read(write_folder(tmp_path, files), source__size=size)
+        assert (reader.decoded, len(set(reader.scan.hashes))) == (decoded, 9)
+        assert reader.scan.hashes[0] == reader.scan.hashes[9]
+        assert "20 pages or frames left out of 10 files" in str(reader.scan.read_as.notes)
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "GIF", "WEBP", "PNG"])
+def test_a_file_of_several_pages_is_shown_by_one_that_is_not_blank(kind):
+    black, white = np.zeros((8, 8), np.uint8), np.full((8, 8), 255, np.uint8)
+    for pages in ([black, noise(0)], [noise(1), noise(0), noise(2)], [noise(0), black, white]):
+        shown = decoding.Picture(stack(pages, kind)).pixels(Form(8, 8, 1))
+        assert difference(shown, noise(0)) <= 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+@pytest.mark.parametrize("kind", ["TIFF", "GIF"])
+def test_damage_behind_the_first_page_does_not_lose_the_file(kind):
+    content = stack([noise(0, (40, 40)), noise(1, (40, 40))], kind)
+    shown = decoding.Picture(content[: len(content) * 3 // 4]).pixels(Form(40, 40, 1))
+    assert difference(shown, noise(0, (40, 40))) <= 1
+
+
+def test_a_photograph_with_a_preview_is_no_stack():
+    photograph = scene(0)
+    with_preview = decoding.Picture(stack([photograph, scene(1)], "MPO")).pixels()
+    assert np.array_equal(with_preview, decoding.Picture(encoded(photograph, "JPEG")).pixels())
+
+
+@pytest.mark.parametrize(("ink", "ground"), [(255, 128), (245, 128), (128, 255), (0, 255)])
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_an_icon_on_transparency_keeps_its_shape(decode, mode, ink, ground):
+    shape = noise(0) > 127
+    icon = Image.fromarray(np.dstack([np.full((8, 8), ink), 255 * shape]).astype(np.uint8))
+    shown = decode(encoded(icon.convert(mode)), source__color="grey")
+    assert np.array_equal(shown, np.where(shape, ink, ground))
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+
+
+def renamed(profile):
+    return profile.replace("sRGB".encode("utf-16-be"), "Test".encode("utf-16-be"))
+
+
+def cmyk_profile():
+    """A press on which only the black ink shows."""
+    ramp = bytes(range(256))
+    corners = b"".join(bytes([0 if corner % 2 else 255, 128, 128]) for corner in range(16))
+    table = b"mft1" + bytes(4) + bytes([4, 3, 2, 0])
+    table += (
+        struct.pack(">9i", *65536 * np.eye(3, dtype=int).ravel()) + 4 * ramp + corners + 3 * ramp
+    )
+    header = struct.pack(">I4xI", 144 + len(table), 0x02100000) + b"prtrCMYKLab " + SRGB[24:128]
+    return header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_colours_are_converted_from_their_profile(decode, kind):
+    # In this profile, the first channel is blue and the last is red.
+    swapped = renamed(SRGB).replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ")
+    swapped, picture = swapped.replace(b"?XYZ", b"bXYZ"), scene(0, (40, 60))
+    assert difference(decode(encoded(picture, kind, icc_profile=swapped)), picture[..., ::-1]) < 5
+
+
+def test_inks_are_converted_from_their_profile(decode):
+    cyan = Image.new("CMYK", (8, 8), (255, 0, 0, 0))
+    assert decode(encoded(cyan, "JPEG", icc_profile=cmyk_profile())).min() > 250
+
+
+@pytest.mark.parametrize("profile", [SRGB, b"junk", renamed(SRGB)[:300], cmyk_profile()], ids=len)
+def test_an_srgb_or_unusable_profile_changes_nothing(decode, profile):
+    picture = noise(0, (8, 8, 3))
+    assert np.array_equal(decode(encoded(picture, icc_profile=profile)), picture)
+
+
+@pytest.mark.parametrize("size", [(40, 60), (200, 300)])
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_turned_tiff_keeps_its_proportions(size, compression):
+    upright = scene(0, size)
+    content = encoded(np.rot90(upright).copy(), "TIFF", tiffinfo={274: 6}, compression=compression)
+    form = decoding.Picture(content).form_within(1000)
+    assert np.array_equal(decoding.Picture(content).pixels(form), upright)
 
 
 def test_a_large_jpeg_is_never_decoded_in_full(decode, monkeypatch):

@@ -16,8 +16,8 @@ from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.images.pages import _Stack
 from anlle.tasks.sources.images.shards import _Entry
 from anlle.tasks.sources.opening import files_holding, open_source
-from support.images import Reader, encoded, noise, pictures, write_archive
-from support.reading import read
+from support.images import Reader, encoded, noise, numbered, pictures, write_archive, write_folder
+from support.reading import read, source_of
 
 DESCRIBED = {"img": {"_type": "Image"}, "kind": {"_type": "ClassLabel", "names": ["ash", "elm"]}}
 
@@ -94,11 +94,31 @@ def test_a_truncated_shard_is_skipped_whole(tmp_path, ending):
         reader.read(tmp_path, source__max_unreadable=0)
 
 
-def test_a_folder_with_an_image_file_ignores_its_shards(tmp_path):
-    write_shard(tmp_path / "a.tar", 0)
-    (tmp_path / "z").mkdir()
-    (tmp_path / "z" / "1.png").write_bytes(encoded(noise(9)))
-    assert list(Reader().read(tmp_path)) == ["z/1.png"]
+def test_a_stray_picture_beside_shards_is_left_out_and_counted(tmp_path, ending):
+    write_shard(tmp_path / f"a.{ending}", 0)
+    before = source_of(tmp_path).fingerprint()
+    samples = (reader := Reader()).read(write_folder(tmp_path, pictures("docs/preview.png")))
+    assert list(samples) == [f"a.{ending}/{row}.png" for row in range(4)]
+    assert "1 image file beside the shards left out" in reader.scan.read_as.notes
+    assert source_of(tmp_path).fingerprint() != before
+
+
+@pytest.mark.parametrize(("n", "other"), [(6, "a.tar"), (6, "a.parquet"), (2, "labels.parquet")])
+def test_a_folder_of_images_stays_one_beside_an_archive_or_a_table(tmp_path, n, other):
+    write_shard(tmp_path / other, 20)
+    assert list(Reader().read(write_folder(tmp_path, numbered(n)))) == list(numbered(n))
+
+
+def test_two_links_to_one_folder_of_shards_are_both_read_and_a_loop_is_cut(tmp_path):
+    write_shard(tmp_path / "kept" / "0.tar", 0)
+    (source := tmp_path / "set").mkdir()
+    for part in ("test", "train"):
+        (source / part).symlink_to(tmp_path / "kept")
+    for name, target in {"self": "kept", "source": "set", "above": "."}.items():
+        (tmp_path / "kept" / name).symlink_to(tmp_path / target)
+    (reader := Reader()).read(source)
+    assert reader.scan.parts.tolist() == ["test"] * 4 + ["train"] * 4
+    assert np.array_equal(reader.scan.hashes[:4], reader.scan.hashes[4:])
 
 
 def test_label_column_chooses_among_sidecars_even_in_a_known_shard(tmp_path):
@@ -206,11 +226,10 @@ def test_a_truncated_tiff_keeps_its_whole_pages(tmp_path):
     assert list(reader.skipped) == ["15"]
 
 
-def test_shards_that_an_image_beside_them_hides_are_named(tmp_path, workspace):
-    write_shard(tmp_path / "set" / "train.parquet", 0)
-    (tmp_path / "set" / "preview.png").write_bytes(pngs([9])[0])
-    with pytest.raises(InputError, match=r"not read, such as train\.parquet"):
-        workspace.run(tmp_path / "set")
+def test_shards_that_many_images_beside_them_hide_are_named(tmp_path):
+    write_shard(tmp_path / "train.parquet", 0)
+    (reader := Reader()).read(write_folder(tmp_path, numbered(6)))
+    assert "not read, such as train.parquet" in reader.scan.warnings[0]
 
 
 def test_several_images_under_one_key_are_warned_of(tmp_path):
