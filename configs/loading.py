@@ -15,7 +15,7 @@ from anlle.configs.schema import LABEL_WORDS, MODEL_WORDS, Config
 from anlle.lle_ops.errors import InputError, unknown
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
-_PATH_KEYS = ("source.path", "source.labels", "source.corrections", "output.dir")
+_PATH_KEYS = ("source.path", "source.labels", "source.metadata", "source.corrections", "output.dir")
 
 # Values of these settings that are no paths, even if a folder has that name.
 _WORDS = {"source.labels": LABEL_WORDS, "features.model": MODEL_WORDS}

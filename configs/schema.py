@@ -85,10 +85,10 @@ def _strength(value: object) -> object:
     return value
 
 
-def _label_pattern(pattern: str) -> str:
+def _pattern(pattern: str) -> str:
     try:
         if not re.compile(pattern).groups:
-            raise ValueError(f"put the label in brackets, as in '^([a-z]+)_', unlike {pattern!r}.")
+            raise ValueError(f"put brackets in it, as in '^([a-z]+)_', unlike {pattern!r}.")
     except re.error as error:
         raise ValueError(f"{pattern!r} is no regular expression: {error}.") from None
     return pattern
@@ -122,7 +122,12 @@ class Source(Section):
     variable: str | None = None
     label_column: str | None = None
     id_column: str | None = None
-    label_pattern: Annotated[str, AfterValidator(_label_pattern)] | None = None
+    label_pattern: Annotated[str, AfterValidator(_pattern)] | None = None
+    exclude: Texts | None = None
+    metadata: Place | None = None
+    part_column: str | None = None
+    group_column: str | None = None
+    group_pattern: Annotated[str, AfterValidator(_pattern)] | None = None
     unlabelled: Texts | None = None
     samples_axis: Annotated[int, Field(strict=True)] | None = None
     drop_columns: Texts = ()
@@ -141,6 +146,8 @@ class Source(Section):
             raise ValueError("a named data set is read from disk: unset source.dataset or its path")
         if self.label_pattern is not None and self.labels is not None:
             raise ValueError("set source.labels or source.label_pattern, not both")
+        if self.group_pattern is not None and self.group_column is not None:
+            raise ValueError("set source.group_column or source.group_pattern, not both")
         return self
 
     @property
@@ -151,12 +158,21 @@ class Source(Section):
     def inputs(self) -> list[Path | str]:
         """The user's files and folders that a run reads."""
         data = None if self.dataset else self.path
-        return [each for each in (data, self.label_table, self.corrections) if each]
+        return [each for each in (data, self.label_table, self.metadata, self.corrections) if each]
 
     @property
     def has_own_labels(self) -> bool:
         """Whether the labels are those that the data comes with."""
         return self.labels in (None, "folders")
+
+    @property
+    def guesses_labels(self) -> bool:
+        """Whether the config leaves it open where the labels come from."""
+        return self.labels is None and self.label_pattern is None
+
+    @property
+    def has_groups(self) -> bool:
+        return self.group_column is not None or self.group_pattern is not None
 
 
 class Features(Section):
@@ -200,11 +216,6 @@ class Split(Section):
     @property
     def by_label(self) -> bool:
         return self.kind in ("per_class", "folds")
-
-    @property
-    def deals_inputs(self) -> bool:
-        """Whether roles go by what the catalog says of each input, and not by content alone."""
-        return self.by_label or self.kind == "source"
 
 
 class Neighbors(Section):
@@ -296,12 +307,18 @@ class Config(Section):
     retention: Retention = Retention()
     compute: Compute = Compute()
 
+    @property
+    def deals_inputs(self) -> bool:
+        """Whether the split goes by what the catalog says of each input, not by content alone."""
+        by_group = self.split.kind == "fraction" and self.source.has_groups
+        return self.split.by_label or self.split.kind == "source" or by_group
+
     @model_validator(mode="after")
     def _placing_suits_the_split(self) -> Self:
-        if self.update.policy == "place" and self.split.deals_inputs:
+        if self.update.policy == "place" and self.deals_inputs:
             raise ValueError(
                 "update.policy = 'place' keeps an earlier fit, whose very samples a split by label "
-                "or part could then test. Set split.kind to 'none' or 'fraction'."
+                "or part could then test. Set split.kind to 'none' or, without groups, 'fraction'."
             )
         return self
 

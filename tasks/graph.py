@@ -17,6 +17,7 @@ from anlle.tasks.stages import (
     ingest,
     map_accuracy,
     matrix,
+    metadata,
     neighbors,
     photometry,
     project,
@@ -34,7 +35,7 @@ from anlle.tasks.stages.stage import Facts, Stage
 STAGES = {
     module.STAGE.name: module.STAGE
     for module in (
-        *(ingest, catalog, split, features, distances),
+        *(ingest, catalog, metadata, split, features, distances),
         *(copies, convex, arrivals, photometry, suggest, findings),
         *(sheet, map_, map_accuracy),
         *(neighbors, weights, matrix, eigen, project, align, quality, evaluate),
@@ -72,5 +73,8 @@ def in_running_order(wanted: Iterable[Stage], facts: Facts) -> Iterator[Stage]:
             seen.add(stage.name)
             yield stage
 
-    for stage in (*LISTING, *wanted):
+    for stage in LISTING:
+        yield from visit(stage)
+    has_user_columns = bool(facts.content.get("user_columns"))
+    for stage in (*[metadata.STAGE] * has_user_columns, *wanted):
         yield from visit(stage)

@@ -15,6 +15,7 @@ from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.lle_ops.wording import counted
 from anlle.store.store import FORMAT, Store, store_path
+from anlle.tasks.display.record_text import read_as_lines
 from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.output.safe_paths import ZARR, SafePaths
 from anlle.tasks.output.summary import summary_text
@@ -86,7 +87,7 @@ def plan(
     steps = [asdict(step) for step in planned.steps]
     shown = ["name", *(["fold"] if settings.split.n_folds > 1 else []), "status", "reason"]
     rows = [{key: step[key] for key in shown} for step in steps]
-    parts = f"Read as: {one_line(planned.read_as)}", text_table(rows), planned.duration
+    parts = "\n".join(read_as_lines(planned.read_as)), text_table(rows), planned.duration
     options.show(
         {
             "name": settings.name,

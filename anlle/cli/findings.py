@@ -12,9 +12,11 @@ from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.output.commands import command, short_arguments
 from anlle.tasks.output.export import write_table
+from anlle.tasks.output.rates_text import flat_rate_rows, rate_rows, rates_text
 from anlle.tasks.output.safe_paths import SafePaths
 from anlle.tasks.output.summary import findings_text
 from anlle.tasks.results.cases import Cases
+from anlle.tasks.results.rates import fault_kinds, rates_by
 from anlle.tasks.results.run import open_run
 from anlle.tasks.results.table import flat
 
@@ -26,6 +28,10 @@ def findings(
     run: options.RunArgument = None,
     kind: Annotated[
         str | None, typer.Option(help=f"Only this kind, worst first: {', '.join(CHECKS)}.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Give the rates by label, part or a column of yours."),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file to write.")
@@ -41,6 +47,9 @@ def findings(
     if output:
         SafePaths.around(opened.store).check(output, (".csv", ".parquet"))
     cases, kinds = Cases(opened), [kind] if kind else list(CHECKS)
+    if by is not None:
+        _show_rates(cases, by, [kind] if kind else fault_kinds(cases), output, as_json)
+        return
     if output:
         chosen = cases.worst_first(kind) if kind else slice(None)
         write_table(output, flat(cases.table.findings(), chosen))
@@ -57,6 +66,17 @@ def findings(
         },
     }
     options.show(document, lambda: _text(document, cases, kind), as_json=as_json)
+
+
+def _show_rates(
+    cases: Cases, column: str, kinds: list[str], output: Path | None, as_json: bool
+) -> None:
+    tables = rates_by(cases, column, kinds or ["duplicates"])
+    rows, column = rate_rows(tables), tables[0].column
+    if output:
+        write_table(output, flat_rate_rows(rows))
+    document = {"run": cases.run.record.run, "by": column, "values": rows}
+    options.show(document, lambda: rates_text(column, rows), as_json=as_json)
 
 
 def _text(document: dict[str, Any], cases: Cases, only: str | None) -> str:

@@ -69,6 +69,10 @@ class Check(ABC):
     def case(self, evidence: Evidence, input_: int) -> Case:
         """The finding of a flagged input."""
 
+    def is_judged(self, found: Found) -> Array:
+        """For each input, whether it could have this finding at all."""
+        return np.ones(len(self.flag(found)), bool)
+
     def count_text(self, found: Found, noun: str) -> str:
         """Return how many have this finding, such as "8 images in 4 groups" for `noun` "image"."""
         if not (flagged := self.flag(found)).any():

@@ -44,6 +44,8 @@ class Collection:
     sizes: Array | None = None
     # For each sample, whether the pictures of its set of copies were found to match.
     is_checked_copy: Array | bool = False
+    # For each input, the code of the patient, video or the like that the user gave it, or -1.
+    groups: Array | None = None
 
     @property
     def too_few(self) -> str | None:

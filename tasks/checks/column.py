@@ -10,7 +10,8 @@ from anlle.lle_ops.blocks.rows import Array
 
 # A `score` has no unit. A `distance` is in the data's own units, so it may be of any size. An
 # `integer` counts from 0 and a `rank` from 1. A `matrix` has several numbers for each input.
-Type = Literal["text", "score", "distance", "integer", "rank", "flag", "matrix"]
+# A `number` is the user's, and may be any.
+Type = Literal["text", "score", "distance", "integer", "rank", "flag", "matrix", "number"]
 # The tables that users get: `run.findings()`, `run.samples()` and the export.
 Layout = Literal["findings", "samples", "export"]
 # The ways in which the report colours points. They are defined in colourings.js.
@@ -20,6 +21,7 @@ _NO_VALUE: dict[Type, Any] = {
     "text": "",
     "score": np.nan,
     "distance": np.nan,
+    "number": np.nan,
     "integer": -1,
     "rank": 0,
     "flag": False,
@@ -61,5 +63,7 @@ class Column:
 
     def is_blank(self, values: Array) -> Array:
         """For each of these values, whether it stands for no value."""
+        if np.ma.isMaskedArray(values):
+            return np.ma.getmaskarray(values)
         is_real = values.dtype.kind == "f"
         return np.asarray(np.isnan(values) if is_real else values == _NO_VALUE[self.type])

@@ -1,5 +1,6 @@
 """What the checks have found, with the lookups that they need to give their reasons."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +37,17 @@ class Evidence:
         """The inputs in its group of copies, itself included; none if it is in no group."""
         (members, groups), own = self._by_group, self["duplicate_group"][input_]
         return np.asarray(members[slice(*np.searchsorted(groups, [own, own + 1]))])
+
+    def group_mates(self, input_: int) -> Array:
+        """The inputs in the group that the user gave it, itself included."""
+        return np.array(self._by_user_group[self["group"][input_]])
+
+    @cached_property
+    def _by_user_group(self) -> dict[str, list[int]]:
+        members = defaultdict(list)
+        for input_, name in enumerate(self["group"].tolist()):
+            members[name].append(input_)
+        return members
 
     @cached_property
     def _first_inputs(self) -> Array:

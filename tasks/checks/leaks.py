@@ -1,4 +1,4 @@
-"""Leaks: groups of copies that lie in two parts of the source, such as train and test."""
+"""Leaks: copies, or one of the user's groups, in two parts such as train and test."""
 
 from collections import Counter
 from typing import Any
@@ -17,8 +17,13 @@ from anlle.tasks.checks.evidence import Evidence, Found
 class Leaks(Check):
     kind = "leaks"
     title = "Leaks between parts"
-    about = "Each has a copy in another part of the source."
-    columns = (Column("is_leak", "flag", "leak", "Whether its group of copies lies in two parts"),)
+    about = "Each has a copy, or another member of its group, in another part of the source."
+    columns = (
+        Column("is_leak", "flag", "leak", "Whether its copies, or its `group`, lie in two parts"),
+    )
+    # The user's groups are numbered after the groups of copies.
+    details = ("leak_number",)
+    version = 2
     finds_groups = True
 
     def why_unjudged(self, collection: Collection) -> str | None:
@@ -27,19 +32,32 @@ class Leaks(Check):
         return None
 
     def compute(self, collection: Collection) -> dict[str, Any]:
-        return {"is_leak": spans_parts(collection.copy_group, collection.parts)}
+        copies, groups = collection.copy_group, collection.groups
+        numbers = np.where(spans_parts(copies, collection.parts), copies, -1)
+        if groups is not None:
+            is_split = spans_parts(groups, collection.parts)
+            numbers = np.where(is_split & (numbers < 0), copies.max() + 1 + groups, numbers)
+        return {"is_leak": numbers >= 0, "leak_number": numbers}
 
     def flag(self, found: Found) -> Array:
         return np.asarray(found["is_leak"])
 
     def order(self, found: Found) -> Array:
-        return np.asarray(found["duplicate_group"])
+        # Results of anlle 0.1 know only leaks of copies.
+        return np.asarray(found.get("leak_number", found["duplicate_group"]))
 
     def count_text(self, found: Found, noun: str) -> str:
-        text = super().count_text(found, noun)
-        by_part = Counter(found["part"][self.flag(found)].tolist()).most_common()
-        listed = ", ".join(f"{count:,} in {part}" for part, count in by_part)
-        return f"{text}: {listed}" if by_part else text
+        text, parts = super().count_text(found, noun), found["part"][self.flag(found)]
+        return f"{text}: {_by_part(parts)}" if len(parts) else text
 
     def case(self, evidence: Evidence, input_: int) -> Case:
-        return group_of_copies(evidence, input_)
+        if self.order(evidence.found)[input_] == evidence["duplicate_group"][input_]:
+            return group_of_copies(evidence, input_)
+        members, name = evidence.group_mates(input_), evidence["group"][input_]
+        listed = _by_part(evidence["part"][members])
+        return Case(members.tolist(), f"the group {name} lies in several parts: {listed}", [])
+
+
+def _by_part(parts: Array) -> str:
+    counts = Counter(parts.tolist()).most_common()
+    return ", ".join(f"{count:,} in {part or 'no part'}" for part, count in counts)

@@ -106,6 +106,9 @@ class Mislabels(Check):
             "in_small_classes": int(np.sum(found.get("in_small_class", 0))),
         }
 
+    def is_judged(self, found: Found) -> Array:
+        return np.asarray(~np.isnan(found["mislabel_score"]) | self.flag(found))
+
     def flag(self, found: Found) -> Array:
         return np.asarray(found["is_mislabel"])
 

@@ -18,7 +18,12 @@ def headline(record: RunRecord) -> str:
 
 
 def reading_lines(record: RunRecord) -> list[str]:
-    return [f"Read as: {record.read_as['summary']}"] if record.read_as else []
+    return read_as_lines(record.read_as["summary"]) if record.read_as else []
+
+
+def read_as_lines(summary: str) -> list[str]:
+    first, *rest = map(one_line, summary.split("\n"))
+    return [f"Read as: {first}", *(f"  {line}" for line in rest)]
 
 
 def finding_lines(record: RunRecord) -> list[str]:

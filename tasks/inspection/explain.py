@@ -31,7 +31,7 @@ _PASSED_OVER = 3
 _ROLES = {
     Role.FITTED: "It is part of the graph that was fitted.",
     Role.HELD_OUT: "The split holds it out, so it was placed among the fitted samples.",
-    Role.SET_ASIDE: "It lies in a tight group, so it was left out of the fit and placed afterwards.",
+    Role.SET_ASIDE: "It lies in a tight group, so it was left out of the fit and placed later.",
     Role.PLACED: "It arrived after the last fit, and was placed in it.",
 }
 
@@ -143,6 +143,13 @@ class Explanation:
             "fold": run.fold if run.n_folds > 1 else None,
             "id": run.ids[self.index],
             "label": run.labels[self.index],
+            "part": table["part"].item(self.index) or None,
+            "group": table["group"].item(self.index) or None,
+            "columns": {
+                name: table[name].item(self.index)
+                for name, column in table.user_columns.items()
+                if not column.is_blank(table[name])[self.index]
+            },
             "arrival": table["arrival"].item(self.index) or None,
             "copies": [
                 {"id": run.ids[i], "label": run.labels[i]} for i in copies if i != self.index

@@ -59,6 +59,8 @@ def sample_text(sample: Document) -> str:
     is_embedded = "coordinates" in sample
     facts = {
         "label": sample["label"] or "none",
+        "part": sample["part"],
+        "group": sample["group"],
         "suggested": _suggested(sample),
         "map position": sample["map"],
         "first seen in": sample["arrival"],
@@ -66,6 +68,9 @@ def sample_text(sample: Document) -> str:
     return _paragraphs(
         f"{sample['id']} in run {sample['run']}{fold}",
         _facts({**facts, **(_embedding_facts(sample) if is_embedded else {})}),
+        _table(
+            "Your columns", [{"column": n, "value": str(v)} for n, v in sample["columns"].items()]
+        ),
         *map(_finding, sample["findings"] or []),
         _table("Identical inputs", sample["copies"]),
         *_vote(sample["suggestion"]),

@@ -22,7 +22,7 @@ def details_text(record: RunRecord, where: list[str] | None = None) -> str:
     answers = answer_lines(record)
     parts = [
         headline(record),
-        "\n".join([*answers, *finding_lines(record), *map(one_line, reading_lines(record))]),
+        "\n".join([*answers, *finding_lines(record), *reading_lines(record)]),
     ]
     # Without a map, there is nothing to tell the embedding's figures from.
     whose = " of the embedding" if answers else ""

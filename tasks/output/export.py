@@ -16,7 +16,7 @@ from anlle.tasks.output.safe_paths import ZARR, on_disk
 from anlle.tasks.results.columns import columns
 from anlle.tasks.results.dataset import Dataset
 from anlle.tasks.results.run import Run
-from anlle.tasks.results.table import Table, array_name, flat
+from anlle.tasks.results.table import Table, array_name, flat, unmasked
 
 if TYPE_CHECKING:
     from anlle.tasks.results.new_samples import Embedded
@@ -26,6 +26,7 @@ Columns = Mapping[str, Rows]
 
 # Values in memory at once. CSV makes a Python object of each.
 _CSV_BLOCK, _PARQUET_BLOCK = 1 << 18, 1 << 23
+_LONGEST_TEXT = 250
 
 
 def export_run(
@@ -58,16 +59,18 @@ def write_table(path: Location, table: Columns) -> None:
 def _blocks(table: Columns, n_values: int) -> Iterator[dict[str, Array]]:
     """The table as plain columns, in runs of rows that hold about `n_values` each."""
     width = sum(prod(rows.shape[1:]) for rows in table.values())
+    n_rows = next(iter(table.values())).shape[0]
     # A table without rows still has its columns.
-    for span in list(slices(table["id"].shape[0], n_values // width)) or [slice(0)]:
+    for span in list(slices(n_rows, n_values // width)) or [slice(0)]:
         yield flat(table, span)
 
 
 def _write_npz(path: Path, table: Columns) -> None:
     # NumPy would pickle variable-width strings.
     arrays = {
-        array_name(name): rows[:] if rows.shape[1:] else np.array(rows[:].tolist())
+        array_name(name): rows[:] if rows.shape[1:] else np.array(unmasked(rows)[:].tolist())
         for name, rows in table.items()
+        if name in columns() or not _is_long_text(rows)
     }
     # The embedding comes first, for programs that take an archive's first array.
     first = {name: arrays[name] for name in arrays.keys() & {"embedding"}}
@@ -75,12 +78,17 @@ def _write_npz(path: Path, table: Columns) -> None:
         np.savez(file, allow_pickle=False, **first | arrays)
 
 
+def _is_long_text(values: Rows) -> bool:
+    """NumPy pads each text to the longest, so one essay in a user's column would fill the disk."""
+    return values.dtype.kind == "T" and bool((np.strings.str_len(values[:]) > _LONGEST_TEXT).any())
+
+
 def _write_csv(path: Path, table: Columns) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         for number, block in enumerate(_blocks(table, _CSV_BLOCK)):
             if number == 0:
-                writer.writerow(block)
+                writer.writerow(map(as_spreadsheet_text, block))
             writer.writerows(zip(*map(_csv_cells, block.values()), strict=True))
 
 

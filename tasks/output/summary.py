@@ -18,11 +18,12 @@ from anlle.tasks.display.record_text import (
     reading_lines,
     warning_lines,
 )
-from anlle.tasks.display.text import one_line, printable
+from anlle.tasks.display.text import one_line, printable, shortened
 from anlle.tasks.output import commands
 from anlle.tasks.output.details import details_text
 from anlle.tasks.output.paper import published_accuracy
 from anlle.tasks.results.cases import Cases
+from anlle.tasks.results.rates import standing_out
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.eigen import EigenView
@@ -57,15 +58,10 @@ def summary_text(record: RunRecord, *, for_log: bool = False) -> str:
         f"{one_line(record.name)}: {counted(record.n_samples, noun)} (run {record.run})",
         _wrapped([f"Error: {one_line(record.error)}"] if record.error else []),
         *([_beside_the_paper(record), _embedding_table(record)] if is_benchmark else []),
-        findings_text(Cases(run), faults) if run.key(FindingsView.stage) else "",
+        *(_findings(Cases(run), faults, where) if run.key(FindingsView.stage) else []),
         _wrapped([*alert_lines(record), *change_lines(record)]),
-        _wrapped(
-            [
-                *map(one_line, reading_lines(record)),
-                *_suggestion_lines(record, noun),
-                *warning_lines(warnings),
-            ]
-        ),
+        _wrapped(reading_lines(record), indent=4),
+        _wrapped([*_suggestion_lines(record, noun), *warning_lines(warnings)]),
         _next_commands(record, where),
     ]
     return printable("\n\n".join(filter(None, parts)))
@@ -76,6 +72,21 @@ def findings_text(cases: Cases, kinds: list[str]) -> str:
     noun, width = _noun(cases.run), 2 + max(len(CHECKS[kind].title) for kind in kinds)
     lines = (CHECKS[k].title.ljust(width) + one_line(cases.count_text(k, noun)) for k in kinds)
     return _wrapped(lines, indent=width)
+
+
+def _findings(cases: Cases, kinds: list[str], where: list[str]) -> list[str]:
+    """Return the counts and, if a value of the user's columns has many of the faults, that one."""
+    if not (found := standing_out(cases)):
+        return [findings_text(cases, kinds)]
+    rates, at = found
+    value = f"is {shortened(rates.values[at], 40)!r}" if rates.values[at] else "is empty"
+    sentence = (
+        f"{CHECKS[rates.kind].title} stand out where {rates.column} {value}: "
+        f"{rates.rate[at]:.1%} of {counted(rates.judged[at], _noun(cases.run))}, against "
+        f"{rates.rate_elsewhere[at]:.1%} elsewhere."
+    )
+    compare = f"Compare: {commands.command('findings', *where, '--by', rates.column)}"
+    return [findings_text(cases, kinds), f"{_wrapped([one_line(sentence)])}\n{one_line(compare)}"]
 
 
 def _noun(run: StoredRun) -> str:

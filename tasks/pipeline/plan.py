@@ -105,10 +105,7 @@ def _planned(stage: Stage, step: Step, facts: Facts, recipes: Recipes) -> Planne
         if previous and stage in FIT and facts.config.update.policy == "place":
             reason += ", unless update.policy keeps the earlier fit"
         elif (
-            previous
-            and stage in FIT
-            and facts.config.split.deals_inputs
-            and not facts.result(SplitView)
+            previous and stage in FIT and facts.config.deals_inputs and not facts.result(SplitView)
         ):
             reason += ", unless every sample keeps its role"
     return PlannedStep(step.name, step.fold, recipe.key, "would run", reason)

@@ -83,7 +83,8 @@ class Points:
         columns = [
             each
             for each in self.table.columns
-            if each.type not in ("flag", "matrix") and each.name != "row"
+            if each.type not in ("flag", "matrix")
+            and each.name not in ("row", *self.table.user_columns)
         ]
         values = {each: self.table[each.name][shown] for each in columns}
         return {

@@ -29,6 +29,17 @@ class Cases:
             return np.empty(0, np.intp)
         return check.worst_first(self._found)
 
+    def is_judged(self, kind: str) -> Array:
+        """For each input, whether it could have this kind of finding."""
+        if (check := CHECKS[kind]) not in self.stage.checks:
+            return np.zeros(len(self.run.entries), bool)
+        return check.is_judged(self._found)
+
+    def case_numbers(self, kind: str) -> Array:
+        """For each of `worst_first`, a number that it shares with the other inputs of its case."""
+        check, inputs = CHECKS[kind], self.worst_first(kind)
+        return check.order(self._found)[inputs] if check.finds_groups and len(inputs) else inputs
+
     def count_text(self, kind: str, noun: str) -> str:
         """Return how many inputs have this kind of finding, or why none could be judged."""
         why = self.stage.unjudged.get(kind)
@@ -37,10 +48,9 @@ class Cases:
         return CHECKS[kind].count_text(self._found, noun) + (f" ({why})" if why else "")
 
     def of_kind(self, kind: str, most: int | None = None) -> list[Case]:
-        check, inputs = CHECKS[kind], self.worst_first(kind)
-        if check.finds_groups and len(inputs):
-            inputs = inputs[np.unique(check.order(self._found)[inputs], return_index=True)[1]]
-        return [check.case(self._evidence, each) for each in inputs[:most].tolist()]
+        firsts = np.sort(np.unique(self.case_numbers(kind), return_index=True)[1])
+        inputs = self.worst_first(kind)[firsts[:most]]
+        return [CHECKS[kind].case(self._evidence, each) for each in inputs.tolist()]
 
     def of_input(self, input_: int) -> dict[str, Case]:
         """The findings of one input, by their kind."""

@@ -11,6 +11,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array, Rows, Subset
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.scores.classes import labels_of
+from anlle.store.groups import StoredArray
 from anlle.store.locations import resolved
 from anlle.tasks.checks.column import Column, Layout
 from anlle.tasks.checks.registry import CHECKS
@@ -58,9 +59,8 @@ def paths_of(run: StoredRun, ids: Array) -> Array:
     return np.array(files_holding(resolved(source["path"]), ids.tolist()), TEXT)
 
 
-def _parts(run: StoredRun) -> Array:
-    parts = CatalogView.of(run).parts
-    return np.full(len(run.entries), "", TEXT) if parts is None else parts[run.entries]
+def _names(run: StoredRun, stored: StoredArray | None) -> Array:
+    return np.full(len(run.entries), "", TEXT) if stored is None else stored[run.entries]
 
 
 def _hashes(run: StoredRun) -> Array:
@@ -93,7 +93,7 @@ _OF_THE_RUN = (
     RunColumn(
         "part", "text", "part", "The source's own train, validation or test part; else empty",
         needs=None, colouring="category", when_empty="no part",
-        read=lambda run, _: _parts(run),
+        read=lambda run, _: _names(run, CatalogView.of(run).parts),
     ),
     RunColumn(
         "predicted", "text", "predicted", "The nearest training sample's label in the embedding",
@@ -156,5 +156,10 @@ _OF_THE_RUN = (
         "hash", "text", "hash", "Its content, in hexadecimal. Identical inputs have the same",
         needs=None,
         read=lambda run, _: _hashes(run),
+    ),
+    RunColumn(
+        "group", "text", "group", "Its patient, video or the like, if the config names groups",
+        needs=None,
+        read=lambda run, _: _names(run, CatalogView.of(run).groups),
     ),
 )  # fmt: skip

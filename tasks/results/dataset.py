@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from anlle.lle_ops.blocks.rows import Rows
-from anlle.tasks.results.columns import columns
 from anlle.tasks.results.stored_run import StoredRun
-from anlle.tasks.results.table import Table, array_name
+from anlle.tasks.results.table import Table, array_name, unmasked
 
 if TYPE_CHECKING:
     import xarray
@@ -25,10 +24,11 @@ class Dataset:
 
     @classmethod
     def of(cls, run: StoredRun, dims: int | None, *, features: bool) -> Self:
-        declared = columns()
+        table = Table(run, dims)
+        declared = {each.name: each for each in table.columns}
         variables = {
-            array_name(name): (f"sample {declared[name].dimension}".strip(), values)
-            for name, values in Table(run, dims).export(features=features).items()
+            array_name(name): (f"sample {declared[name].dimension}".strip(), unmasked(values))
+            for name, values in table.export(features=features).items()
         }
         attrs = {RUN_ATTRIBUTE: run.record.run, "name": run.record.name}
         return cls(variables, {**attrs, "fold": run.fold})

@@ -47,10 +47,11 @@ def draw_samples(
     if color is None:
         is_unlabelled = (run.labels == "").all() and run.has("embedding")
         color = "error" if is_unlabelled else "label"
-    drawable = {name: each for name, each in columns().items() if each.type != "matrix"}
+    declared = {**columns(), **(table := Table(run)).user_columns}
+    drawable = {name: each for name, each in declared.items() if each.type != "matrix"}
     if color not in drawable:
         raise unknown("column", color, drawable)
-    column, values = drawable[color], Table(run)[color]
+    column, values = drawable[color], table[color]
     # In hash order, so that no class is drawn over all the others.
     order = np.argsort(run.rows)
     x, y = points[order].T
@@ -63,7 +64,7 @@ def draw_samples(
         dots = axes.scatter(
             x, y, size, shades, cmap=scale, plotnonfinite=True, linewidths=0, rasterized=True
         )
-        axes.figure.colorbar(dots, ax=axes, label=column.title)
+        axes.figure.colorbar(dots, ax=axes).set_label(caption(column.title, 50), parse_math=False)
         return
     classes, codes = class_codes(
         np.where(values, column.title, "") if column.type == "flag" else values

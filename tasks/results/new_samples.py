@@ -33,7 +33,7 @@ from anlle.tasks.results.predictions import voters_of
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.arrays.table import Table
-from anlle.tasks.sources.base import Scan, Source
+from anlle.tasks.sources.base import AmbiguousError, Scan, Source
 from anlle.tasks.sources.columns import are_named, matched
 from anlle.tasks.sources.images.depth import Range, in_range
 from anlle.tasks.sources.opening import is_tiff, open_source
@@ -155,7 +155,10 @@ def read_samples(
     columns = CatalogView.of(run).columns
     known = tuple(columns) if [len(columns)] == list(shape) else ()
     source = _source(data, config, shape, known)
-    scan = source.scan(sink)
+    try:
+        scan = source.scan(sink)
+    except AmbiguousError:  # No label of a new sample changes where it is placed.
+        scan = (source := _source(data, config, shape, known, labels="none")).scan(sink)
     sink.finish(source, scan)
     if not len(scan.ids):
         reasons = "".join(f" {each.id}: {each.reason}" for each in scan.skipped[:1])
@@ -176,7 +179,11 @@ def _samples(data: Any, known: tuple[str, ...]) -> Array:
 
 
 def _source(
-    data: str | Path | ArrayLike, config: Config, shape: list[int], known: tuple[str, ...]
+    data: str | Path | ArrayLike,
+    config: Config,
+    shape: list[int],
+    known: tuple[str, ...],
+    labels: str | None = None,
 ) -> Source:
     if not isinstance(data, str | Path):
         samples = _samples(data, known)
@@ -187,8 +194,9 @@ def _source(
     changes = {
         "path": bucket_address(path) or path,
         "dataset": None,
-        "labels": None,
-        "corrections": None,
+        "labels": labels,
+        "exclude": (),
+        **dict.fromkeys(["corrections", "metadata"]),
     }
     form = {"size": tuple(shape[:2]), "color": "rgb" if shape[2:] == [3] else "grey"}
     source = config.source.model_copy(update=changes | (form if len(shape) > 1 else {}))

@@ -11,6 +11,7 @@ from anlle.tasks.checks.column import Column, Layout
 from anlle.tasks.results.arrivals import novelty
 from anlle.tasks.results.columns import RunColumn, columns
 from anlle.tasks.results.stored_run import StoredRun
+from anlle.tasks.results.user_columns import array_name_of, user_columns
 from anlle.tasks.stages.evaluate import EvaluateView
 from anlle.tasks.stages.findings import FindingsView
 
@@ -23,7 +24,8 @@ class Table(Mapping[str, Any]):
     """
 
     def __init__(self, run: StoredRun, dims: int | None = None) -> None:
-        self.run, self._declared = run, columns()
+        self.run, self.user_columns = run, user_columns(run)
+        self._declared = {**columns(), **self.user_columns}
         self._dims = None if dims is None else run._stored(dims)
         self._read: dict[str, Rows] = {}
 
@@ -98,4 +100,9 @@ def flat(table: Mapping[str, Rows], rows: slice | Array = slice(None)) -> dict[s
 def array_name(name: str) -> str:
     """What a column is called in .npz and Zarr files."""
     column = columns().get(name)
-    return (column and column.array_name) or name
+    return (column.array_name or name) if column else array_name_of(name)
+
+
+def unmasked(values: Rows) -> Rows:
+    """Whole numbers with gaps as floats with NaN, for the formats that have no other gap."""
+    return np.ma.filled(values * 1.0, np.nan) if isinstance(values, np.ma.MaskedArray) else values

@@ -1,7 +1,7 @@
 """What a source is."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self, TypedDict
 
 import numpy as np
@@ -21,14 +21,16 @@ TEXT = np.dtypes.StringDType()
 class ReadAs:
     """A reader's guesses, in words. Each names in brackets the setting that would change it.
 
-    `ids`, `labels` and `parts` go on from "ids from", as in "column 'file' (source.id_column)",
-    and are empty if the source has none. `notes` are whole clauses, such as what was left out.
+    `ids`, `labels`, `parts` and `groups` go on from "ids from", as in "column 'file'
+    (source.id_column)", and are empty if the source has none. `notes` are whole clauses, such as
+    what was left out.
     """
 
     ids: str = "row numbers"
     labels: str = ""
     parts: str = ""
     notes: tuple[str, ...] = ()
+    groups: str = ""
 
 
 class UnreadableError(Exception):
@@ -41,6 +43,10 @@ class UnreadableError(Exception):
 
 # A file's bytes, or the reason why they cannot be had.
 Fetched = bytes | UnreadableError
+
+
+class AmbiguousError(InputError):
+    """A source can be read in two ways. The message gives the setting for each."""
 
 
 class NoFilesError(InputError):
@@ -67,9 +73,10 @@ class Scan:
     equally long arrays of the source's choosing, which it gets back on its next scan to avoid
     reading unchanged files. A `provisional` scan met a fault that may pass, and is repeated even if
     the fingerprint stays. `columns` names the features of a table. `parts` names the source's own
-    training, validation or test folder of each input, or is empty for one that lies in none.
-    `sizes` has the height and width of each input that is an image file. `spans` has, for each
-    image file, the `Span` of its values before they were scaled to 8 bits.
+    training, validation or test part of each input, and `groups` its patient, video or the like.
+    `sizes` has the height and width of each input that is an image file, and `spans` the `Span` of
+    each file's values before they were scaled to 8 bits. `user_columns` is whatever else the
+    user's tables say of each input, as text.
     """
 
     ids: Array
@@ -85,6 +92,34 @@ class Scan:
     spans: Sequence[tuple[float, float, float]] = ()
     read_as: ReadAs = ReadAs()
     corrections: list[Correction] = field(default_factory=list)
+    groups: Array | None = None
+    user_columns: dict[str, Array] = field(default_factory=dict)
+
+    def subset(self, kept: Array) -> Self:
+        """Return the scan of only those inputs that `kept` marks."""
+        names = ("ids", "labels", "hashes", "parts", "sizes", "groups")
+        arrays = {name: each[kept] for name in names if (each := getattr(self, name)) is not None}
+        further = {name: cells[kept] for name, cells in self.user_columns.items()}
+        return replace(self, **arrays, user_columns=further)
+
+    def with_columns(self, further: Mapping[str, Array]) -> Self:
+        return replace(self, user_columns=merged(self.user_columns, further))
+
+    def noting(self, *notes: str) -> Self:
+        """Return the scan with these clauses added to `Read as`."""
+        notes = tuple(dict.fromkeys([*self.read_as.notes, *notes]))
+        return replace(self, read_as=replace(self.read_as, notes=notes))
+
+    def warning(self, *warnings: str) -> Self:
+        return replace(self, warnings=list(dict.fromkeys([*self.warnings, *warnings])))
+
+
+def merged(*tables: Mapping[str, Array]) -> dict[str, Array]:
+    """Return the columns of all these tables. Under one name, a later value replaces an earlier."""
+    found: dict[str, Array] = {}
+    for name, cells in (each for table in tables for each in table.items()):
+        found[name] = np.where(cells != "", cells, found[name]) if name in found else cells
+    return found
 
 
 class SampleSink(Protocol):

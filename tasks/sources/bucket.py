@@ -18,9 +18,9 @@ from anlle.tasks.sources.images.file_cache import reads_heic
 from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, FileList, Other, oversized
 from anlle.tasks.sources.images.naming import (
     IMAGE_ENDINGS,
+    describes_images,
     is_hidden,
     is_image,
-    is_metadata,
     is_zarr,
 )
 from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS, shard_of, shards_among
@@ -73,7 +73,7 @@ def _visible(entries: dict[str, Entry]) -> dict[str, Entry]:
 
 
 def _file(folder: BucketPath, id_: str, entry: Entry) -> File:
-    if not (is_image(id_) or is_metadata(id_)):
+    if not (is_image(id_) or describes_images(id_)):
         return Other(id_)
     if entry.size > MOST_FILE_BYTES:
         return oversized(id_, entry.size)

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,9 @@ FILE_NAMES = (
 )
 ID_NAMES = ("id", "ids", "sampleid", "imageid", *FILE_NAMES, "name", "sample")
 INDEX_NAMES = ("index", "idx", "row", "indexlevel0", "unnamed:0", "unnamed:0.1")
+PART_NAMES = ("split", "part", "subset", "set", "partition", "datasplit", "dataset", "usage")
+# Where several rows say different things of one input, its value is all of them, joined by this.
+SEVERAL = "; "
 # Words of a name, such as `cell_type`, that hint at classes but are too vague to act on.
 CLASS_WORDS = {
     *("label", "class", "target", "category", "kind", "type", "group", "cluster", "species"),
@@ -102,8 +106,21 @@ def if_all_empty(labels: Sequence[str], name: str, path: Path) -> list[str]:
 
 def header_words(settings: schema.Source) -> set[str]:
     """Return the folded column names by which a line is known to be the header."""
-    given = (name for name in (settings.id_column, settings.label_column) if name)
-    return {*LABEL_NAMES, *ID_NAMES, *INDEX_NAMES, *(fold(n) for n in given if not n.isdigit())}
+    given = (settings.id_column, settings.label_column, settings.part_column, settings.group_column)
+    chosen = (fold(name) for name in given if name and not name.isdigit())
+    return {*LABEL_NAMES, *ID_NAMES, *INDEX_NAMES, *chosen}
+
+
+def role_names(settings: schema.Source) -> list[str]:
+    """Return the folded names of the columns that hold parts or groups, and so no labels."""
+    chosen = filter(None, (settings.part_column, settings.group_column))
+    return [*map(fold, chosen), "split"]
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """Return `name`, with a number after it if it is taken."""
+    numbered = (f"{name}_{number}" for number in range(2, len(taken) + 2))
+    return next(each for each in chain([name], numbered) if each not in taken)
 
 
 def as_text(value: object) -> str:
@@ -112,7 +129,9 @@ def as_text(value: object) -> str:
         return "" if value != value else str(int(value) if value.is_integer() else value)
     if isinstance(value, bytes):
         value = value.decode("utf-8", "backslashreplace")
-    return "" if value is None else str(value).rstrip("\0").strip()
+    text = "" if value is None else str(value).rstrip("\0").strip()
+    # JSON can spell half of a character, which no store can hold.
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def as_label(value: object) -> str:

@@ -1,4 +1,4 @@
-"""How a source was read, in a line or two."""
+"""How a source was read, in a few lines."""
 
 import re
 from collections import Counter
@@ -7,9 +7,10 @@ from typing import Any
 
 from anlle.configs.schema import BUILTIN, PIXELS, Config
 from anlle.lle_ops.wording import counted
+from anlle.tasks.display.text import one_line
 from anlle.tasks.sources.base import Scan
 
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_COLUMNS = 4, 8
 
 
 def described(scan: Scan, shape: list[int]) -> str:
@@ -17,23 +18,26 @@ def described(scan: Scan, shape: list[int]) -> str:
     told, labels = scan.read_as, Counter(scan.labels.tolist())
     sides = " x ".join(map(str, shape))
     size = f"samples of {shape[0]:,} features" if len(shape) == 1 else f"images of {sides}"
-    clauses = [f"{len(scan.ids):,} {size}", f"ids from {told.ids}"]
+    lines = [f"{len(scan.ids):,} {size}", f"ids from {told.ids}"]
     unlabelled = labels.pop("", 0)
     if labels:
         rest = f", {unlabelled:,} unlabelled" if unlabelled else ""
         classes = f"{counted(len(labels), 'class', 'classes')} ({_some(sorted(labels))}){rest}"
-        clauses.append(f"labels from {told.labels or 'the source'}: {classes}")
+        lines.append(f"labels from {told.labels or 'the source'}: {classes}")
     else:
-        clauses.append("no labels (source.labels)")
-    parts = Counter([] if scan.parts is None else filter(None, scan.parts.tolist()))
-    if parts:
-        sizes = _some([f"{name} {count:,}" for name, count in parts.most_common()])
-        clauses.append(
-            f"parts from {told.parts}: {sizes} (to test on them, set split.kind = 'source')"
-        )
-    if scan.skipped:
-        clauses.append(f"{counted(len(scan.skipped), 'input')} skipped")
-    return "; ".join([*clauses, *told.notes])
+        lines.append("no labels (source.labels)")
+    if scan.parts is not None:
+        parts = Counter(scan.parts.tolist()).most_common()
+        sizes = _some([f"{name or 'none'} {count:,}" for name, count in parts])
+        lines.append(f"parts from {told.parts}: {sizes}")
+    if scan.groups is not None:
+        groups = Counter(scan.groups.tolist())
+        rest = f", and {counted(n, 'input')} in none" if (n := groups.pop("", 0)) else ""
+        lines.append(f"groups from {told.groups}: {len(groups):,} ({_some(list(groups))}){rest}")
+    if names := list(scan.user_columns):
+        lines.append(f"{counted(len(names), 'further column')}: {_some(names, _MOST_COLUMNS)}")
+    skipped = [f"{counted(len(scan.skipped), 'input')} skipped"] if scan.skipped else []
+    return "\n".join(map(one_line, [*lines, *skipped, *told.notes]))
 
 
 def with_features(scan: Mapping[str, Any], config: Config) -> str:
@@ -42,15 +46,16 @@ def with_features(scan: Mapping[str, Any], config: Config) -> str:
         return str(scan["read_as"])
     model = config.model_for(scan["shape"])
     means = {PIXELS: "their pixels", BUILTIN: "the built-in model, DINOv2-small"}.get(model, model)
-    return f"{scan['read_as']}; compared by {means} (features.model)"
+    first, _, rest = scan["read_as"].partition("\n")
+    return f"{first}, compared by {one_line(means)} (features.model)\n{rest}"
 
 
 def label_origin(description: str) -> str:
     """Where the labels come from, by what `described` said; empty if there are none."""
-    # Stored runs also spell the plural with brackets, so the pattern ends before it.
-    found = re.search(r"; labels from (.*?): [\d,]+ class", description, re.DOTALL)
+    # Stored runs have all in one line, and spell the plural with brackets.
+    found = re.search(r"(?:; |\n)labels from (.*?): [\d,]+ class", description, re.DOTALL)
     return found[1] if found else ""
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (", ..." if len(names) > _MOST_NAMED else "")
+def _some(names: list[str], most: int = _MOST_NAMED) -> str:
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -24,23 +24,19 @@ from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Scan, Source, without_array_file
 from anlle.tasks.sources.description import described
 from anlle.tasks.sources.images.depth import Range, Span, in_range, range_warnings, spans_of
+from anlle.tasks.sources.exclusion import without_excluded
 from anlle.tasks.sources.labels.corrections import corrected, corrections_stamp
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
-from anlle.tasks.sources.pictures import (
-    are_images,
-    compressed,
-    keeps_pixels,
-    picture_family,
-    require_images,
-)
+from anlle.tasks.sources.pictures import are_images, compressed, keeps_pixels, picture_family, require_images
+from anlle.tasks.sources.roles import with_roles
 
 # Raise this when a reader makes other samples of the same bytes.
 _READER_VERSION = 3
 # Raise this instead when only what the catalog holds changes. Sources are then scanned again, but
 # the file cache stays, so no image is decoded.
-_LABELLING_VERSION = 2
+_LABELLING_VERSION = 3
 _FILE_CACHE = "memo_"
 # The group with the file cache of a scan that is under way, and the most work that a kill may cost.
 _UNFINISHED, _CHECKPOINT_SECONDS = "unfinished", 60.0
@@ -51,6 +47,11 @@ _CATALOG_SETTINGS = {
     "unlabelled",
     "id_column",
     "max_unreadable",
+    "exclude",
+    "metadata",
+    "part_column",
+    "group_column",
+    "group_pattern",
 }
 
 
@@ -155,6 +156,10 @@ class Scanner:
             variables["parts"] = ("entry", scan.parts)
         if scan.sizes is not None:
             variables["sizes"] = ("entry side", scan.sizes)
+        if scan.groups is not None:
+            variables["groups"] = ("entry", scan.groups)
+        for number, cells in enumerate(scan.user_columns.values()):
+            variables[f"column_{number}"] = ("entry", cells)
         variables |= _cache_variables(scan.file_cache)
         self.current = write_group(self.current.path, variables, attrs)
         remove(self.folder / _UNFINISHED)
@@ -192,14 +197,14 @@ class Scanner:
         return "pixels" if self.config.asks_for_pixels else "auto" if model == AUTO else "model"
 
     def _scan(self, sink: "_StoringSink") -> Scan:
-        scan = with_tidy_labels(self.source.scan(sink), self.config.source)
-        dim = range_warnings(scan.spans or sink.spans, self.config.source.range)
-        scan = replace(scan, warnings=scan.warnings + dim)
-        scan = corrected(scan, self.config.source)
-        if self.config.source.dataset or not isinstance(self.source, ArraySource):
-            scan = replace(scan, warnings=scan.warnings + without_array_file(self.config.source))
-        has_parts = scan.parts is not None and (scan.parts != "").any()
-        return scan if has_parts else replace(scan, parts=None)
+        settings, scan = self.config.source, self.source.scan(sink)
+        scan = scan.warning(*range_warnings(scan.spans or sink.spans, settings.range))
+        if not sink.form["are_files"]:  # Files are left out before they are opened.
+            scan = without_excluded(scan, settings)
+        scan = corrected(with_roles(with_tidy_labels(scan, settings), settings), settings)
+        if settings.dataset or not isinstance(self.source, ArraySource):
+            scan = scan.warning(*without_array_file(settings))
+        return scan
 
     def _is_scanned(self) -> bool:
         return not self.current.damage() and not self.current.attrs["provisional"]
@@ -225,7 +230,10 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
             *([] if scan.parts is None else [scan.parts.tolist()]),
             *([scan.corrections] if scan.corrections else []),
             *([] if scan.sizes is None else [scan.sizes]),
+            *([] if scan.groups is None else [{"groups": scan.groups.tolist()}]),
         ),
+        "user_columns": list(scan.user_columns),
+        "metadata": digest([[n, digest(c.tolist())] for n, c in scan.user_columns.items()]),
         "read_as": described(scan, sink.form["shape"]),
         "skipped": skipped,
         "warnings": scan.warnings,

@@ -40,6 +40,7 @@ class CatalogView(View):
     ids = Values("entry")
     labels = Values("entry")
     parts = Maybe(Values("entry"))
+    groups = Maybe(Values("entry"))
     sizes = Maybe(Values("entry side"))
     sample = Values("entry")
     hashes = Hashes("entry")
@@ -148,6 +149,7 @@ def compute(context: Context) -> Result:
             CatalogView.ids: ids,
             CatalogView.labels: labels,
             CatalogView.parts: scan["parts"][:] if "parts" in scan else None,
+            CatalogView.groups: scan["groups"][:] if "groups" in scan else None,
             CatalogView.sizes: scan["sizes"][:] if "sizes" in scan else None,
             CatalogView.sample: sample,
             CatalogView.hashes: hashes,

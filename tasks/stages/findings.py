@@ -106,7 +106,10 @@ def compute(context: Context) -> Result:
 def _collection(context: Context) -> Collection:
     catalog, convex = context.input(CatalogView), context.input(ConvexView)
     suggest, used = context.input(SuggestView), context.input(SplitView).used_inputs(catalog)
-    parts = np.full(len(used), -1) if catalog.parts is None else class_codes(catalog.parts[used])[1]
+    parts, groups = (
+        np.full(len(used), -1) if names is None else class_codes(names[used])[1]
+        for names in (catalog.parts, catalog.groups)
+    )
     return Collection(
         points=convex.points,
         candidates=convex.candidates(),
@@ -116,6 +119,7 @@ def _collection(context: Context) -> Collection:
         rows=lookup(convex.hashes, catalog.hashes[used]),
         labels=class_codes(catalog.labels[:])[1][used],
         parts=parts,
+        groups=groups,
         suggested=suggest.suggested[used],
         confidence=suggest.confidence[used],
         is_confirmed=catalog.is_confirmed[used],

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from enum import IntEnum
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anlle.configs.schema import Split
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.samples import require_enough
+from anlle.lle_ops.blocks.samples import HASH, require_enough
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.wording import counted
 from anlle.store.keys import digest
 from anlle.tasks.stages.catalog import CatalogView, mention
@@ -46,7 +48,7 @@ class Role(IntEnum):
 class SplitView(View):
     """A `Role` for each fold and row of `ingest`. `hashes` lists the samples that any fold fits.
 
-    A split by label or part deals out inputs, whose copies may get different roles: `input_role`.
+    A split by label, part or group deals out inputs, so copies may differ in their `input_role`.
     """
 
     role = Values("fold sample")
@@ -112,9 +114,12 @@ class SplitView(View):
 def compute(context: Context) -> Result:
     split, hashes = context.config.split, context.input(IngestView).hashes
     result = Result()
-    if split.deals_inputs:
+    if context.config.deals_inputs:
         catalog = context.input(CatalogView)
-        input_role = _by_label(catalog, split) if split.by_label else _by_part(catalog, result)
+        if split.kind == "fraction":
+            input_role = _by_group(catalog, split)
+        else:
+            input_role = _by_label(catalog, split) if split.by_label else _by_part(catalog, result)
         sample = catalog.sample[:]
         result.values[SplitView.input_role] = input_role
         tested, fitted = np.zeros((2, split.n_folds, len(hashes)), dtype=bool)
@@ -148,6 +153,27 @@ def _lottery(hashes: Array, seed: int | None) -> Array:
     return numbers
 
 
+def _draws(catalog: CatalogView, seed: int | None) -> Array:
+    """Each input's number in the `_lottery`. The members of a user's group share theirs."""
+    hashes = catalog.hashes.copy()
+    if catalog.groups is not None:
+        names, code = class_codes(catalog.groups[:])
+        of_groups = [sha256(name.encode()).digest()[: HASH.itemsize] for name in names.tolist()]
+        hashes[code >= 0] = np.array(of_groups, HASH)[code[code >= 0]]
+    return _lottery(hashes, seed)
+
+
+def _by_group(catalog: CatalogView, split: Split) -> Array:
+    """(1, n_inputs) roles: each group is held out by chance, as a whole."""
+    is_held_out = _draws(catalog, split.seed) < split.fraction
+    if is_held_out.all() or not is_held_out.any():
+        raise InputError(
+            f"The groups are so few that {'all' if is_held_out.any() else 'none'} of them fell to "
+            "the test set. Choose another split.seed, or use split.kind = 'folds'."
+        )
+    return np.where(is_held_out, Role.HELD_OUT, Role.FITTED).astype(np.int8)[None]
+
+
 def _by_part(catalog: CatalogView, result: Result) -> Array:
     """(1, n_inputs) roles: the training part is fitted, and everything else held out."""
     parts = np.array([""]) if catalog.parts is None else catalog.parts[:]
@@ -179,13 +205,10 @@ def _by_label(catalog: CatalogView, split: Split) -> Array:
         )
     classes, code, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     within = np.arange(len(code)) if split.seed is None else _lottery(catalog.hashes, split.seed)
-    rank = np.empty(len(code), dtype=np.int64)
-    rank[np.lexsort((within, code))] = np.arange(len(code)) - np.repeat(
-        sizes.cumsum() - sizes, sizes
-    )
-
-    if split.kind == "folds":
-        tested = rank % split.folds == np.arange(split.folds)[:, None]
+    if catalog.groups is not None:
+        role = _by_label_and_group(catalog, split, code, within)
+    elif split.kind == "folds":
+        tested = _ranks(code, within) % split.folds == np.arange(split.folds)[:, None]
         role = np.where(tested, Role.HELD_OUT, Role.FITTED)
     else:
         needed = split.train + (split.test or 1)
@@ -194,13 +217,42 @@ def _by_label(catalog: CatalogView, split: Split) -> Array:
                 f"Class {classes[short[0]]!r} has {sizes[short[0]]} samples, but split.train and "
                 f"split.test ask for {needed}. Lower them, or use split.kind = 'fraction'."
             )
-        end = split.train + (split.test or len(code))
+        rank, end = _ranks(code, within), split.train + (split.test or len(code))
         role = np.select([rank < split.train, rank < end], [Role.FITTED, Role.HELD_OUT])[None]
     return np.where(labels == "", Role.HELD_OUT, role).astype(np.int8)
 
 
+def _by_label_and_group(catalog: CatalogView, split: Split, code: Array, within: Array) -> Array:
+    """Whole groups are dealt out, so `split.train` and `split.test` are only upper bounds."""
+    from anlle.lle_ops.scores.dealing import dealt
+
+    groups = np.unique(_draws(catalog, split.seed), return_inverse=True)[1]
+    if (n_groups := groups.max() + 1) < (n_sides := max(split.n_folds, 2)):
+        raise InputError(
+            f"The split keeps each group together, and so needs {n_sides} groups, but there are "
+            f"only {n_groups}. Lower split.folds, or choose other groups."
+        )
+    if split.kind == "folds":
+        fold = dealt(groups, code, np.full(split.folds, 1 / split.folds))
+        return np.where(fold == np.arange(split.folds)[:, None], Role.HELD_OUT, Role.FITTED)
+    rest = split.test or max(np.median(np.bincount(code)) - split.train, 1)
+    is_tested = dealt(groups, code, np.array([split.train, rest]) / (split.train + rest)) == 1
+    limit = np.where(is_tested, split.test or len(code), split.train)
+    role = np.where(is_tested, Role.HELD_OUT, Role.FITTED)
+    return np.where(_ranks(2 * code + is_tested, within) < limit, role, Role.UNUSED)[None]
+
+
+def _ranks(code: Array, within: Array) -> Array:
+    """Each input's place among those with the same `code`, in the order of `within`."""
+    sizes, rank = np.bincount(code), np.empty(len(code), dtype=np.int64)
+    rank[np.lexsort((within, code))] = np.arange(len(code)) - np.repeat(
+        sizes.cumsum() - sizes, sizes
+    )
+    return rank
+
+
 def _inputs(facts: Facts) -> list[type[View]]:
-    return [IngestView, CatalogView] if facts.config.split.deals_inputs else [IngestView]
+    return [IngestView, CatalogView] if facts.config.deals_inputs else [IngestView]
 
 
 def _settings(facts: Facts) -> Settings:

@@ -7,6 +7,7 @@ import numpy as np
 from anlle.configs.loading import load_config
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.lle_ops.blocks.samples import content_hashes
+from anlle.tasks.sources.base import TEXT, Scan
 from anlle.tasks.sources.opening import open_source
 
 
@@ -47,3 +48,8 @@ def read(path, memory=2_000_000_000, **settings):
     reading.warnings, reading.scan = scan.warnings, scan
     assert len(scan.hashes) == len(scan.ids) == len(scan.labels) == len(reading.samples)
     return reading
+
+
+def scan_of_ids(ids):
+    """What a reader of unlabelled files with these ids would find."""
+    return Scan(np.array(ids, TEXT), np.full(len(ids), "", TEXT), np.zeros(len(ids), "S16"))

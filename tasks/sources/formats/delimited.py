@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import lzma
+import sys
 import zlib
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
@@ -60,9 +61,14 @@ class Line:
     text: str
     offset: int
 
+    @classmethod
+    def of(cls, number: int, cells: list[str]) -> "Line":
+        return cls(number, "\n".join(cell.translate(_HIDE_BREAKS) for cell in cells), 0)
+
     @cached_property
     def cells(self) -> list[str]:
-        return list(map(cell_of, self.text.split("\n")))
+        # Most cells of a large table repeat others, and are then held only once.
+        return list(map(sys.intern, map(cell_of, self.text.split("\n"))))
 
     @property
     def extent(self) -> int:

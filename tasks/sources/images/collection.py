@@ -1,6 +1,7 @@
 """A folder or an archive of images, and what its other files and its names say about them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -8,12 +9,21 @@ from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.wording import counted
 from anlle.store.locations import Location
-from anlle.tasks.sources.base import UnreadableError
+from anlle.tasks.sources.base import Fetched
+from anlle.tasks.sources.images.exports import tool_behind, with_listed_parts
+from anlle.tasks.sources.images.fetching import bytes_of
 from anlle.tasks.sources.images.files import File, Files, Other, Report
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.layout import by_folders
 from anlle.tasks.sources.images.metadata import with_metadata
-from anlle.tasks.sources.images.naming import IMAGE_ENDINGS, is_image, is_metadata
+from anlle.tasks.sources.images.naming import (
+    IMAGE_ENDINGS,
+    describes_images,
+    is_annotation,
+    is_image,
+    is_metadata,
+    is_part_list,
+)
 from anlle.tasks.sources.images.patterns import hints_from_names
 from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS
 
@@ -31,34 +41,65 @@ class Collection:
     files: Files
     settings: schema.Source
     packed: bool
-    _tables: dict[str, bytes | UnreadableError] = field(default_factory=dict)
+    _tables: dict[str, Fetched] = field(default_factory=dict)
     _others: set[str] = field(default_factory=set)
+    _images: set[str] = field(default_factory=set)
 
     def walk(self, report: Report) -> Iterator[File]:
         for file in self.files.walk(report):
-            if is_metadata(file.id) and self._may_guess:
-                try:
-                    self._tables[file.id] = file.read()
-                except UnreadableError as error:
-                    self._tables[file.id] = error
+            if describes_images(file.id):
+                if file.id not in self._tables:
+                    self._tables[file.id] = bytes_of(file)
             elif self._is_other(file):
                 self._others.add(file.id)
             else:
+                self._images.add(file.id)
                 yield file
 
     def labelling(self, ids: list[str]) -> Labelling:
-        found = by_folders(ids, packed=self.packed)
-        if not self.settings.has_own_labels or self.settings.label_pattern:
+        settings, found = self.settings, by_folders(ids, packed=self.packed)
+        metadata = {
+            name: content
+            for name, content in self._tables.items()
+            if is_metadata(name) and str(self.path / name) != str(settings.label_table)
+        }
+        if not settings.guesses_labels:
             found = replace(found, warnings=[])
-        if self._tables and (self.settings.label_column or not _has_classes(found)):
-            found = with_metadata(found, self._tables, ids, self.settings)
-        elif self._tables:
-            found = found.noting(f"{min(self._tables)} not used (source.label_column)")
-        if self._may_guess and not _has_classes(found):
+        elif tool := tool_behind(ids, self._others | self._tables.keys()):
+            found = found.unlabelled(f"a {tool} export, whose annotations are not read")
+        else:
+            found = self._unless_numbered_batches(found, ids, has_table=bool(metadata))
+        if metadata:
+            found = with_metadata(found, metadata, ids, settings, self._images - set(ids))
+        lists = {n: c for n, c in self._tables.items() if is_part_list(n) and isinstance(c, bytes)}
+        if lists and len(set(found.parts) - {""}) < 2:
+            found = with_listed_parts(found, lists, ids)
+        if settings.guesses_labels and not found.has_classes:
             found = replace(found, warnings=found.warnings + hints_from_names(ids))
         if self._others:
             found = found.noting(f"{counted(len(self._others), 'other file')} left out")
         return replace(found, warnings=found.warnings + self._unread_shards(len(ids)))
+
+    def _unless_numbered_batches(
+        self, found: Labelling, ids: list[str], *, has_table: bool
+    ) -> Labelling:
+        """Folders 000, 001, ... may be classes, or only keep a folder from growing too large."""
+        sizes = Counter(filter(None, found.labels))
+        names = sorted(sizes)
+        if len(names) < 2 or not all(map(str.isdecimal, names)) or not re.match(r"0\d", names[0]):
+            return found
+        described = {name.rpartition(".")[0] for name in self._others if is_annotation(name)}
+        if has_table or 2 * sum(id_.rpartition(".")[0] in described for id_ in ids) > len(ids):
+            return found.unlabelled("numbered folders are no classes (source.labels = 'folders')")
+        *full, last = (sizes[name] for name in names)
+        if int(names[0]) or len(set(full)) > 1 or last > full[0]:
+            return found
+        doubt = (
+            f"The folders {names[0]}, {names[1]}, ... are numbered and equally full, so they may "
+            "be classes or mere batches. For classes, use --set source.labels=folders. For "
+            "batches, use --set source.labels=none."
+        )
+        return replace(found, doubt=doubt)
 
     def _unread_shards(self, n_images: int) -> list[str]:
         """A warning if the folder has shards, which its loose images keep from being read."""
@@ -84,6 +125,11 @@ class Collection:
                 f"{self.path} holds no images. Check the path, and that its disk is mounted. "
                 + endings
             )
+        if scans := [name for name in names if name.lower().endswith((".dcm", ".dicom", ".ima"))]:
+            return InputError(
+                f"{self.path} holds DICOM files, such as {scans[0]}, and anlle does not read "
+                "DICOM. Convert them to PNG or TIFF first, as with dcmtk's dcm2pnm."
+            )
         names.sort(key=lambda name: bool(_HOLDS_NO_SAMPLES.search(name)))
         more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
         advice = (
@@ -100,12 +146,4 @@ class Collection:
         """Whether the file is no image. A folder or link that cannot be opened may hold some."""
         if self.packed:
             return not is_image(file.id)
-        return isinstance(file, Other) or is_metadata(file.id)
-
-    @property
-    def _may_guess(self) -> bool:
-        return self.settings.labels is None and self.settings.label_pattern is None
-
-
-def _has_classes(labelling: Labelling) -> bool:
-    return len(set(labelling.labels) - {""}) > 1
+        return isinstance(file, Other)

@@ -54,9 +54,9 @@ def fetched(files: Iterable[tuple[int, File | Fetched]]) -> Iterator[tuple[int, 
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         for row, file in files:
             if not isinstance(file, BucketFile):
-                yield row, _read(file)
+                yield row, bytes_of(file)
                 continue
-            ahead.append((row, pool.submit(_read, file), file.size))
+            ahead.append((row, pool.submit(bytes_of, file), file.size))
             while len(ahead) > 2 * CONNECTIONS or sum(each[2] for each in ahead) > _BYTES_AHEAD:
                 oldest, future, _ = ahead.popleft()
                 yield oldest, future.result()
@@ -75,7 +75,7 @@ def portable_batches(
             batch.append((row, file))
             size += file.size
         else:
-            batch.append((row, content := _read(file)))
+            batch.append((row, content := bytes_of(file)))
             size += len(content) if isinstance(content, bytes) else 0
         if len(batch) >= min(most, _BATCH_FILES) or size >= _BATCH_BYTES:
             yield batch
@@ -84,7 +84,7 @@ def portable_batches(
         yield batch
 
 
-def _read(file: File | Fetched) -> Fetched:
+def bytes_of(file: File | Fetched) -> Fetched:
     try:
         return file if isinstance(file, Fetched) else file.read()
     except UnreadableError as error:

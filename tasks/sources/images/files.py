@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Protocol
 
 from anlle.tasks.sources.base import UnreadableError
+from anlle.tasks.sources.images.naming import is_annotation
 
 MOST_FILE_BYTES = 1_000_000_000
 _FILES_PER_REPORT = 256
@@ -64,7 +65,8 @@ class FileList:
         return list(self.list_files())
 
     def stamps(self) -> list[str]:
-        return [file.stamp for file in self.files if not isinstance(file, Other)]
+        """The stamps of all files that bear on a scan. Of annotations, only the names do."""
+        return [f.stamp for f in self.files if not isinstance(f, Other) or is_annotation(f.id)]
 
     def walk(self, report: Report) -> Iterator[File]:
         for start in range(0, len(self.files), _FILES_PER_REPORT):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import stat
-from collections import deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +20,11 @@ from anlle.tasks.sources.images.files import (
     Refused,
     oversized,
 )
-from anlle.tasks.sources.images.naming import is_hidden, is_image, is_metadata, storable
+from anlle.tasks.sources.images.naming import describes_images, is_hidden, is_image, storable
 from anlle.tasks.sources.images.source import ImageSource
+
+# Folders that link to one another can multiply the paths to a file beyond any bound.
+_MOST_VISITS = 100
 
 
 def open_images(path: Path, config: Config) -> Source:
@@ -38,15 +41,20 @@ def open_images(path: Path, config: Config) -> Source:
 
 
 def _files_below(root: Path) -> Iterator[File]:
-    """All files below `root`. A folder that a link leads to as well is read once, by its name."""
-    seen = {_identity(parent) for parent in root.resolve().parents}
-    waiting = deque([(str(root), "")])
+    """All files below `root`. Links are followed, unless they lead back to a folder above."""
+    above = frozenset(_identity(parent) for parent in root.resolve().parents)
+    waiting, visits = [(str(root), "", above)], Counter[tuple[int, int]]()
     while waiting:
-        folder, prefix = waiting.popleft()
+        folder, prefix, above = waiting.pop()
         try:
-            if (identity := _identity(folder)) in seen:
+            if (identity := _identity(folder)) in above:
                 continue
-            seen.add(identity)
+            visits[identity] += 1
+            if visits[identity] > _MOST_VISITS:
+                raise InputError(
+                    f"Links lead to {Path(folder).resolve()} in more than {_MOST_VISITS} ways, "
+                    f"which is the limit. Remove some, such as that in {root / prefix}."
+                )
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry for entry in listing if not is_hidden(entry.name)}
         except OSError as error:
@@ -60,9 +68,8 @@ def _files_below(root: Path) -> Iterator[File]:
             entry, id_ = entries[name], prefix + (name if name.isascii() else storable(name))
             try:
                 if entry.is_dir():
-                    enqueue = waiting.append if entry.is_symlink() else waiting.appendleft
-                    enqueue((entry.path, id_ + "/"))
-                elif is_image(name) or is_metadata(name):
+                    waiting.append((entry.path, id_ + "/", above | {identity}))
+                elif is_image(name) or describes_images(name):
                     yield _file(id_, entry.path, entry.stat())
                 else:
                     if "." not in name:

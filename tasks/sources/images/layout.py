@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from anlle.tasks.sources.base import ReadAs
 from anlle.tasks.sources.images.labelling import Labelling
-from anlle.tasks.sources.images.naming import is_part_name, part_in
 from anlle.tasks.sources.images.patterns import as_option, folder_pattern
+from anlle.tasks.sources.parts import is_part_name, part_in
 
 _MOST_STRAY_SHARE = 0.05
 _MOST_UNNAMED_PARTS = 4
@@ -35,6 +35,10 @@ class _Folder:
         return self.path[-1] if self.path else ""
 
     @property
+    def prefix(self) -> str:
+        return "".join(f"{name}/" for name in self.path)
+
+    @property
     def folders(self) -> list["_Folder"]:
         return list(self.inside.values())
 
@@ -46,11 +50,15 @@ class _Folder:
 
 @dataclass(frozen=True)
 class _Layout:
-    """The folders that are classes, those that are parts, and those that may be classes too."""
+    """The folders that are classes, those that are parts, and those that may be classes too.
+
+    `is_likelier` says that the `rivals` are worth a warning, but are no reason to stop.
+    """
 
     classes: list[_Folder]
     parts: list[_Folder] = field(default_factory=list)
     rivals: list[_Folder] = field(default_factory=list)
+    is_likelier: bool = False
 
 
 def by_folders(ids: Sequence[str], *, packed: bool) -> Labelling:
@@ -59,16 +67,75 @@ def by_folders(ids: Sequence[str], *, packed: bool) -> Labelling:
     `packed` says that a single top folder is the one that an archive was made of.
     """
     paths = [id_.rpartition("/")[0] for id_ in ids]
+    repeats = _repeated_trees(_tree(Counter(paths)))
+    if repeats:
+        shortened = {path: _without_any(repeats, path) for path in set(paths)}
+        paths = [shortened[path] for path in paths]
     sizes = Counter(paths)
     layout = _layout(_tree(sizes), packed)
-    labels, parts = _names_above(sizes, layout.classes), _names_above(sizes, layout.parts)
+    classes = _past_initials(layout.classes)
+    labels = _names_above(sizes, classes)
+    parts = _names_above(sizes, {folder: folder.name for folder in layout.parts})
     read_as = ReadAs(
         ids="the files' paths",
-        labels=_in_words(layout.classes, " (source.labels, source.label_pattern)"),
+        labels=_in_words(classes, " (source.labels, source.label_pattern)"),
         parts=_in_words(layout.parts, ""),
+        notes=tuple(f"{each} repeats the folders beside it, and is no class" for each in repeats),
     )
-    warnings = [_doubt(layout)] if layout.rivals else []
-    return Labelling([labels[at] for at in paths], [parts[at] for at in paths], read_as, warnings)
+    found = Labelling([labels[at] for at in paths], [parts[at] for at in paths], read_as)
+    if layout.rivals and layout.is_likelier:
+        return replace(found, warnings=[_doubt(layout)])
+    return replace(found, doubt=_doubt(layout) if layout.rivals else "")
+
+
+def _repeated_trees(top: _Folder) -> dict[str, str]:
+    """The folders that hold the same names as lie beside them, each with the one that it repeats.
+
+    That is what an archive leaves that was unpacked a second time, inside itself.
+    """
+    repeats = {}
+    for folder in top.folders:
+        inner = _unwrapped(folder)
+        shared = (inner.inside.keys() & top.inside.keys()) - {folder.name}
+        if len(shared) > 1 and 2 * len(shared) > len(inner.inside) and not part_in(folder.name):
+            repeats[inner.prefix] = top.prefix
+        else:
+            repeats |= _repeated_trees(folder)
+    return repeats
+
+
+def _without_any(repeats: dict[str, str], path: str) -> str:
+    for repeat, original in repeats.items():
+        if f"{path}/".startswith(repeat):
+            return (original + path[len(repeat) :]).rstrip("/")
+    return path
+
+
+def _past_initials(classes: list[_Folder]) -> dict[_Folder, str]:
+    """Each class folder with its label. Folders a, b, c that only sort the classes are passed over.
+
+    Below those, each folder that holds images is a class, such as `court/indoor` in `c`.
+    """
+    are_initials = bool(classes) and all(
+        len(each.name) == 1
+        and _size(each.folders) == each.size
+        and all(name.lower().startswith(each.name.lower()) and name[1:] for name in each.inside)
+        and any(name[1:2].isalpha() for name in each.inside)
+        for each in classes
+    )
+    if not are_initials:
+        return {folder: folder.name for folder in classes}
+    found, waiting = (
+        {},
+        [(each, len(initial.path)) for initial in classes for each in initial.folders],
+    )
+    while waiting:
+        folder, depth = waiting.pop()
+        if _size(folder.folders) < folder.size:
+            found[folder] = "/".join(folder.path[depth:])
+        else:
+            waiting += [(each, depth) for each in folder.folders]
+    return found
 
 
 def _tree(sizes: Counter[str]) -> _Folder:
@@ -89,7 +156,8 @@ def _layout(top: _Folder, packed: bool) -> _Layout:
             wrapping_part = [top]
     if not top.inside:  # A collection that has only one class so far, if any.
         is_class = len(top.path) > packed and not is_part_name(top.name)
-        is_container = wrapping_part and _CONTAINER.fullmatch(top.name)
+        # The source's only folder may well be called `photos`, but then it says nothing.
+        is_container = _CONTAINER.fullmatch(top.name)
         return _Layout([top] if is_class and not is_container else [], wrapping_part)
     layout = (
         _named_parts(top.folders)
@@ -98,7 +166,7 @@ def _layout(top: _Folder, packed: bool) -> _Layout:
         or _past_strays(top, packed)
         or _Layout(top.folders)
     )
-    return _Layout(layout.classes, layout.parts or wrapping_part, layout.rivals)
+    return replace(layout, parts=layout.parts or wrapping_part)
 
 
 def _is_wrapper(only: _Folder, parent: _Folder) -> bool:
@@ -168,10 +236,10 @@ def _alike_folders(folders: list[_Folder]) -> _Layout | None:
     counts = Counter(name for folder in divided for name in folder.inside)
     shared = {name for name, count in counts.items() if count > 1 and 2 * count > len(divided)}
     alike = [each for each in folders if 2 * len(shared & each.inside.keys()) > len(each.inside)]
-    if len(shared) < 2 or len(alike) < 2 or 2 * sum(map(_is_no_class, shared)) > len(shared):
+    if len(shared) < 2 or len(alike) < 2 or 2 * sum(map(is_no_class, shared)) > len(shared):
         return None
     inner, others = _classes_in(alike), list(set(folders) - set(alike))
-    telling = sum(bool(part_in(each.name)) or _is_no_class(each.name) for each in alike)
+    telling = sum(bool(part_in(each.name)) or is_no_class(each.name) for each in alike)
     if 2 * telling >= len(alike) > len(others):
         return _Layout(inner, alike)
     if len(alike) > max(_MOST_UNNAMED_PARTS, len(shared)) or _strays(others, folders) != others:
@@ -186,9 +254,9 @@ def _past_strays(top: _Folder, packed: bool) -> _Layout | None:
     if not others or not inner.is_divided or _strays(others, top.folders) != others:
         return None
     layout = _layout(inner, packed)
-    if all(_is_no_class(folder.name) for folder in layout.classes) and not layout.parts:
+    if all(is_no_class(folder.name) for folder in layout.classes) and not layout.parts:
         return None
-    return _Layout(layout.classes, layout.parts, top.folders if layout.classes else [])
+    return _Layout(layout.classes, layout.parts, top.folders if layout.classes else [], True)
 
 
 def _strays(odd: list[_Folder], among: list[_Folder]) -> list[_Folder]:
@@ -196,7 +264,8 @@ def _strays(odd: list[_Folder], among: list[_Folder]) -> list[_Folder]:
     return odd if _size(odd) <= max(1, _MOST_STRAY_SHARE * _size(among)) else []
 
 
-def _is_no_class(name: str) -> bool:
+def is_no_class(name: str) -> bool:
+    """Whether a folder's name tells how its pictures were taken or stored."""
     return bool(_NO_CLASS.fullmatch(name))
 
 
@@ -204,9 +273,9 @@ def _size(folders: Iterable[_Folder]) -> int:
     return sum(folder.size for folder in folders)
 
 
-def _names_above(paths: Iterable[str], chosen: list[_Folder]) -> dict[str, str]:
-    """For each path, the name of the chosen folder that it is or lies in, or ""."""
-    names = {folder.path: folder.name for folder in chosen}
+def _names_above(paths: Iterable[str], chosen: dict[_Folder, str]) -> dict[str, str]:
+    """For each path, the name given to the chosen folder that it is or lies in, or ""."""
+    names = {folder.path: name for folder, name in chosen.items()}
     found = {}
     for path in paths:
         steps = tuple(path.split("/"))
@@ -215,7 +284,7 @@ def _names_above(paths: Iterable[str], chosen: list[_Folder]) -> dict[str, str]:
     return found
 
 
-def _in_words(folders: list[_Folder], settings: str) -> str:
+def _in_words(folders: Iterable[_Folder], settings: str) -> str:
     levels = sorted({len(folder.path) for folder in folders})
     return f"the folders at level {' and '.join(map(str, levels))}{settings}" if levels else ""
 
@@ -228,7 +297,7 @@ def _doubt(layout: _Layout) -> str:
         return as_option(folder_pattern(level=len(folders[0].path)))
 
     return (
-        "The folders can be read in two ways. The classes were taken to be those such as "
-        f"{examples(layout.classes)}. If they are those such as {examples(layout.rivals)}, use "
-        f"{option(layout.rivals)} (or, to keep this reading, {option(layout.classes)})."
+        f"The folders can be read in two ways. If the classes are those such as "
+        f"{examples(layout.rivals)}, use {option(layout.rivals)} (or, if they are those such as "
+        f"{examples(layout.classes)}, --set source.labels=folders)."
     )

@@ -1,11 +1,10 @@
-"""Labels from the `metadata.jsonl` or `metadata.csv` that Hugging Face keeps beside images."""
+"""Tables that lie among the images: Hugging Face's `metadata.*`, and Roboflow's `_classes.csv`."""
 
-import io
-import json
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -13,125 +12,138 @@ from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
-from anlle.tasks.sources.base import TEXT, UnreadableError
+from anlle.tasks.sources.base import TEXT, Fetched, merged
 from anlle.tasks.sources.images.labelling import Labelling
-from anlle.tasks.sources.labels.id_column import holds_file_names, id_column
+from anlle.tasks.sources.images.layout import is_no_class
+from anlle.tasks.sources.labels.id_column import counts_rows, holds_file_names
+from anlle.tasks.sources.labels.joining import Join
 from anlle.tasks.sources.labels.matching import Directory
-from anlle.tasks.sources.labels.source import counts_rows, labels_by_name, matched_by
-from anlle.tasks.sources.labels.table import LabelTable
+from anlle.tasks.sources.labels.one_hot import folded_into_labels
+from anlle.tasks.sources.labels.table import LabelTable, read_text_columns
+
+# Beside class folders, `category` may be a coarser class, and `y` a position.
+_SURELY_LABELS = ("label", "labels", "class")
 
 
 def with_metadata(
     found: Labelling,
-    files: Mapping[str, bytes | UnreadableError],
+    files: Mapping[str, Fetched],
     ids: list[str],
     settings: schema.Source,
+    left_out: Collection[str],
 ) -> Labelling:
-    """Return `found` with the labels of the metadata `files`.
+    """Return `found` with the columns of these tables, and with their labels where those count.
 
-    The user did not ask for these tables, so one that cannot be parsed is only warned of.
+    The user did not ask for the tables, so one that cannot be used is only warned of.
     """
-    tables, warnings = [], []
+    directory, joins, warnings = Directory(ids, settings.path), list[Join](), list[str]()
     for id_, content in sorted(files.items()):
         try:
-            tables.append(_table(id_, content))
-        except (ValueError, UnreadableError) as error:
-            cause = str(error).partition("\n")[0]
-            warnings.append(f"No labels were taken from {id_}: {cause}. Mend or remove it.")
-    # The table of a test part often lacks the labels, so one column is chosen for all.
-    names = list(dict.fromkeys(name for table in tables for name in table.names))
-    if settings.label_column is None:
-        names = [name for name in names if not _names_rows(name, tables)]
-    if not names:
-        return replace(found, warnings=found.warnings + warnings)
-    where = tables[0].path
-    repeating = [name for name in names if _repeats(name, tables)]
-    chosen = columns.label_column(names, settings.label_column, where)
-    if chosen is None and not (len(names) == 1 and repeating):
-        if repeating:
-            warnings.append(
-                f"Cannot tell which column of {where} holds labels. Set source.label_column to "
-                f"one of {', '.join(repeating[:12])}."
-            )
-        found = found.noting(f"no column of {where} taken as labels (source.label_column)")
-        return replace(found, warnings=found.warnings + warnings)
-
-    name, directory = names[chosen or 0], Directory(ids, settings.path)
-    labels: Array = np.full(len(ids), "", TEXT)
-    notes = []
-    for table in tables:
-        if name not in table.names:
+            table = _table(id_, content, settings)
+        except InputError as error:
+            warnings.append(f"{id_} was not used. {error}")
             continue
-        label = table.names.index(name)
-        standard = (table.names[at] for at in columns.called(table.names, ["filename"]))
-        key = id_column(table, label, settings.id_column or next(standard, None), directory)
-        if key is None:
-            warnings.append(f"No labels were taken from {table.path}: it names no files.")
-        else:
-            given, unused = labels_by_name(table, key, label, ids)
-            notes.append(matched_by(table, key))
-            if (clash := (labels != "") & (given != "") & (labels != given)).any():
-                raise InputError(
-                    f"{table.path} and another table give {ids[clash.argmax()]} different labels. "
-                    "Keep one of them."
-                )
-            labels = np.where(given != "", given, labels)
-            warnings += unused
-    origin = f"column {name!r} of {where.name} (source.label_column)"
-    all_notes = (*found.read_as.notes, *dict.fromkeys(notes))
-    read_as = replace(found.read_as, labels=origin, notes=all_notes)
-    return Labelling(labels.tolist(), found.parts, read_as, warnings)
-
-
-def _values(name: str, tables: list[LabelTable]) -> list[list[str]]:
-    return [table.columns[table.names.index(name)] for table in tables if name in table.names]
-
-
-def _repeats(name: str, tables: list[LabelTable]) -> bool:
-    """Whether the column's values recur, as classes do and captions do not."""
-    values = [value for column in _values(name, tables) for value in column if value]
-    return 0 < 2 * len(set(values)) <= len(values)
-
-
-def _names_rows(name: str, tables: list[LabelTable]) -> bool:
-    """Whether the column holds file names, ids or a counter, rather than facts about images."""
-    if columns.fold(name) in columns.LABEL_NAMES:
-        return False
-    if columns.fold(name) in columns.ID_NAMES and not _repeats(name, tables):
-        return True
-    return all(holds_file_names(cells) or counts_rows(cells) for cells in _values(name, tables))
-
-
-def _table(id_: str, content: bytes | UnreadableError) -> LabelTable:
-    if isinstance(content, UnreadableError):
-        raise content
-    cells = _from_csv(content) if id_.lower().endswith(".csv") else _from_json_lines(content)
-    numbers = list(range(1, max(map(len, cells.values()), default=0) + 1))
-    folder = posixpath.dirname(id_)
-    return LabelTable(Path(id_), list(cells), list(cells.values()), numbers, "row", folder=folder)
-
-
-def _from_csv(content: bytes) -> dict[str, list[str]]:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    parsing = csv.ParseOptions(newlines_in_values=True)
-    names = csv.open_csv(io.BytesIO(content), parse_options=parsing).schema.names
-    as_typed = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-    table = csv.read_csv(io.BytesIO(content), parse_options=parsing, convert_options=as_typed)
-    return {name: [cell.strip() for cell in cells] for name, cells in table.to_pydict().items()}
-
-
-def _from_json_lines(content: bytes) -> dict[str, list[str]]:
-    """Return the columns as text. pyarrow would turn text that looks like a date into a time."""
-    rows = []
-    for number, line in enumerate(content.splitlines(), 1):
-        if not line.strip():
+        is_of_classes = table.path.name.lower() == "_classes.csv"
+        if is_of_classes and not settings.guesses_labels:
             continue
+        if settings.guesses_labels and _label_name(table.names, None, table.path) is None:
+            is_wanted = settings.label_column is None
+            table = (is_wanted and folded_into_labels(table, is_expected=is_of_classes)) or table
         try:
-            row = json.loads(line).items()
-        except (ValueError, AttributeError, RecursionError):
-            raise ValueError(f"line {number} is no JSON object") from None
-        rows.append({name: cell for name, cell in row if not isinstance(cell, list | dict)})
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [columns.as_text(row.get(name)) for row in rows] for name in names}
+            joins.append(Join.of(table, directory, None, _id_name(table, settings)))
+        except InputError as error:
+            warnings.append(f"{id_} was not used. {error}")
+    unused = [sentence for join in joins for sentence in join.unused_rows(left_out)]
+    found = found.noting(*dict.fromkeys(join.matched_by for join in joins))
+    further = merged(found.user_columns, *(join.further_columns() for join in joins))
+    found = replace(found, user_columns=further, warnings=found.warnings + warnings + unused)
+    return _labelled(found, joins, settings) if joins and settings.guesses_labels else found
+
+
+def _labelled(found: Labelling, joins: list[Join], settings: schema.Source) -> Labelling:
+    # The table of a test part often lacks the labels, so one column is chosen for all.
+    where, further = joins[0].table.path, found.user_columns
+    name = _label_name(list(further), settings.label_column, where)
+    if name is None and not found.has_classes:
+        taken = columns.role_names(settings)
+        facts = [n for n in further if columns.fold(n) not in taken and _is_fact(n, further[n])]
+        repeating = [name for name in facts if _repeats(further[name])]
+        if len(facts) == len(repeating) == 1:
+            [name] = facts
+        elif repeating:
+            warning = (
+                f"Cannot tell which column of {where} holds labels. Set source.label_column to "
+                f"one of {', '.join(repeating[:12])}, or source.labels to 'none'."
+            )
+            return replace(found, warnings=[*found.warnings, warning])
+    if name is None:
+        return found
+    labels = _labels(joins, name)
+    rest = {each: cells for each, cells in further.items() if each != name}
+    are_named = not all(each.isdigit() or is_no_class(each) for each in set(found.labels) - {""})
+    if settings.label_column is None and found.has_classes and are_named:
+        pairs = {pair for pair in zip(found.labels, labels.tolist(), strict=True) if all(pair)}
+        if len(pairs) == len(dict(pairs)) == len({label for _, label in pairs}):
+            return replace(found, user_columns=rest)  # They sort the images alike.
+        if columns.fold(name) not in _SURELY_LABELS:
+            return found
+        doubt = (
+            f"The folders and the column {name!r} of {where} give different labels. For the "
+            f"column, use --set source.label_column={name}. For the folders, use --set "
+            "source.labels=folders."
+        )
+        return replace(found, doubt=doubt)
+    told = replace(found.read_as, labels=f"column {name!r} of {where.name} (source.label_column)")
+    return replace(found, labels=labels.tolist(), user_columns=rest, read_as=told, doubt="")
+
+
+def _label_name(names: list[str], wanted: str | None, where: Path) -> str | None:
+    if wanted is None:
+        names = [name for name in names if columns.fold(name) != "y"]
+    return None if (at := columns.label_column(names, wanted, where)) is None else names[at]
+
+
+def _labels(joins: list[Join], name: str) -> Array:
+    labels: Array = np.full(len(joins[0].ids), "", TEXT)
+    for join in (each for each in joins if name in each.table.names):
+        given = join.labels(join.table.names.index(name))
+        if (clash := (labels != "") & (given != "") & (labels != given)).any():
+            raise InputError(
+                f"{join.table.path} and another table give {join.ids[clash.argmax()]} different "
+                "labels. Keep one of them."
+            )
+        labels = np.where(given != "", given, labels)
+    return labels
+
+
+def _id_name(table: LabelTable, settings: schema.Source) -> str | None:
+    usual = [columns.fold(settings.id_column or "filename"), "filename"]
+    return next((table.names[at] for at in columns.called(table.names, usual)), None)
+
+
+def _repeats(values: Array) -> bool:
+    """Whether the column's values recur, as classes do and captions do not."""
+    filled = list(filter(None, values.tolist()))
+    return 0 < 2 * len(set(filled)) <= len(filled)
+
+
+def _is_fact(name: str, values: Array) -> bool:
+    """Whether the column says something of the images, and is no file name, id or counter."""
+    if columns.fold(name) in columns.ID_NAMES and not _repeats(values):
+        return False
+    cells = list(filter(None, values.tolist()))
+    return not (holds_file_names(cells) or counts_rows(cells))
+
+
+def _table(id_: str, content: Fetched, settings: schema.Source) -> LabelTable:
+    if not isinstance(content, bytes):
+        raise InputError(f"It cannot be read: {content}.")
+    with TemporaryDirectory() as scratch:
+        (path := Path(scratch, posixpath.basename(id_))).write_bytes(content)
+        try:
+            table = read_text_columns(path, columns.header_words(settings))
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), id_)) from None
+    if not table.numbers:
+        raise InputError("It has no rows.")
+    return replace(table, path=Path(id_), folder=posixpath.dirname(id_))

@@ -1,4 +1,4 @@
-"""What the names of files say: which are images, their order, and their parts."""
+"""What the names of files say: which are images, which describe them, and their order."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,12 +9,11 @@ IMAGE_ENDINGS = (
 )
 # Where archivers, file servers and Windows keep thumbnails and deleted files.
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN"}
-_METADATA_NAMES = ("metadata.jsonl", "metadata.csv")
-_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
-_PART = re.compile(
-    r"(?<![a-z])(trainval|train(?:ing)?|val(?:id(?:ation)?)?|dev|test(?:ing)?|eval(?:uation)?)"
-    r"(?:set|data)?(?![a-z])"
+_METADATA_NAMES = ("metadata.jsonl", "metadata.csv", "metadata.parquet", "_classes.csv")
+_PART_LIST = re.compile(
+    r"(instances_)?(train|val|valid|validation|trainval|test)(\d{4})?\.(txt|json)", re.IGNORECASE
 )
+_ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
 
 
 def is_image(name: str) -> bool:
@@ -25,28 +24,27 @@ def is_metadata(id_: str) -> bool:
     return id_.rpartition("/")[2].lower() in _METADATA_NAMES
 
 
+def is_annotation(id_: str) -> bool:
+    """Whether the file may hold an image's boxes or caption, or mark a labelling tool's export."""
+    return id_.lower().endswith((".txt", ".json", ".xml", ".cls", ".data"))
+
+
+def is_part_list(id_: str) -> bool:
+    """Whether the file may list the images of a part, as those of VOC, YOLO and COCO do."""
+    return bool(_PART_LIST.fullmatch(id_.rpartition("/")[2]))
+
+
+def describes_images(id_: str) -> bool:
+    """Whether the file is no image, but is read for what it says of the images."""
+    return is_metadata(id_) or is_part_list(id_)
+
+
 def is_zarr(folder_name: str, holds: Callable[[str], bool]) -> bool:
     return folder_name.lower().endswith(".zarr") or any(map(holds, _ZARR_MARKERS))
 
 
 def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS
-
-
-def part_in(name: str) -> str:
-    """The word for a part in a name, such as `train` in `train-00000-of-00002.parquet`, or ""."""
-    match = _PART.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return match[1] if match else ""
-
-
-def is_part_name(name: str) -> bool:
-    """Whether a name says no more than a part, as `train2017` does and `steam_train` does not."""
-    rest = r"(?:[-_. \d]|set|data|split|images?|imgs?)*"
-    return (
-        bool(re.fullmatch(f"{rest}{part}{rest}", name.lower()))
-        if (part := part_in(name))
-        else False
-    )
 
 
 def storable(name: str) -> str:

@@ -14,7 +14,7 @@ from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import ReadAs, UnreadableError, stamp
-from anlle.tasks.sources.formats.parquet import opened
+from anlle.tasks.sources.formats.parquet import holds_plain_values, opened
 from anlle.tasks.sources.images.archives import Member
 from anlle.tasks.sources.images.cursor import Cursor
 from anlle.tasks.sources.images.files import MOST_FILE_BYTES, File, Report, oversized
@@ -55,7 +55,7 @@ class ParquetImages:
         return self._listing
 
     def labelling(self, ids: list[str]) -> Labelling:
-        return Labelling(self._listing.labels_of(ids), [""] * len(ids), self._listing.read_as)
+        return self._listing.labelling(ids)
 
     def walk(self, report: Report) -> Iterator[File]:
         ids, cursor = self._listing.ids, Cursor(self._contents(self._image_column))
@@ -141,18 +141,20 @@ class ParquetImages:
             require_few_enough(self.path, n_rows := file.metadata.num_rows)
         label, (id_, ids) = self._label_column(), self._ids(n_rows)
         rest = [name for name in self._schema.names if name not in (self._image_column, label, id_)]
+        further = {name: self._texts(name) for name in rest if name in self._plain_columns}
+        rest = [name for name in rest if name not in further]
         left_out = f", leaving out {', '.join(map(repr, rest))}" if rest else ""
         read_as = ReadAs(
             f"column {id_!r} (source.id_column)" if id_ else "row numbers (source.id_column)",
             f"column {label!r} (source.label_column)" if label else "",
             notes=(f"images from column {self._image_column!r} (source.variable){left_out}",),
         )
-        return Listing(ids, self._labels(label) if label else [""] * n_rows, read_as)
+        labels = self._texts(label) if label else [""] * n_rows
+        return Listing(ids, labels, read_as, user_columns=further)
 
     @cached_property
     def _plain_columns(self) -> list[str]:
-        kinds = {field.name: field.type for field in self._schema}
-        return [n for n, kind in kinds.items() if not (types.is_nested(kind) or _holds_bytes(kind))]
+        return [field.name for field in self._schema if holds_plain_values(field.type)]
 
     def _values(self, leaf: str) -> list[Any]:
         with opened(self.path) as file:
@@ -171,7 +173,8 @@ class ParquetImages:
             return names[at]
         return next((name for name in self._declared("ClassLabel") if name in names), None)
 
-    def _labels(self, name: str) -> list[str]:
+    def _texts(self, name: str) -> list[str]:
+        """A column as text, with the names of the classes that a `ClassLabel` numbers."""
         values = self._values(name)
         if (feature := self._declared("ClassLabel").get(name)) is not None:
             classes = {-1: None} | dict(enumerate(feature.get("names") or ()))

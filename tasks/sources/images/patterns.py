@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from anlle.tasks.sources.images.naming import is_part_name
+from anlle.tasks.sources.parts import is_part_name
 
 _IN_THE_NAME = (
     "([^/]+?)[-_.]+[0-9]+[.][^./]+$",  # red_oak_12.png

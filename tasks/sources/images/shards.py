@@ -22,12 +22,15 @@ from anlle.tasks.sources.images.folders import open_images
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.layout import by_folders
 from anlle.tasks.sources.images.listing import Listing, Shard
-from anlle.tasks.sources.images.naming import part_in, storable
+from anlle.tasks.sources.images.naming import storable
 from anlle.tasks.sources.images.shard_folders import Sharded, shard_of, shards_in
 from anlle.tasks.sources.images.source import ImageSource
 from anlle.tasks.sources.images.webdataset import TarImages
+from anlle.tasks.sources.parts import part_in
 
 _LISTINGS = "listings"
+# Raise this when a listing of the same shard comes to hold something else.
+_LISTING_VERSION = 2
 
 
 def open_shards(path: Path, config: Config) -> Source:
@@ -111,7 +114,7 @@ class _ShardFolder:
         """A listing's key in the file cache, which scans with other label and id settings share."""
         source = self.config.source
         columns = (source.label_column, source.id_column, source.has_own_labels)
-        return repr((entry.name, entry.version, *columns))
+        return repr((_LISTING_VERSION, entry.name, entry.version, *columns))
 
     def _dumped(self, listings: dict[_Entry, Listing], file_cache: dict[str, Array]) -> Array:
         """The listings as JSON, padded to a row for each image like the cache's other arrays."""
@@ -161,7 +164,7 @@ class _Listed:
         }
         listing, folders = self._joined(), by_folders([homes[id_][1] for id_ in ids], packed=True)
         if any(listing.labels):  # Folders inside such shards tell of how they were packed.
-            folders = replace(folders, labels=[""] * len(ids))
+            folders = replace(folders, labels=[""] * len(ids), doubt="")
         own = listing.over(folders, ids)
         read_as = replace(own.read_as, ids=f"each shard's name and {own.read_as.ids}")
         parts = [homes[id_][0] for id_ in ids]
@@ -182,6 +185,10 @@ class _Listed:
             ],
             labels=[label for each in listings for label in each.labels],
             warnings=next((each.warnings for each in listings if each.warnings), []),
+            user_columns={
+                name: [c for e in listings for c in e.user_columns.get(name, [""] * len(e.ids))]
+                for name in dict.fromkeys(name for each in listings for name in each.user_columns)
+            },
         )
 
 

@@ -1,17 +1,16 @@
 """WebDataset's labels: `0001.cls` or `0001.json` describes the image `0001.png`."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from anlle.configs import schema
-from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.base import ReadAs, UnreadableError
 from anlle.tasks.sources.columns import LABEL_NAMES, as_label, called, fold
 from anlle.tasks.sources.images.files import File, Files, Report
 from anlle.tasks.sources.images.listing import Listing
-from anlle.tasks.sources.images.naming import is_image
+from anlle.tasks.sources.images.naming import is_image, is_part_list
 
 _MOST_BYTES = 1 << 24
 _MOST_OFFERED = 10
@@ -38,7 +37,7 @@ class Sidecars:
         for file in self._files.walk(report):
             key, _, ending = file.id.rpartition(".")
             ending = ending.lower()
-            if not self._are_used or is_image(file.id):
+            if not self._are_used or is_image(file.id) or is_part_list(file.id):
                 yield file
             elif ending == "json":
                 self._meet_json(key, _content(file))
@@ -49,18 +48,6 @@ class Sidecars:
                 yield file
 
     def listing(self, ids: list[str]) -> Listing:
-        listing = self._labelled(ids)
-        keys = Counter(_key(id_) for id_, label in zip(ids, listing.labels, strict=True) if label)
-        known = self._plain.keys() | {key for each in self._by_field.values() for key in each}
-        if shared := [key for key, count in keys.items() if count > 1 and key in known]:
-            listing.warnings.append(
-                f"{self._path.name} has {counted(len(shared), 'key')} with several images, such as "
-                f"{shared[0]}. Each image is a sample with the key's label. If some are masks, "
-                "pack the shard without them."
-            )
-        return listing
-
-    def _labelled(self, ids: list[str]) -> Listing:
         told = "the files' paths"
         if any(labels := _labels(ids, self._plain)):
             return Listing(

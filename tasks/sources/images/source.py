@@ -13,9 +13,11 @@ from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import InputError
+from anlle.lle_ops.wording import counted
 from anlle.store.locations import Location
 from anlle.store.records import Skipped
-from anlle.tasks.sources.base import TEXT, Fetched, SampleSink, Scan
+from anlle.tasks.sources.base import TEXT, AmbiguousError, Fetched, SampleSink, Scan
+from anlle.tasks.sources.exclusion import Exclusion
 from anlle.tasks.sources.images.collection import Collection
 from anlle.tasks.sources.images.fetching import fetched_by_id
 from anlle.tasks.sources.images.file_cache import (
@@ -29,11 +31,12 @@ from anlle.tasks.sources.images.file_cache import (
     pages_left_out,
     reads_heic,
 )
-from anlle.tasks.sources.images.files import Files
+from anlle.tasks.sources.images.files import File, Files, Report
 from anlle.tasks.sources.images.labelling import Labelling
+from anlle.tasks.sources.images.masks import masks_among
 from anlle.tasks.sources.images.naming import natural_order
 from anlle.tasks.sources.images.survey import Survey
-from anlle.tasks.sources.labels.source import labels_from_table, labels_stamp
+from anlle.tasks.sources.labels.source import labels_stamp, relabelled
 
 logger = logging.getLogger(__name__)
 
@@ -61,19 +64,28 @@ class ImageSource:
         return [self.version(), labels_stamp(self.config.source), reads_heic()]
 
     def scan(self, sink: SampleSink) -> Scan:
-        collection = Collection(self.path, self.files, self.config.source, self.packed)
-        files = self.files if self.labelling else collection
+        settings, exclusion = self.config.source, Exclusion(self.config.source)
+        collection = Collection(self.path, self.files, settings, self.packed)
+        files = _Kept(self.files if self.labelling else collection, exclusion)
         known = Known.from_arrays(sink.file_cache)
-        survey = Survey(files, known, sink.budget, self.config.source.range, sink.spread)
+        survey = Survey(files, known, sink.budget, settings.range, sink.spread)
         survey.take_stock(lambda done, total: sink.progress(done, 2 * total))
         # Of two files with one name the later counts, as it would when unpacking.
         latest = dict(zip(survey.ids, survey.contents, strict=True))
-        names = list(latest)
+        exclusion.require_some(len(latest))
+        if not latest:
+            raise collection.without_images()
+        masks = self._masks(latest)
+        names = [id_ for id_ in latest if id_ not in masks]
         ids = [names[row] for row in natural_order(names)]
         contents = [latest[id_] for id_ in ids]
-        if not ids:
-            raise collection.without_images()
         self._require_readable(ids, contents)
+        # This comes before the decoding, so that a question about the labels does not wait for it.
+        scan = self._labelled((self.labelling or collection.labelling)(ids), ids)
+        scan = relabelled(scan, settings, are_files=True, left_out=exclusion.left_out | masks)
+        if masks:
+            note = f"{counted(len(masks), 'mask')} left out, such as {min(masks)}"
+            scan = scan.noting(f"{note} (source.exclude = [] keeps them)")
 
         form = common_form(contents, self.config)
         sink.begin(form.shape, np.dtype(np.uint8), are_files=True)
@@ -82,43 +94,50 @@ class ImageSource:
         known.recall(survey.contents, form)
         _add_missing(survey, contents, form, sink)
         skipped = self._require_readable(ids, contents)
-        if len(ids) < len(survey.ids):
+        if len(latest) < len(survey.ids):
             repeated = (id_ for id_, count in Counter(survey.ids).items() if count > 1)
             skipped += [Skipped(id=id_, reason=_SUPERSEDED) for id_ in repeated]
 
-        usable = np.array([not content.problem for content in contents])
-        labelling = self._relabelled((self.labelling or collection.labelling)(ids), ids)
-        notes = (_in_words(form), *pages_left_out(contents), *labelling.read_as.notes)
-        warnings = list(labelling.warnings)
+        scan = exclusion.told_in(scan).noting(*pages_left_out(contents))
         if any(file.reason == NEEDS_HEIC for file in skipped):
-            warnings.append(_HEIC_ADVICE)
-        return Scan(
-            np.array(ids, TEXT)[usable],
-            np.array(labelling.labels, TEXT)[usable],
-            _hashes(contents)[usable],
-            skipped,
-            warnings,
+            scan = scan.warning(_HEIC_ADVICE)
+        scan = replace(
+            scan,
+            hashes=_hashes(contents),
+            skipped=skipped,
             file_cache=cache_arrays(survey.stamps, survey.contents, form),
             spans=[content.span for content in contents if not content.problem],
             provisional=any(content.may_pass for content in contents),
-            parts=np.array(labelling.parts, TEXT)[usable],
-            sizes=np.array([content.form[:2] for content in contents], np.int32)[usable],
-            read_as=replace(labelling.read_as, notes=notes),
+            sizes=np.array([content.form[:2] for content in contents], np.int32),
+            read_as=replace(scan.read_as, notes=(_in_words(form), *scan.read_as.notes)),
         )
+        return scan.subset(np.array([not content.problem for content in contents]))
 
     def read_files(self, ids: Iterable[str]) -> Iterator[tuple[str, Fetched]]:
         return fetched_by_id(self.files, ids)
 
-    def _relabelled(self, own: Labelling, ids: list[str]) -> Labelling:
-        """The labels that `source.labels` asks for.
+    def _masks(self, contents: dict[str, Content]) -> set[str]:
+        if (exclude := self.config.source.exclude) == ():
+            return set()
+        forms = {id_: content.form for id_, content in contents.items()}
+        return masks_among(forms, may_ask=exclude is None)
+
+    def _labelled(self, own: Labelling, ids: list[str]) -> Scan:
+        """A scan of these ids that lacks only their samples.
 
         `ids` includes the unreadable images, so that these change neither labels nor warnings.
         """
-        settings = self.config.source
-        if settings.has_own_labels:
-            return own
-        labels, read_as, warnings = labels_from_table(settings, np.array(ids, TEXT), own.read_as)
-        return Labelling(labels.astype(TEXT).tolist(), own.parts, read_as, own.warnings + warnings)
+        if own.doubt and self.config.source.guesses_labels:
+            raise AmbiguousError(own.doubt)
+        return Scan(
+            np.array(ids, TEXT),
+            np.array(own.labels, TEXT),
+            np.zeros(len(ids), HASH),
+            warnings=own.warnings,
+            parts=np.array(own.parts, TEXT),
+            read_as=own.read_as,
+            user_columns=own.user_columns,
+        )
 
     def _require_readable(self, ids: list[str], contents: list[Content]) -> list[Skipped]:
         """The files to skip, unless they are too many."""
@@ -136,6 +155,17 @@ class ImageSource:
             f"{len(bad):,} of the {len(ids):,} images in {self.path} cannot be read, and "
             f"source.max_unreadable allows {100 * share:g}%. One is {example}: {reason}. {advice}"
         )
+
+
+@dataclass(frozen=True)
+class _Kept:
+    """The `files` that `source.exclude` does not name. The others are never opened."""
+
+    files: Files
+    exclusion: Exclusion
+
+    def walk(self, report: Report) -> Iterator[File]:
+        return (file for file in self.files.walk(report) if self.exclusion.keeps(file.id))
 
 
 def _add_missing(survey: Survey, contents: list[Content], form: Form, sink: SampleSink) -> None:

@@ -66,12 +66,7 @@ def corrected(scan: Scan, source: schema.Source) -> Scan:
     if not kept.any():
         raise InputError(f"{source.corrections} excludes every input.")
     return replace(
-        scan,
-        ids=scan.ids[kept],
-        labels=np.array(labels, TEXT)[kept],
-        hashes=scan.hashes[kept],
-        parts=None if scan.parts is None else scan.parts[kept],
-        sizes=None if scan.sizes is None else scan.sizes[kept],
+        replace(scan, labels=np.array(labels, TEXT)).subset(kept),
         skipped=[
             each
             for each in scan.skipped

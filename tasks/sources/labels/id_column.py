@@ -12,6 +12,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
 from anlle.tasks.sources.labels.matching import NUMBER, Directory
 from anlle.tasks.sources.labels.table import LabelTable
+from anlle.tasks.sources.parts import part_in
 
 _COUNT = re.compile(r"(0|[1-9]\d{0,14})(\.0)?")
 _FRACTION = re.compile(r"[.,]\d*[1-9]")
@@ -30,7 +31,7 @@ class IdColumn:
 
     @classmethod
     def of(cls, table: LabelTable, index: int, directory: Directory) -> "IdColumn":
-        meant = directory.find(table.paths(index))
+        meant = _told_apart(directory.find(table.paths(index)), table, directory)
         return cls(index, meant, len({samples[0] for samples in meant if len(samples) == 1}))
 
 
@@ -81,8 +82,30 @@ def is_counter(cells: list[str]) -> bool:
     return max(numbers) - min(numbers) < 10 * len(numbers)
 
 
+def counts_rows(cells: list[str]) -> bool:
+    """Whether a column gives each row a number of its own, and so cannot hold classes."""
+    return is_counter(cells) and len(set(cells)) == len(cells)
+
+
 def holds_file_names(cells: list[str]) -> bool:
     return _mostly(_FILE_NAME.search, cells)
+
+
+def _told_apart(meant: list[list[int]], table: LabelTable, directory: Directory) -> list[list[int]]:
+    """Return `meant`, with namesakes such as `train/7.png` and `test/7.png` told apart.
+
+    A row may name its part or folder. So may the table, by where it lies or by its own name.
+    """
+    for at in columns.called(table.names, (*columns.PART_NAMES, "folder", "directory", "dir")):
+        meant = [
+            (len(inputs) > 1 and directory.in_folder(inputs, folder)) or inputs
+            for inputs, folder in zip(meant, table.columns[at], strict=True)
+        ]
+    namesakes = next((inputs for inputs in meant if len(inputs) > 1), [])
+    for folder in (directory.folder_of(table.path), part_in(table.path.stem)):
+        if len(directory.in_folder(namesakes, folder)) == 1:
+            return [directory.in_folder(inputs, folder) for inputs in meant]
+    return meant
 
 
 def _mostly(matches: Callable[[str], object], cells: list[str]) -> bool:

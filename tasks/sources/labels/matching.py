@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from anlle.tasks.sources.parts import plain_part
+
 NUMBER = re.compile(r"[+-]?\d{1,15}([.,]\d+)?")
 # Label Studio puts eight hexadecimal digits before the name of a file that is uploaded to it.
 _UPLOADED = re.compile(r"(?:^|/)[0-9a-f]{8}-([^/]+)$")
@@ -22,6 +24,7 @@ class Directory:
     def __init__(self, ids: Sequence[str], root: Path | str | None = None) -> None:
         self.ids, self._root = ids, root
         self._rows = {id_: row for row, id_ in enumerate(ids)}
+        self._by_folder: dict[tuple[int, ...], _Spellings] = {}
         # An archive is usually named after the folder that it was made from.
         names = (name := Path(root).name, name.partition(".")[0]) if root else ()
         self._root_names = {_plain(name).casefold() for name in names}
@@ -47,6 +50,27 @@ class Directory:
         root = f"{_loose(str(self._root))}/" if self._root else ""
         rows = self._whole.get(_loose(name).removeprefix(root), [])
         return self.ids[rows[0]] if len(rows) == 1 else None
+
+    def in_folder(self, rows: list[int], folder: str) -> list[int]:
+        """Return those of `rows` that lie in a folder of this name, or of the part it names."""
+        # Thousands of folders may each hold a `1.png`, so each list of namesakes is sorted once.
+        if (key := (*rows[:2], len(rows))) not in self._by_folder:
+            self._by_folder[key] = _merged(
+                (name, [row])
+                for row in rows
+                for name in {
+                    spelling
+                    for each in self.ids[row].split("/")[:-1]
+                    for spelling in (each.casefold(), plain_part(each))
+                    if spelling
+                }
+            )
+        found, name = self._by_folder[key], posixpath.basename(_plain(folder))
+        return found.get(name.casefold()) or found.get(plain_part(name), [])
+
+    def folder_of(self, path: Path) -> str:
+        """Return the name of the folder within the source that holds this file, if one does."""
+        return path.parent.name if self._root and Path(self._root) in path.parent.parents else ""
 
     @cached_property
     def is_numbered(self) -> bool:

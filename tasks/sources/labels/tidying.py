@@ -2,16 +2,15 @@
 
 import re
 import unicodedata
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from anlle.configs import schema
-from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.base import TEXT, Scan
 from anlle.tasks.sources.columns import as_label, as_text
+from anlle.tasks.sources.roles import by_pattern
 
 # How `np.savetxt` spells a number. Nobody types a label so, whereas `1.0` may be meant.
 _SAVETXT = re.compile(r"-?\d\.\d{6,}e[+-]\d\d")
@@ -64,18 +63,11 @@ def _spelt_plainly(label: str) -> str:
 
 
 def _by_pattern(scan: Scan, pattern: str) -> Scan:
-    ids, search = scan.ids.tolist(), re.compile(pattern).search
-    labels = [(match[1] or "") if (match := search(id_)) else "" for id_ in ids]
-    if ids and not any(labels):
-        raise InputError(
-            f"source.label_pattern ({pattern}) matches no id. Ids look like {ids[0]!r}: the "
-            "pattern is sought anywhere in them, and its first group is the label."
-        )
-    warnings = list(scan.warnings)
-    if missed := Counter(labels)[""]:
-        warnings.append(
-            f"{counted(missed, 'id does', 'ids do')} not match source.label_pattern and got no "
-            f"label, such as {ids[labels.index('')]}."
+    labels = by_pattern(scan.ids, pattern, "label")
+    if (missed := labels == "").any():
+        scan = scan.warning(
+            f"{counted(missed.sum(), 'id does', 'ids do')} not match source.label_pattern and got "
+            f"no label, such as {scan.ids[missed.argmax()]}."
         )
     read_as = replace(scan.read_as, labels="the ids (source.label_pattern)")
-    return replace(scan, labels=np.array(labels, TEXT), warnings=warnings, read_as=read_as)
+    return replace(scan, labels=labels, read_as=read_as)

@@ -41,7 +41,8 @@ class Head:
 class Roles:
     """The indices of a table's id, label and feature columns.
 
-    Ids that were only `guessed` give way to row numbers if they repeat.
+    Ids that were only `guessed` give way to row numbers if they repeat. The `further` columns are
+    carried along as the user's own.
     """
 
     id: int | None
@@ -51,6 +52,7 @@ class Roles:
     warnings: list[str]
     names: Sequence[str]
     feature_names: list[str]
+    further: list[int]
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Batch:
     numbers: Sequence[int]
     done: float
     gaps: dict[int, str]
+    further: list[list[str]]
 
 
 class Reader(Protocol):
@@ -93,6 +96,10 @@ def assign_roles(path: Path, head: Head, settings: schema.Source, known: Sequenc
         for name in settings.drop_columns
         if not known or _has(head.names, name)
     }
+    # A part or a group may be a number, or the only text that repeats, but is no feature or label.
+    of_roles = columns.called(head.names, columns.role_names(settings))
+    chosen = [name for name in (settings.part_column, settings.group_column) if name]
+    dropped |= {at for at in of_roles if at in head.texts or _has(chosen, head.names[at])}
     vector = _vector_column(path, head, dropped, settings.variable)
     by_name = vector is None and columns.are_named(known) and columns.are_named(head.names)
     fixed = columns.matched(head.names, known) if by_name else [] if vector is None else [vector]
@@ -140,14 +147,18 @@ def assign_roles(path: Path, head: Head, settings: schema.Source, known: Sequenc
             "each feature a column of its own. A table of labels belongs in source.labels."
         )
     used = {id_, label, *features, *counters, *dropped}
-    if unused := [name for at, name in enumerate(names) if at not in used and name]:
+    unused = [name for at, name in enumerate(names) if at not in used and name]
+    # Beside a column of vectors, nobody takes the other columns for features.
+    if unused and vector is None:
         warnings.append(
             f"{counted(len(unused), 'column')} of {path.name} "
             f"{'is not a feature and was' if len(unused) == 1 else 'are not features and were'} "
-            f"left out: {columns.listed(unused)}."
+            f"left out of the comparison: {columns.listed(unused)}."
         )
     feature_names = [head.names[at] for at in features] if vector is None else ["vector"]
-    return Roles(id_, label, features, not ids, warnings, head.names, feature_names)
+    spent = {id_, *features, *counters, *head.vectors, label if settings.has_own_labels else None}
+    further = [at for at, name in enumerate(head.names) if name and at not in spent]
+    return Roles(id_, label, features, not ids, warnings, head.names, feature_names, further)
 
 
 def _vector_column(path: Path, head: Head, dropped: set[int], wanted: str | None) -> int | None:

@@ -128,6 +128,7 @@ class CsvReader:
             [line.number for line in lines],
             done,
             gaps,
+            [[cell_of(row[self._piece(at)]) for row in rows] for at in self.roles.further],
         )
 
     def _split(self, line: Line) -> list[str]:

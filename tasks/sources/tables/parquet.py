@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.columns import as_label, as_text
-from anlle.tasks.sources.formats.parquet import opened
+from anlle.tasks.sources.formats.parquet import holds_plain_values, opened
 from anlle.tasks.sources.limits import require_few_enough
 from anlle.tasks.sources.tables.column_roles import Batch, Head, assign_roles, gap_error
 
@@ -43,7 +44,9 @@ class ParquetReader:
         numbers = [at for at, kind in enumerate(fields.types) if _is_number(kind)]
         vectors = [at for at, kind in enumerate(fields.types) if _is_vector(kind)]
         head = Head(self._names, numbers, vectors, texts, self._first_cells, index)
-        self.roles = assign_roles(path, head, settings, known)
+        roles = assign_roles(path, head, settings, known)
+        plain = [at for at in roles.further if holds_plain_values(fields.types[at])]
+        self.roles = replace(roles, further=plain)
         if others := set(self.roles.features) - {*numbers, *vectors}:
             raise InputError(
                 f"The column {self._names[min(others)]!r} of {path} is a feature of the run, but "
@@ -55,7 +58,8 @@ class ParquetReader:
         roles, start = self.roles, 0
         features = [self._names[at] for at in roles.features]
         id_, label = (None if at is None else self._names[at] for at in (roles.id, roles.label))
-        wanted = [name for name in (*features, id_, label) if name is not None]
+        further = [self._names[at] for at in roles.further]
+        wanted = list(dict.fromkeys(n for n in (*features, id_, label, *further) if n is not None))
         with opened(self._path) as file:
             firsts = enumerate(islice(file.iter_batches(1, columns=features), _HEAD_ROWS))
             samples = (self._samples(rows, features, row)[0] for row, rows in firsts)
@@ -69,6 +73,7 @@ class ParquetReader:
                     range(start, start + len(rows)),
                     (start + len(rows)) / self._n_rows,
                     gaps,
+                    [list(map(as_text, rows[name].to_pylist())) for name in further],
                 )
                 start += len(rows)
 

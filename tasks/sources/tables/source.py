@@ -11,6 +11,7 @@ import numpy as np
 from anlle.configs import schema
 from anlle.configs.schema import Config
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.samples import HASH
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.wording import counted
 from anlle.store.records import Skipped
@@ -25,7 +26,14 @@ from anlle.tasks.sources.base import (
     stamp,
     without_image_files,
 )
-from anlle.tasks.sources.columns import are_named, id_problem, if_all_empty, listed, matched
+from anlle.tasks.sources.columns import (
+    are_named,
+    id_problem,
+    if_all_empty,
+    listed,
+    matched,
+    unused_name,
+)
 from anlle.tasks.sources.labels.source import labels_stamp, relabelled
 from anlle.tasks.sources.limits import require_few_enough
 from anlle.tasks.sources.tables.column_roles import Batch, Reader, Roles
@@ -45,12 +53,20 @@ class _Rows:
     labels: list[str] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     gaps: dict[int, str] = field(default_factory=dict)
+    further: list[list[Array]] = field(default_factory=list)
 
     def add(self, batch: Batch) -> None:
         self.gaps |= {len(self.numbers) + row: reason for row, reason in batch.gaps.items()}
         self.ids += batch.ids
         self.labels += batch.labels
         self.numbers += batch.numbers
+        self.further.append([np.array(cells, TEXT) for cells in batch.further])
+
+    def user_columns(self, roles: Roles) -> dict[str, Array]:
+        found: dict[str, Array] = {}
+        for at, pieces in zip(roles.further, zip(*self.further, strict=True), strict=True):
+            found[unused_name(roles.names[at], found)] = np.concatenate(pieces)
+        return found
 
     def locate(self, row: int) -> str:
         return f"{self.unit} {self.numbers[row]}"
@@ -106,16 +122,19 @@ class TableSource:
         labelled = roles.label is not None or not wants_labels
         warnings += suspect_columns(sample.rows, names, self.path, labelled=labelled)
         n_rows = len(rows.numbers)
+        of_rows = np.zeros(n_rows, HASH)
+        of_rows[(kept := ~np.isin(np.arange(n_rows), list(rows.gaps)))] = np.concatenate(hashes)
         scan = Scan(
             np.array(rows.ids, TEXT) if rows.ids else np.arange(n_rows).astype(TEXT),
             np.array(rows.labels, TEXT) if rows.labels else np.full(n_rows, "", TEXT),
-            np.concatenate(hashes),
+            of_rows,
+            user_columns=rows.user_columns(roles),
             warnings=warnings,
             columns=list(self.known) if order else names,
             read_as=_read_as(roles if rows.ids else replace(roles, id=None), wants_labels),
         )
         # A label table that goes by position counts the rows with gaps too.
-        return self._without_gaps(relabelled(scan, self.settings), rows.gaps)
+        return self._with_gaps_told(relabelled(scan, self.settings), rows.gaps).subset(kept)
 
     def _check_ids(self, rows: _Rows, roles: Roles) -> list[str]:
         """Refuse ids that are missing or repeat. If they were guessed, drop them and warn."""
@@ -131,15 +150,12 @@ class TableSource:
         rows.ids.clear()
         return [f"Samples go by their row numbers: in {self.path.name}, {problem}."]
 
-    def _without_gaps(self, scan: Scan, gaps: dict[int, str]) -> Scan:
+    def _with_gaps_told(self, scan: Scan, gaps: dict[int, str]) -> Scan:
         if not gaps:
             return scan
-        kept = np.ones(len(scan.ids), bool)
-        kept[list(gaps)] = False
         skipped = [Skipped(id=scan.ids[row], reason=gaps[row]) for row in sorted(gaps)]
         warning = f"Skipped {counted(len(gaps), 'row')} of {self.path.name}: {skipped[0].reason}."
-        ids, labels, warnings = scan.ids[kept], scan.labels[kept], [*scan.warnings, warning]
-        return replace(scan, ids=ids, labels=labels, skipped=skipped, warnings=warnings)
+        return replace(scan, skipped=skipped).warning(warning)
 
     def _describe(self, unit: str, batch: Batch, row: int) -> str:
         numbers = [number for at, number in enumerate(batch.numbers) if at not in batch.gaps]
@@ -151,7 +167,7 @@ def _read_as(roles: Roles, has_own_labels: bool) -> ReadAs:
         return f"column {roles.names[at] or str(at + 1)!r}"
 
     label = roles.label if has_own_labels else None
-    used = {roles.id, label, *roles.features}
+    used = {roles.id, label, *roles.features, *roles.further}
     left_out = [name or str(at + 1) for at, name in enumerate(roles.names) if at not in used]
     noun = "column" if len(left_out) == 1 else "columns"
     notes = [f"{noun} {listed(left_out)} left out (source.drop_columns)"] if left_out else []

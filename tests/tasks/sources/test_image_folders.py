@@ -1,6 +1,7 @@
 """Which files of a folder are read, under which ids and labels, and when they are read again."""
 
 import csv
+import itertools
 import os
 import shutil
 import subprocess
@@ -60,7 +61,7 @@ def test_clutter_is_neither_sample_nor_class_nor_error(photos):
     assert (cluttered.labels, cluttered.skipped, cluttered.scan.warnings) == (clean.labels, {}, [])
 
 
-def test_links_are_followed_but_no_folder_is_read_twice(photos, tmp_path):
+def test_links_are_followed_and_only_loops_are_cut(photos, tmp_path):
     before = set(Reader().read(photos))
     write_folder(tmp_path / "elsewhere", numbered(1))
     links = {
@@ -72,7 +73,16 @@ def test_links_are_followed_but_no_folder_is_read_twice(photos, tmp_path):
     }
     for name, target in links.items():
         (photos / name).symlink_to(target)
-    assert set(Reader().read(photos)) == before | {"birds/0.png", "x.png"}
+    again = {f"a/{number}.png" for number in range(6)}
+    assert set(Reader().read(photos)) == before | {"birds/0.png", "x.png"} | again
+
+
+def test_links_that_multiply_the_paths_are_refused_at_once(tmp_path):
+    write_folder(tmp_path, pictures(*(f"{depth}/1.png" for depth in range(40))))
+    for depth, name in itertools.product(range(39), "ab"):
+        (tmp_path / str(depth) / name).symlink_to(f"../{depth + 1}")
+    with pytest.raises(InputError, match="more than 100 ways"):
+        Reader().read(tmp_path)
 
 
 def test_broken_links_and_pipes_are_reported(photos):

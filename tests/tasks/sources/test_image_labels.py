@@ -81,11 +81,12 @@ def labels_as_advised(path, warning):
     return set(scan.labels.tolist())
 
 
-def test_a_doubtful_layout_comes_with_the_pattern_for_the_other_reading(write):
+def test_a_doubtful_layout_stops_with_the_setting_for_each_reading(write):
     path = write(pictures(*(f"{a}/{b}/1.png" for a in ("cats", "dogs") for b in ("old", "young"))))
-    scan = scan_of(path)
-    assert scan.parts.tolist() == ["cats", "cats", "dogs", "dogs"]
-    assert labels_as_advised(path, *scan.warnings) == {"cats", "dogs"}
+    with pytest.raises(InputError, match=r"two ways.*source\.labels=folders") as stop:
+        scan_of(path)
+    assert labels_as_advised(path, str(stop.value)) == {"cats", "dogs"}
+    assert scan_of(path, source__labels="folders").parts.tolist() == 2 * ["cats"] + 2 * ["dogs"]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,7 @@ def test_class_folders_come_before_metadata_unless_a_column_is_chosen(tmp_path):
 def test_broken_metadata_is_warned_of(write):
     scan = scan_of(write(pictures("1.png", "2.png") | {"metadata.jsonl": b'{"file_name": '}))
     assert scan.labels.tolist() == ["", ""]
-    assert "metadata.jsonl: line 1" in scan.warnings[0]
+    assert "metadata.jsonl, line 1" in scan.warnings[0]
 
 
 def test_a_source_without_images_names_what_it_holds(write):

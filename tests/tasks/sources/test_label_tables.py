@@ -5,9 +5,9 @@ import pytest
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.base import TEXT, ReadAs
-from anlle.tasks.sources.labels.source import labels_from_table
+from anlle.tasks.sources.labels.source import relabelled
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
-from support.reading import read, source_of
+from support.reading import read, scan_of_ids, source_of
 
 IDS = ["cats/1.jpg", "dogs/1.jpg", "dogs/rex.PNG", "e\u0301 猫.png"]
 CLEAN = "file,label\ncats/1.jpg,007\ndogs/1.jpg,NA\ndogs/rex.PNG,1.0\n"
@@ -28,8 +28,8 @@ def match(tmp_path, table):
     def match(text, **settings):
         settings = {"path": tmp_path / "photos", "labels": table(text)} | settings
         source = schema.Source(**settings)
-        labels, _, warnings = labels_from_table(source, np.array(IDS, TEXT), ReadAs())
-        return labels.tolist(), warnings
+        scan = relabelled(scan_of_ids(IDS), source, are_files=True)
+        return scan.labels.tolist(), scan.warnings
 
     return match
 
@@ -156,8 +156,8 @@ def test_an_array_is_labelled_by_row_number_or_in_order(array, table, text, expe
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("label\na\nb\na\n", "3 labels for 4 samples"),
-        ("a\nb\na\nb\na\n", "5 labels for 4 samples"),
+        ("label\na\nb\na\n", "3 rows for 4 samples"),
+        ("a\nb\na\nb\na\n", "5 rows for 4 samples"),
         ("id,label\n1,a\n2,b\n3,a\n4,b\n", "rows count from 0"),
         ("id,label\n1.0,a\n2.0,b\n3.0,a\n4.0,b\n", "rows count from 0"),
     ],

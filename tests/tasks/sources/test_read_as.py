@@ -20,11 +20,11 @@ def run_on(workspace, labels=LABELS % 3, **settings):
 def test_the_plan_the_run_and_the_status_say_how_the_source_was_read(workspace):
     source = workspace.save(POINTS, np.array(["a", "b", ""])[np.arange(60) % 3])
     planned = workspace.anlle("plan", source, "--json").json["read_as"]["summary"]
-    assert planned.startswith("60 samples of 64 features; ids from row numbers")
+    assert planned.startswith("60 samples of 64 features\nids from row numbers")
     assert "2 classes (a, b), 20 unlabelled" in planned
     assert not workspace.store.exists()
     ran = workspace.anlle("run", source, "--direct", "--set", "output.dir=out")
-    assert f"Read as: {planned}" in " ".join(ran.out.split())
+    assert " ".join(f"Read as: {planned}".split()) in " ".join(ran.out.split())
     assert json.loads((workspace.folder / "out/status.json").read_text())["read_as"] == {
         "summary": planned
     }

@@ -1,0 +1,110 @@
+"""How often each kind of fault occurs for each value of a column, and where that is no chance."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.errors import InputError
+from anlle.tasks.checks.registry import CHECKS
+from anlle.tasks.results.cases import Cases
+from anlle.tasks.sources.base import TEXT
+from anlle.tasks.sources.categories import categories
+from anlle.tasks.sources.columns import column
+
+# At most one collection in this many has a value marked although all its values are alike.
+_ONE_IN = 1000
+# In a large collection even a slight difference is no chance, so the summary asks for this ratio.
+_RATIO_NAMED = 2.0
+_MOST_MEASUREMENTS, _RANGES = 20, 5
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The findings of one `kind` for each of the `values` of a `column`.
+
+    `judged` counts the inputs that could have the finding, and `flagged` those that do. `chance` is
+    how likely so many would be if all values were alike.
+    """
+
+    column: str
+    kind: str
+    values: list[str]
+    judged: Array
+    flagged: Array
+    chance: Array
+
+    @property
+    def rate(self) -> Array:
+        return np.asarray(self.flagged / self.judged.clip(min=1))
+
+    @property
+    def rate_elsewhere(self) -> Array:
+        others = (self.judged.sum() - self.judged).clip(min=1)
+        return np.asarray((self.flagged.sum() - self.flagged) / others)
+
+
+def rates_by(cases: Cases, name: str, kinds: Sequence[str]) -> list[Rates]:
+    """Return the rates of each of these kinds, for the values of the column `name`."""
+    from scipy.stats import hypergeom
+
+    offered = [each.name for each in cases.table.columns if each.type != "matrix"]
+    name = offered[column(offered, name, "column")]
+    names, code = np.unique(_as_categories(cases.table[name], name), return_inverse=True)
+    found = []
+    for kind in kinds:
+        inputs, is_judged = cases.worst_first(kind), cases.is_judged(kind)
+        judged = np.bincount(code[is_judged], minlength=len(names))
+        flagged = np.bincount(code[inputs], minlength=len(names))
+        # The members of a group of copies are one event, and not many that happen to coincide.
+        events = np.unique(np.column_stack([code[inputs], cases.case_numbers(kind)]), axis=0)
+        counts, chance = np.bincount(events[:, 0], minlength=len(names)), np.ones(len(names))
+        units = judged - flagged + counts
+        some = counts > 0
+        chance[some] = hypergeom.sf(counts[some] - 1, units.sum(), len(events), units[some])
+        found.append(Rates(name, kind, names.tolist(), judged, flagged, chance))
+    return found
+
+
+def beyond_chance(tables: Sequence[Rates]) -> list[Array]:
+    """For each table, which values stand out, given that all of these were looked at."""
+    n_tests = sum(len(each.values) for each in tables if each.flagged.any())
+    return [each.chance * n_tests * _ONE_IN < 1 for each in tables]
+
+
+def fault_kinds(cases: Cases) -> list[str]:
+    """Return the kinds of fault that the run could judge."""
+    faults = (kind for kind, check in CHECKS.items() if check.is_fault)
+    return [k for k in faults if k not in cases.stage.unjudged or len(cases.worst_first(k))]
+
+
+def standing_out(cases: Cases) -> tuple[Rates, int] | None:
+    """Return the table and the value, among the user's columns and groups, that stand out most."""
+    names = [*cases.table.user_columns, *(["group"] if (cases.table["group"] != "").any() else [])]
+    kinds, tables = [kind for kind in fault_kinds(cases) if len(cases.worst_first(kind))], []
+    for name in names if kinds else ():
+        with suppress(InputError):  # Its dates cannot be compared, as `--by` would explain.
+            tables += rates_by(cases, name, kinds)
+    marked = [
+        (each, int(at))
+        for each, is_marked in zip(tables, beyond_chance(tables), strict=True)
+        for at in np.flatnonzero(is_marked & (each.rate >= _RATIO_NAMED * each.rate_elsewhere))
+    ]
+    return min(marked, key=lambda pair: pair[0].chance[pair[1]], default=None)
+
+
+def _as_categories(values: Array, name: str) -> Array:
+    """Measurements with many different values are cut into ranges that are equally full."""
+    if values.dtype.kind in "TU":
+        return categories(values, name)
+    if values.dtype.kind != "f":
+        return np.where(np.ma.getmaskarray(values), "", np.asarray(values).astype(TEXT))
+    is_gap = np.isnan(values)
+    if len(np.unique(values[~is_gap])) <= _MOST_MEASUREMENTS:
+        return np.where(is_gap, "", values.astype(TEXT))
+    edges = np.unique(np.nanquantile(values, np.linspace(0, 1, _RANGES + 1)))
+    names = np.array([f"{low:.6g} to {high:.6g}" for low, high in pairwise(edges)], TEXT)
+    return np.where(is_gap, "", names[np.searchsorted(edges[1:-1], values, side="right")])

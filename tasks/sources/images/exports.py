@@ -1,0 +1,78 @@
+"""What detection and segmentation tools export (YOLO, COCO, VOC): images, but no classes."""
+
+import json
+import posixpath
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from anlle.lle_ops.wording import counted
+from anlle.tasks.sources.images.labelling import Labelling
+from anlle.tasks.sources.labels.matching import Directory
+from anlle.tasks.sources.parts import part_in
+
+_MARKS = {
+    "VOC": re.compile(r"(^|/)JPEGImages/"),
+    "COCO": re.compile(r"(^|/)(_annotations\.coco|instances_\w+)\.json$"),
+    "YOLO": re.compile(r"(^|/)obj\.data$"),
+}
+_YOLO_LABELS = re.compile(r"(^|/)labels/.*\.txt$")
+
+
+def tool_behind(ids: Sequence[str], others: Collection[str]) -> str | None:
+    """Return the format of the export that has these images and other files, if they are one."""
+    for tool, mark in _MARKS.items():
+        if any(map(mark.search, ids if tool == "VOC" else others)):
+            return tool
+    boxes = {_stem(name) for name in others if _YOLO_LABELS.search(name)}
+    return "YOLO" if boxes and 2 * sum(_stem(id_) in boxes for id_ in ids) > len(ids) else None
+
+
+def with_listed_parts(found: Labelling, lists: Mapping[str, bytes], ids: list[str]) -> Labelling:
+    """Return `found` with the parts that files such as `train.txt` list, if they list two."""
+    # VOC's lists for segmentation divide the same images otherwise than its main ones.
+    names = [name for name in lists if "imagesets/main/" in name.lower()] or list(lists)
+    parts, in_two, directory = [""] * len(ids), set[str](), Directory(ids)
+    # `trainval.txt` comes last, since it repeats two others.
+    for name in sorted(names, key=lambda name: (part_in(_stem(name)) == "trainval", name)):
+        part = part_in(_stem(name))
+        for at in _listed(name, lists[name], directory):
+            if parts[at] not in ("", part) and part != "trainval":
+                in_two.add(ids[at])
+            parts[at] = parts[at] or part
+    if len(set(parts) - {""}) < 2:
+        return found
+    warning = (
+        f"{counted(len(in_two), 'image is', 'images are')} listed in two parts, such as "
+        f"{min(in_two, default='')}. That is a leak. Each counts for the part that comes first in "
+        "the alphabet."
+    )
+    told = replace(found.read_as, parts=f"lists such as {min(names)}")
+    warnings = found.warnings + [warning] * bool(in_two)
+    return replace(found, parts=parts, read_as=told, warnings=warnings)
+
+
+def _listed(name: str, content: bytes, directory: Directory) -> list[int]:
+    """The images that one list names. Of namesakes, the one nearest to the list counts."""
+    if name.lower().endswith(".json"):
+        try:
+            lines = [str(image["file_name"]) for image in json.loads(content)["images"]]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return []  # It only has the name of COCO's files.
+    else:
+        lines = [line.strip() for line in content.decode("utf-8-sig", "replace").splitlines()]
+    lines = list(filter(None, lines))
+    # Some lists put a class after each name, and a name may itself hold spaces.
+    whole, first = directory.find(lines), directory.find([line.split()[0] for line in lines])
+
+    def nearest(inputs: list[int]) -> list[int]:
+        shared = [len(posixpath.commonpath([name, directory.ids[at]])) for at in inputs]
+        return [at for at, each in zip(inputs, shared, strict=True) if each == max(shared)]
+
+    meant = (one or other for one, other in zip(whole, first, strict=True))
+    meant = (nearest(each) if len(each) > 1 else each for each in meant)
+    return [each[0] for each in meant if len(each) == 1]
+
+
+def _stem(path: str) -> str:
+    return posixpath.splitext(posixpath.basename(path))[0]
