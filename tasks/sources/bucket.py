@@ -49,7 +49,7 @@ def open_in_bucket(
     if own or is_zarr(path.name, entries.__contains__):
         return _Copied(path, entries, config, open_local)
     entries = _visible(entries)
-    if found := shards_among(entries):
+    if found := shards_among(entries, config.source):
         # The strays are copied too, so that the reader counts them as it does on disk.
         names = found.shards + found.strays
         return _Copied(path, {name: entries[name] for name in names}, config, open_local)

@@ -1,4 +1,4 @@
-"""Refusing an array or a table by the size that it declares, before anything is unpacked."""
+"""Refusing a source by the size that it declares, before anything is unpacked."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from anlle.lle_ops.errors import InputError
 
 MOST_FEATURES = 1 << 22
 MOST_EXPANSION = 500
+_MOST_PATHS = 100
 # Any archive may unpack to this much: padding alone makes a tiny tar expand a hundredfold.
 _HARMLESS_BYTES = 4_000_000
 
@@ -35,4 +36,13 @@ def require_short_enough(n_values: int) -> None:
         raise InputError(
             f"A sample has {n_values:,} values; the limit is {MOST_FEATURES:,}. "
             "Reduce the samples first, or set a smaller source.size for images."
+        )
+
+
+def require_few_paths(folder: Path | str, n_visits: int) -> None:
+    """Folders that link to one another can multiply the paths to a file beyond any bound."""
+    if n_visits > _MOST_PATHS:
+        raise InputError(
+            f"Links lead to {Path(folder).resolve()} in more than {_MOST_PATHS} ways, which is the "
+            f"limit. Remove some, such as those in {folder}."
         )

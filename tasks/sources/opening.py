@@ -56,7 +56,7 @@ def open_source(config: Config, *, pages: bool = True, known: tuple[str, ...] = 
         return open_in_bucket(path, config, partial(open_source, pages=pages, known=known))
     if not path.exists():
         raise InputError(f"The source {path} does not exist.")
-    reader = _reader_of(path)
+    reader = _reader_of(path, config)
     if is_tiff(path) and not pages:
         reader = "images.folders:open_images"
     elif known and reader == "images.containers:open_parquet":
@@ -75,21 +75,26 @@ def files_holding(path: Location, ids: list[str]) -> list[str]:
     is_one_file = _is_zarr(folder) if folder else path.name.lower().endswith(_ENDINGS)
     if is_one_file:
         return [str(path)] * len(ids)
-    if folder and not shards_in(folder):
-        return [str(path / id_) for id_ in ids]
-    return [str(path / shard_of(id_)) for id_ in ids]
+    shards = list(map(shard_of, ids))
+    # An unpacked archive's folder may still be called `x.tar`.
+    unpacked = {each for each in set(shards) - set(ids) if folder and (folder / each).is_dir()}
+    return [
+        str(path / (id_ if shard in unpacked else shard))
+        for id_, shard in zip(ids, shards, strict=True)
+    ]
 
 
 def _is_zarr(folder: Path) -> bool:
     return is_zarr(folder.name, lambda name: (folder / name).exists())
 
 
-def _reader_of(path: Path) -> str:
+def _reader_of(path: Path, config: Config) -> str:
     name = path.name.lower()
     if path.is_dir():
         if _is_zarr(path):
             return "arrays.source:open_zarr"
-        return "images.shards:open_shards" if shards_in(path) else "images.folders:open_images"
+        has_shards = shards_in(path, config.source)
+        return "images.shards:open_shards" if has_shards else "images.folders:open_images"
     for reader, endings in READERS.items():
         if name.endswith(endings):
             return reader

@@ -23,13 +23,19 @@ from anlle.store.store import Store
 from anlle.tasks.sources.arrays.source import ArraySource
 from anlle.tasks.sources.base import Scan, Source, without_array_file
 from anlle.tasks.sources.description import described
-from anlle.tasks.sources.images.depth import Range, Span, in_range, range_warnings, spans_of
 from anlle.tasks.sources.exclusion import without_excluded
+from anlle.tasks.sources.images.depth import Range, Span, in_range, range_warnings, spans_of
 from anlle.tasks.sources.labels.corrections import corrected, corrections_stamp
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
-from anlle.tasks.sources.pictures import are_images, compressed, keeps_pixels, picture_family, require_images
+from anlle.tasks.sources.pictures import (
+    are_images,
+    compressed,
+    keeps_pixels,
+    picture_family,
+    require_images,
+)
 from anlle.tasks.sources.roles import with_roles
 
 # Raise this when a reader makes other samples of the same bytes.

@@ -137,10 +137,14 @@ def test_a_new_run_decodes_the_images_once_more_and_gives_the_same_answers(
         assert workspace.anlle("run", f"{name}.toml", "--direct").status == 0
         assert len(decoded) == (0 if name == "sheet" else 91)
     stored = list(runs.values())[-1]["stored"]
-    kept = ("map", "features", "embedding", "findings.label", "findings.suggested")
+    kept = ("map", "features", "embedding", "findings.label")
     kept += ("findings.is_mislabel", "findings.is_leak", "samples.role", "samples.arrival")
     found = projects.stored_results(open_run(workspace.store, name))
     assert_same(found, {each: stored[each] for each in kept}, rtol=1e-3, atol=1e-4)
+    # The neighbours' neighbours now vote too, which can turn a suggestion that was in doubt.
+    differ = np.array(found["findings.suggested"]) != np.array(stored["findings.suggested"])
+    assert differ.sum() <= 1
+    assert (np.array(stored["findings.confidence"], float)[differ] < 0.6).all()
     assert workspace.anlle("verify").status == 0
 
 

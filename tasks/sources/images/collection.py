@@ -9,7 +9,8 @@ from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.wording import counted
 from anlle.store.locations import Location
-from anlle.tasks.sources.base import Fetched
+from anlle.tasks.sources.base import AmbiguousError, Fetched
+from anlle.tasks.sources.exclusion import Exclusion
 from anlle.tasks.sources.images.exports import tool_behind, with_listed_parts
 from anlle.tasks.sources.images.fetching import bytes_of
 from anlle.tasks.sources.images.files import File, Files, Other, Report
@@ -25,9 +26,11 @@ from anlle.tasks.sources.images.naming import (
     is_part_list,
 )
 from anlle.tasks.sources.images.patterns import hints_from_names
-from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS
+from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS, describes_others
 
 _MOST_NAMED = 6
+# Even a small shard holds this many.
+_IMAGES_IN_A_SHARD = 10
 _HOLDS_NO_SAMPLES = re.compile(
     r"readme|licen[cs]e|label|metadata|\.(md|txt|json|py)$", re.IGNORECASE
 )
@@ -102,19 +105,24 @@ class Collection:
         return replace(found, doubt=doubt)
 
     def _unread_shards(self, n_images: int) -> list[str]:
-        """A warning if the folder has shards, which its loose images keep from being read."""
-        table = str(self.settings.label_table)
-        others = (name for name in self._others if str(self.path / name) != table)
-        shards = sorted(name for name in others if name.lower().endswith(SHARD_ENDINGS))
+        """A warning if the folder has shards too. If they may well be the samples, an error."""
+        tables, exclusion = set(map(str, self.settings.inputs)), Exclusion(self.settings)
+        shards = sorted(
+            name
+            for name in self._others
+            if name.lower().endswith(SHARD_ENDINGS) and str(self.path / name) not in tables
+            if exclusion.keeps(name) and not describes_others(name)
+        )
         if self.packed or not shards:
             return []
-        warning = (
+        message = (
             f"{self.path.name} holds {counted(n_images, 'image file')}, so its "
-            f"{counted(len(shards), 'tar or Parquet file was', 'tar or Parquet files were')} "
-            f"not read, such as {shards[0]}. To read those instead, give a "
-            "folder that holds them and no image as the source."
+            f"{counted(len(shards), 'tar or Parquet file is', 'tar or Parquet files are')} "
+            f"not read, such as {shards[0]}. Leave out one kind or the other with source.exclude."
         )
-        return [warning]
+        if len(shards) > 1 and n_images < _IMAGES_IN_A_SHARD * len(shards):
+            raise AmbiguousError(message)
+        return [message]
 
     def without_images(self) -> InputError:
         """The error for a walk that met no image."""

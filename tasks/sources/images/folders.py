@@ -22,9 +22,7 @@ from anlle.tasks.sources.images.files import (
 )
 from anlle.tasks.sources.images.naming import describes_images, is_hidden, is_image, storable
 from anlle.tasks.sources.images.source import ImageSource
-
-# Folders that link to one another can multiply the paths to a file beyond any bound.
-_MOST_VISITS = 100
+from anlle.tasks.sources.limits import require_few_paths
 
 
 def open_images(path: Path, config: Config) -> Source:
@@ -50,11 +48,7 @@ def _files_below(root: Path) -> Iterator[File]:
             if (identity := _identity(folder)) in above:
                 continue
             visits[identity] += 1
-            if visits[identity] > _MOST_VISITS:
-                raise InputError(
-                    f"Links lead to {Path(folder).resolve()} in more than {_MOST_VISITS} ways, "
-                    f"which is the limit. Remove some, such as that in {root / prefix}."
-                )
+            require_few_paths(folder, visits[identity])
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry for entry in listing if not is_hidden(entry.name)}
         except OSError as error:

@@ -12,7 +12,7 @@ from anlle.configs import schema
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
-from anlle.tasks.sources.base import TEXT, Fetched, merged
+from anlle.tasks.sources.base import TEXT, AmbiguousError, Fetched, merged
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.layout import is_no_class
 from anlle.tasks.sources.labels.id_column import counts_rows, holds_file_names
@@ -46,12 +46,14 @@ def with_metadata(
         is_of_classes = table.path.name.lower() == "_classes.csv"
         if is_of_classes and not settings.guesses_labels:
             continue
-        if settings.guesses_labels and _label_name(table.names, None, table.path) is None:
-            is_wanted = settings.label_column is None
-            table = (is_wanted and folded_into_labels(table, is_expected=is_of_classes)) or table
+        is_open = settings.guesses_labels and settings.label_column is None
+        if is_open and _label_name(table.names, None, table.path) is None:
+            table = folded_into_labels(table, is_expected=is_of_classes) or table
         try:
             joins.append(Join.of(table, directory, None, _id_name(table, settings)))
         except InputError as error:
+            if isinstance(error, AmbiguousError) and settings.guesses_labels:
+                raise
             warnings.append(f"{id_} was not used. {error}")
     unused = [sentence for join in joins for sentence in join.unused_rows(left_out)]
     found = found.noting(*dict.fromkeys(join.matched_by for join in joins))

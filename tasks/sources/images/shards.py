@@ -82,7 +82,7 @@ class _ShardFolder:
         scan = self._images(filled).scan(sink)
         if strays := self._found.strays:
             note = f"{counted(len(strays), 'image file')} beside the shards left out"
-            scan = replace(scan, read_as=replace(scan.read_as, notes=(*scan.read_as.notes, note)))
+            scan = scan.noting(note)
         cache = scan.file_cache | {_LISTINGS: self._dumped(listings, scan.file_cache)}
         return replace(scan, skipped=skipped + scan.skipped, file_cache=cache)
 
@@ -94,7 +94,7 @@ class _ShardFolder:
 
     @cached_property
     def _found(self) -> Sharded:
-        return shards_in(self.path) or Sharded([], [])
+        return shards_in(self.path, self.config.source) or Sharded([], [])
 
     @cached_property
     def _entries(self) -> list[_Entry]:

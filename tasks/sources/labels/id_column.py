@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources import columns
+from anlle.tasks.sources.base import AmbiguousError
 from anlle.tasks.sources.labels.matching import NUMBER, Directory
 from anlle.tasks.sources.labels.table import LabelTable
 from anlle.tasks.sources.parts import part_in
@@ -146,7 +146,7 @@ def _require_agreement(
 ) -> None:
     for row, (first, second) in enumerate(zip(one.meant, other.meant, strict=True)):
         if len(first) == len(second) == 1 and first != second:
-            raise InputError(
+            raise AmbiguousError(
                 f"Cannot tell which column of {table.path} names the samples: in "
                 f"{table.locate(row)}, {table.names[one.index]!r} means {directory.ids[first[0]]} "
                 f"and {table.names[other.index]!r} means {directory.ids[second[0]]}. Choose one "
@@ -164,7 +164,7 @@ def _require_no_file_names(table: LabelTable, counter: int, index: int) -> None:
     ):
         stem = name[1] if (name := _FILE_NAME.search(cell)) else cell
         if cell and stem.lstrip("0") != number.lstrip("0"):
-            raise InputError(
+            raise AmbiguousError(
                 f"Cannot tell which column of {table.path} names the samples: "
                 f"{table.names[counter]!r} may only count the rows, and the file names in "
                 f"{table.names[index]!r}, such as {cell!r} in {table.locate(row)}, match few "

@@ -110,7 +110,9 @@ class Join:
             found[columns.unused_name(name, found)] = values = np.full(len(self.ids), "", TEXT)
             values[inputs] = np.array(cells, TEXT)[rows]
             for at, own in rows_of.items():
-                values[at] = columns.SEVERAL.join(dict.fromkeys(filter(None, (cells[r] for r in own))))
+                values[at] = columns.SEVERAL.join(
+                    dict.fromkeys(filter(None, (cells[r] for r in own)))
+                )
         return found
 
     def unused_rows(self, left_out: Collection[str] = ()) -> list[str]:

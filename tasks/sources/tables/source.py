@@ -173,6 +173,8 @@ def _read_as(roles: Roles, has_own_labels: bool) -> ReadAs:
     notes = [f"{noun} {listed(left_out)} left out (source.drop_columns)"] if left_out else []
     if roles.feature_names == ["vector"]:
         notes.insert(0, f"features from {column(roles.features[0])} (source.variable)")
+    if dropped := [roles.names[at] for at in roles.further if roles.feature_names != ["vector"]]:
+        notes.append(f"not among the features: {listed(dropped)} (source.drop_columns)")
     return ReadAs(
         ids=f"{'row numbers' if roles.id is None else column(roles.id)} (source.id_column)",
         labels="" if label is None else f"{column(label)} (source.label_column)",

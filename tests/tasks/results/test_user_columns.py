@@ -43,7 +43,10 @@ def test_columns_reach_every_export_whatever_they_are_called_and_hold(workspace)
     assert (header[-6], first[-5], second[-6:-4]) == ("'=site", "", ["'=1+1", "1"])
     exported = pd.read_parquet(workspace.folder / "out.parquet")
     pd.testing.assert_frame_equal(exported[names], table[names])
-    for arrays in (np.load(workspace.folder / "out.npz"), xarray.open_zarr(workspace.folder / "out.zarr")):
+    for arrays in (
+        np.load(workspace.folder / "out.npz"),
+        xarray.open_zarr(workspace.folder / "out.zarr"),
+    ):
         np.testing.assert_array_equal(arrays["age"][:3], [np.nan, 1, 2])
         assert arrays["site"][1] == "=1+1"
     assert workspace.anlle("explain", "0", "--json").json["columns"]["=site"] == "north"

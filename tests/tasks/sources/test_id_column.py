@@ -146,7 +146,7 @@ def test_a_scan_under_older_rules_is_repeated_without_decoding(folder, tmp_path,
     with monkeypatch.context() as older:
         older.setattr(scanner, "_LABELLING_VERSION", 0)
         older.setattr(
-            "anlle.tasks.sources.labels.source.id_column",
+            "anlle.tasks.sources.labels.joining.id_column",
             lambda table, _label, _wanted, directory: IdColumn.of(table, 0, directory),
         )
         assert scanned() != RIGHT

@@ -16,7 +16,15 @@ from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.images.pages import _Stack
 from anlle.tasks.sources.images.shards import _Entry
 from anlle.tasks.sources.opening import files_holding, open_source
-from support.images import Reader, encoded, noise, numbered, pictures, write_archive, write_folder
+from support.images import (
+    Reader,
+    encoded,
+    noise,
+    numbered,
+    pictures,
+    write_archive,
+    write_folder,
+)
 from support.reading import read, source_of
 
 DESCRIBED = {"img": {"_type": "Image"}, "kind": {"_type": "ClassLabel", "names": ["ash", "elm"]}}
@@ -232,8 +240,21 @@ def test_shards_that_many_images_beside_them_hide_are_named(tmp_path):
     assert "not read, such as train.parquet" in reader.scan.warnings[0]
 
 
-def test_several_images_under_one_key_are_warned_of(tmp_path):
+def test_a_keys_mask_is_left_out(tmp_path):
     image, mask = pngs([0, 1])
     members = {"0.cls": b"ash", "0.mask.png": mask, "0.png": image}
     (reader := Reader()).read(write_archive(tmp_path / "a.tar", members))
-    assert "several images" in reader.scan.warnings[0]
+    assert reader.labels == {"0.png": "ash"}
+
+
+def test_many_figures_beside_shards_are_a_question(tmp_path):
+    for number, image in enumerate(pngs([0, 1])):
+        write_archive(tmp_path / f"{number}.tar", {"0.png": image})
+    write_folder(tmp_path, pictures(*(f"figures/{number}.png" for number in range(8))))
+    with pytest.raises(InputError, match=r"2 tar or Parquet files .* source\.exclude"):
+        Reader().read(tmp_path)
+    assert list(Reader().read(tmp_path, source__exclude="figures")) == [
+        "0.tar/0.png",
+        "1.tar/0.png",
+    ]
+    assert len(Reader().read(tmp_path, source__exclude="*.tar")) == 8

@@ -4,7 +4,6 @@ import pytest
 
 from anlle.configs import schema
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.sources.base import TEXT, ReadAs
 from anlle.tasks.sources.labels.source import relabelled
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from support.reading import read, scan_of_ids, source_of

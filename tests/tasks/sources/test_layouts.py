@@ -82,7 +82,9 @@ def test_classes_that_are_about_masks_stay(tmp_path, classes):
     [("hat/{}", "mask/{}"), ("person{}", "person{}_mask"), ("images/{}", "thumbnails/{}")],
 )
 def test_what_may_or_may_not_be_masks_stops_with_both_settings(tmp_path, one, other):
-    path = write_folder(tmp_path, photographs(*(f"{e.format(n)}.jpg" for e in (one, other) for n in N)))
+    path = write_folder(
+        tmp_path, photographs(*(f"{e.format(n)}.jpg" for e in (one, other) for n in N))
+    )
     with pytest.raises(InputError, match="6 images, such as") as stop:
         scan_of(path)
     assert as_advised(path, stop, 1).ids.tolist() == [f"{one.format(n)}.jpg" for n in N]
@@ -140,7 +142,9 @@ def test_numbered_folders_give_way_to_a_table(tmp_path, table):
     scan = scan_of(path)
     assert scan.labels.tolist() == 2 * list(TREES)
     assert {name: "".join(each) for name, each in scan.user_columns.items()} == {"site": "xxxyyy"}
-    save(frame.assign(label=list("abcdef")).rename(columns={"label": "text"}), path / "train" / table)
+    save(
+        frame.assign(label=list("abcdef")).rename(columns={"label": "text"}), path / "train" / table
+    )
     assert set(scan_of(path).labels.tolist()) == {""}
 
 

@@ -32,7 +32,7 @@ def test_a_repeating_id_is_left_out_and_measurements_are_not(saved, frame):
     frame = frame.rename(columns={"a": "X", "b": "lipid"})
     found = read(saved(frame.assign(site_id=np.arange(60) % 7)))
     assert_array_equal(found.samples, frame)
-    assert "left out: 'site_id'" in found.warnings[0]
+    assert "comparison: 'site_id'" in found.warnings[0]
 
 
 def test_a_column_that_dwarfs_the_rest_is_named_and_can_be_dropped(saved, frame):
@@ -44,7 +44,7 @@ def test_a_column_that_dwarfs_the_rest_is_named_and_can_be_dropped(saved, frame)
     assert_array_equal(found.samples, frame)
     assert found.warnings == []
     assert found.scan.read_as.labels == "column 'label' (source.label_column)"
-    assert "'stamp' left out" in found.scan.read_as.notes[0]
+    assert "not among the features: 'stamp'" in found.scan.read_as.notes[0]
     with pytest.raises(InputError, match="Did you mean 'stamp'"):
         read(path, drop_columns=["stmap"])
 

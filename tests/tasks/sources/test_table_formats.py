@@ -19,8 +19,8 @@ FRAME = pd.DataFrame({"file": IDS, "label": ["007", "elm", "elm"], "age": [3, No
 EXPECTED = (["007", "elm", "elm"], {"age": ["3", "", "41"]})
 
 
-def joined(path, ids=IDS, key="labels", **settings):
-    source = schema.Source(path=path.parent / "data", **{key: str(path)}, **settings)
+def joined(path, ids=IDS, key="labels", root="data", **settings):
+    source = schema.Source(path=root, **{key: str(path)}, **settings)
     return with_roles(relabelled(scan_of_ids(ids), source, are_files=True), source)
 
 
@@ -113,12 +113,14 @@ def read(tmp_path):
     def read(text, name="table.csv", **settings):
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-        return joined(path, **settings)
+        return joined(path, root=tmp_path / "data", **settings)
 
     return read
 
 
-@pytest.mark.parametrize(("one", "zero"), [("1", "0"), ("1.0", "0.0"), ("TRUE", "FALSE"), ("x", "")])
+@pytest.mark.parametrize(
+    ("one", "zero"), [("1", "0"), ("1.0", "0.0"), ("TRUE", "FALSE"), ("x", "")]
+)
 def test_one_hot_columns_are_one_label(read, one, zero):
     text = "photo,ash,elm,site\n1.png,Y,N,s\n2.png,N,Y,s\n3.png,N,N,t\n"
     found = read(text.replace("Y", one).replace("N", zero))
@@ -163,7 +165,7 @@ def test_groups_ignore_case_and_several_rows_lose_nothing(read):
         ("file,day\n1.png,1\n", {"group_column": "dya"}, "source.group_column.*day"),
         ("file,day\n1.png,\n", {"group_column": "day"}, "is empty"),
         ("file,day\n1.png,1\n", {"group_pattern": "(cat)"}, "matches no id"),
-        ("file,day\nx.png,1\n", {}, "No row of"),
+        ("file,day\nx.png,a\n", {}, "No row of"),
     ],
 )
 def test_columns_that_cannot_serve_their_role_say_why(read, text, settings, message):

@@ -108,7 +108,7 @@ def test_a_lone_column_of_classes_is_used_and_announced(csv):
 def test_other_text_is_left_out_and_announced(csv):
     found = read(csv("a,note,b,label\n1.5,ok,-2,1\n0.25,,300,2\n4,ok,5.125,1\n6,,7,2\n"))
     assert_array_equal(found.samples, X)
-    assert "left out: 'note'" in found.warnings[0]
+    assert "comparison: 'note'" in found.warnings[0]
 
 
 def test_dropped_labels_do_not_become_a_feature(csv):
@@ -206,7 +206,7 @@ def test_a_column_of_vectors_is_the_features(pq, vectors):
     found = read(pq(id=[5, 6, 7, 8], image=vectors, width=[9] * 4, label=[1, 2, 1, 2]))
     assert_array_equal(found.samples, X.astype("f4"), strict=True)
     assert (found.ids, found.labels) == (list("5678"), list("1212"))
-    assert "left out: 'width'" in found.warnings[0]
+    assert found.scan.user_columns["width"].tolist() == ["9"] * 4
 
 
 def test_one_of_several_vector_columns_is_chosen_and_may_hold_images(pq):
