@@ -19,7 +19,7 @@ def joining(scratch: Path) -> Iterator[Line]:
         peer = isolated(_merge, folder)
         yield Line(f"{n_rows:,} rows", f"{measured[-1]}; pandas' read and merge {peer}")
     small, large = measured
-    time, memory = large.seconds / small.seconds, large.memory / small.memory
+    time, memory = large.seconds / small.seconds, large.peak_bytes / small.peak_bytes
     text = f"{time:.1f} times the time, {memory:.1f} times the memory"
     yield Line("Ten times the rows", text, "in proportion", max(time, memory) <= 12)
 

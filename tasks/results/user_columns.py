@@ -56,6 +56,6 @@ def _values(number: int, run: StoredRun, dims: int | None) -> Array:
         return cells
     is_gap = cells == ""
     if kind == "real":
-        return np.where(is_gap, "nan", cells).astype(float)
+        return np.where(is_gap, "nan", np.strings.replace(cells, ",", ".")).astype(float)
     numbers = np.where(is_gap, "0", cells).astype(np.int64)
     return np.ma.masked_array(numbers, is_gap) if is_gap.any() else numbers

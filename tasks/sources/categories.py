@@ -20,8 +20,8 @@ _DATE = re.compile(
 def categories(values: Array, name: str) -> Array:
     """Return the values of the column `name`, each in the commonest of its spellings.
 
-    Case and spacing do not tell values apart. Dates in several formats are an error, since
-    01/02/2024 may or may not be the day that another row calls 2024-02-01.
+    Case, spacing and a final full stop do not tell values apart. Dates in several formats are an
+    error, since 01/02/2024 may or may not be the day that another row calls 2024-02-01.
     """
     texts = values.tolist()
     commonest: dict[str, str] = {}
@@ -39,7 +39,7 @@ def categories(values: Array, name: str) -> Array:
 
 
 def _key(text: str) -> str:
-    key = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".") or text
     return re.sub(r"\b0(?=\d\b)", "", key) if _DATE.fullmatch(key) else key
 
 

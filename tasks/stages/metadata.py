@@ -14,7 +14,9 @@ Kind = Literal["text", "whole", "real"]
 
 # `007` and a number of twenty digits are names, which would not survive as numbers.
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
-_REAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?(e[+-][0-9]{2})?")
+_REAL = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?")
+# Only this form could have a comma for another reason than as the decimal mark.
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 class MetadataView(View):
@@ -60,6 +62,8 @@ def _kind(cells: Array) -> Kind:
     values = set(cells.tolist()) - {""}
     if all(map(_WHOLE.fullmatch, values)):
         return "whole"
+    if not all(_THOUSANDS.fullmatch(each) for each in values if "," in each):
+        values = {each.translate(str.maketrans(",.", ".,")) for each in values}
     # The versions 1.1 and 1.10 differ.
     is_real = all(map(_REAL.fullmatch, values)) and len(set(map(float, values))) == len(values)
     return "real" if is_real else "text"

@@ -8,8 +8,10 @@ from anlle.lle_ops.errors import InputError
 from anlle.tasks.sources.columns import listed
 from anlle.tasks.sources.labels.table import LabelTable
 
-_ONES = {"1", "1.0", "1,0", "true", "yes", "x"}
-_ZEROS = {"0", "0.0", "0,0", "false", "no", ""}
+_WORDS = {"true": 1, "yes": 1, "x": 1, "false": 0, "no": 0, "": 0}
+_NEITHER = -1
+# A column of marks with a slip in it must be refused, and not pass for a column of facts.
+_MOST_SLIPS = 0.01
 
 
 def folded_into_labels(table: LabelTable, *, is_expected: bool) -> LabelTable | None:
@@ -17,11 +19,19 @@ def folded_into_labels(table: LabelTable, *, is_expected: bool) -> LabelTable | 
 
     Unless labels are expected, flags that most rows lack, or of which some have several, are none.
     """
-    classes = [at for at, cells in enumerate(table.columns) if table.names[at] and _is_flag(cells)]
-    if len(classes) < 2:
+    marks = {at: found for at, cells in enumerate(table.columns) if (found := _marks(cells))}
+    if len(classes := [at for at in marks if table.names[at]]) < 2:
         return None
-    ones = np.array([[cell.lower() in _ONES for cell in table.columns[at]] for at in classes])
-    counts, names = ones.sum(axis=0), [table.names[at] for at in classes]
+    values, names = np.array([marks[at] for at in classes]), [table.names[at] for at in classes]
+    ones, slips = values == 1, values == _NEITHER
+    # A row of totals or units has no mark at all, and names no input.
+    if (slips := slips & (values == 0).any(axis=0)).any() and is_expected:
+        at, row = np.argwhere(slips)[0]
+        raise InputError(
+            f"In {table.locate(row)} of {table.path}, the column {names[at]!r} holds "
+            f"{table.columns[classes[at]][row]!r}. Mark each class with 1 or 0."
+        )
+    counts = ones.sum(axis=0)
     if (counts > 1).any() and is_expected:
         row = int(counts.argmax())
         raise InputError(
@@ -41,6 +51,19 @@ def folded_into_labels(table: LabelTable, *, is_expected: bool) -> LabelTable | 
     )
 
 
-def _is_flag(cells: list[str]) -> bool:
-    values = {cell.lower() for cell in set(cells)}
-    return values <= _ONES | _ZEROS and values != {""}
+def _marks(cells: list[str]) -> list[int]:
+    """Each cell as 1, 0 or `_NEITHER`; nothing if the column is not one of marks."""
+    most_slips = max(_MOST_SLIPS * len(cells), 1)
+    if len(spellings := set(cells)) > most_slips + len(_WORDS):
+        return []
+    meaning = {cell: _mark(cell) for cell in spellings}
+    marks = [meaning[cell] for cell in cells]
+    n_marked = sum(1 for cell in cells if cell and meaning[cell] != _NEITHER)
+    return marks if marks.count(_NEITHER) <= min(most_slips, n_marked - 1) else []
+
+
+def _mark(cell: str) -> int:
+    try:
+        return {0.0: 0, 1.0: 1}.get(float(cell.replace(",", ".")), _NEITHER)
+    except ValueError:
+        return _WORDS.get(cell.lower(), _NEITHER)

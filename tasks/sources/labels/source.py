@@ -113,6 +113,9 @@ def _only_other_column(table: LabelTable, key: int | None, source: schema.Source
     others = [index for index in range(len(table.names)) if index != key and index not in taken]
     if len(others) > 1 or set(others) & set(columns.called(table.names, columns.ID_NAMES)):
         others = [index for index in others if not counts_rows(table.columns[index])]
+    # Beside several others, a column whose values all differ is more likely a date or a caption.
+    if len(table.names) > 3:
+        others = [at for at in others if len(set(table.columns[at])) < len(table.numbers)]
     if len(others) != 1:
         raise InputError(
             f"Cannot tell which column of {table.path} holds the labels: it has "

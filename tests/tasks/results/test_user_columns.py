@@ -144,3 +144,8 @@ def test_one_large_group_of_copies_does_not_mark_its_value(workspace):
     run_with(workspace, {"site": [0, *ROWS[1:] % 4, *[0] * 30]}, values, None)
     rows = workspace.anlle("findings", "--by", "site", "--json").json["values"]
     assert rows[0]["duplicates"] == {"count": 31, "rate": 31 / 80, "stands_out": False}
+
+
+def test_decimal_commas_are_numbers_unless_they_may_mark_thousands(workspace):
+    table = run_with(workspace, {"mm": ["1,5", "2"] * 100, "g": ["1,500", "2"] * 100}).findings()
+    assert table.loc[0, ["mm", "g"]].tolist() == [1.5, "1,500"]

@@ -119,7 +119,7 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("one", "zero"), [("1", "0"), ("1.0", "0.0"), ("TRUE", "FALSE"), ("x", "")]
+    ("one", "zero"), [("1", "0"), ("1.0e+00", "0.0"), ("TRUE", "FALSE"), ("x", "")]
 )
 def test_one_hot_columns_are_one_label(read, one, zero):
     text = "photo,ash,elm,site\n1.png,Y,N,s\n2.png,N,Y,s\n3.png,N,N,t\n"
@@ -141,7 +141,7 @@ def test_namesakes_are_told_apart_by_the_tables_name_place_or_parts(read, name, 
 
 
 def test_parts_come_from_a_column_that_holds_their_names(read):
-    found = read("file,tree,Split\n1.png,a,train\n2.png,b,Train \n3.png,a,test\n")
+    found = read("file,tree,Split\n1.png,a,train\n2.png,b,Train. \n3.png,a,test\n")
     assert (found.parts.tolist(), content(found)) == (["train", "train", "test"], (list("aba"), {}))
     text = "file,label,part\n1.png,a,leaf\n2.png,a,bark\n"
     assert read(text).parts is None
@@ -171,3 +171,10 @@ def test_groups_ignore_case_and_several_rows_lose_nothing(read):
 def test_columns_that_cannot_serve_their_role_say_why(read, text, settings, message):
     with pytest.raises(InputError, match=message):
         read(text, key="metadata", **settings)
+
+
+def test_a_slip_in_a_one_hot_table_is_named_and_a_row_of_totals_is_not_a_sample(read):
+    text = "file,ash,elm,oak\n1.png,1,0,0\n2.png,0,1,0\n3.png,0,0,1\n"
+    assert read(text + "Total,7,8,9\n").labels.tolist() == ["ash", "elm", "oak"]
+    with pytest.raises(InputError, match=r"line 4 .* 'oak' holds 'l'"):
+        read(text.replace("0,0,1", "0,0,l"))
