@@ -73,8 +73,6 @@ def in_running_order(wanted: Iterable[Stage], facts: Facts) -> Iterator[Stage]:
             seen.add(stage.name)
             yield stage
 
-    for stage in LISTING:
-        yield from visit(stage)
-    has_user_columns = bool(facts.content.get("user_columns"))
-    for stage in (*[metadata.STAGE] * has_user_columns, *wanted):
+    # Every export has the user's columns, whatever the run is for.
+    for stage in (*LISTING, metadata.STAGE, *wanted):
         yield from visit(stage)

@@ -60,8 +60,10 @@ def summary_text(record: RunRecord, *, for_log: bool = False) -> str:
         *([_beside_the_paper(record), _embedding_table(record)] if is_benchmark else []),
         *(_findings(Cases(run), faults, where) if run.key(FindingsView.stage) else []),
         _wrapped([*alert_lines(record), *change_lines(record)]),
-        _wrapped(reading_lines(record), indent=4),
-        _wrapped([*_suggestion_lines(record, noun), *warning_lines(warnings)]),
+        _wrapped(
+            [*reading_lines(record), *_suggestion_lines(record, noun), *warning_lines(warnings)],
+            indent=4,
+        ),
         _next_commands(record, where),
     ]
     return printable("\n\n".join(filter(None, parts)))

@@ -20,6 +20,8 @@ _ONE_IN = 1000
 # In a large collection even a slight difference is no chance, so the summary asks for this ratio.
 _RATIO_NAMED = 2.0
 _MOST_MEASUREMENTS, _RANGES = 20, 5
+# Any other name that the user and anlle both have, such as `confidence`, means the user's column.
+_OURS = ("label", "part", "group")
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,10 @@ def rates_by(cases: Cases, name: str, kinds: Sequence[str]) -> list[Rates]:
     """Return the rates of each of these kinds, for the values of the column `name`."""
     from scipy.stats import hypergeom
 
-    offered = [each.name for each in cases.table.columns if each.type != "matrix"]
-    name = offered[column(offered, name, "column")]
+    table, own = cases.table, f"source_{name}"
+    offered = [*table.user_columns, *_OURS, *(c.name for c in table.columns if c.type != "matrix")]
+    offered = list(dict.fromkeys(offered))
+    name = offered[column(offered, own if own in table and name not in _OURS else name, "column")]
     names, code = np.unique(_as_categories(cases.table[name], name), return_inverse=True)
     found = []
     for kind in kinds:

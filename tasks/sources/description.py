@@ -37,7 +37,8 @@ def described(scan: Scan, shape: list[int]) -> str:
     if names := list(scan.user_columns):
         lines.append(f"{counted(len(names), 'further column')}: {_some(names, _MOST_COLUMNS)}")
     skipped = [f"{counted(len(scan.skipped), 'input')} skipped"] if scan.skipped else []
-    return "\n".join(map(one_line, [*lines, *skipped, *told.notes]))
+    lines.append("; ".join([*skipped, *told.notes]))
+    return "\n".join(map(one_line, filter(None, lines)))
 
 
 def with_features(scan: Mapping[str, Any], config: Config) -> str:

@@ -4,7 +4,6 @@ import re
 from typing import Literal
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import Attribute, Values
 from anlle.tasks.stages.stage import Stage
@@ -70,5 +69,5 @@ def _kind(cells: Array) -> Kind:
 
 
 STAGE = Stage(
-    MetadataView, compute, 1, [CatalogView], lambda facts: {"content": facts.content["metadata"]}
+    MetadataView, compute, 1, settings=lambda facts: {"content": facts.content["metadata"]}
 )

@@ -41,6 +41,11 @@ def _line_by_line(text: str, path: Path) -> list[Record]:
 
 def _records(document: Any, path: Path, words: set[str]) -> list[Record]:
     match document:
+        case [{"annotations": list(), "data": dict()}, *_]:
+            raise InputError(
+                f"{path} is Label Studio's full export. Export the project as CSV or JSON-MIN, "
+                "which have the labels in a column."
+            )
         case list() if all(isinstance(row, dict) for row in document):
             return document
         case list():

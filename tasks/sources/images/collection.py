@@ -29,6 +29,8 @@ from anlle.tasks.sources.images.patterns import hints_from_names
 from anlle.tasks.sources.images.shard_folders import SHARD_ENDINGS, describes_others
 
 _MOST_NAMED = 6
+_BATCH = re.compile(r"(.*[-_ ])?(part|batch|shard|chunk|images)[-_ ]?\d+", re.IGNORECASE)
+_NO_CLASSES = "numbered folders are no classes (source.labels = 'folders')"
 # Even a small shard holds this many.
 _IMAGES_IN_A_SHARD = 10
 _HOLDS_NO_SAMPLES = re.compile(
@@ -80,8 +82,18 @@ class Collection:
         if settings.guesses_labels and not found.has_classes:
             found = replace(found, warnings=found.warnings + hints_from_names(ids))
         if self._others:
-            found = found.noting(f"{counted(len(self._others), 'other file')} left out")
+            found = found.noting(self._others_note(is_unlabelled=not found.has_classes))
         return replace(found, warnings=found.warnings + self._unread_shards(len(ids)))
+
+    def _others_note(self, *, is_unlabelled: bool) -> str:
+        note = f"{counted(len(self._others), 'other file')} left out"
+        tables = [name for name in self._others if name.lower().endswith((".csv", ".tsv", ".xlsx"))]
+        if not (tables and is_unlabelled and self.settings.guesses_labels):
+            return note
+        likeliest = min(
+            tables, key=lambda name: (not re.search("(?i)label|train|meta", name), name)
+        )
+        return f"{note}, among them the table {likeliest} (source.labels can name it)"
 
     def _unless_numbered_batches(
         self, found: Labelling, ids: list[str], *, has_table: bool
@@ -89,11 +101,13 @@ class Collection:
         """Folders 000, 001, ... may be classes, or only keep a folder from growing too large."""
         sizes = Counter(filter(None, found.labels))
         names = sorted(sizes)
+        if len(names) > 1 and all(map(_BATCH.fullmatch, names)):
+            return found.unlabelled(_NO_CLASSES)
         if len(names) < 2 or not all(map(str.isdecimal, names)) or not re.match(r"0\d", names[0]):
             return found
         described = {name.rpartition(".")[0] for name in self._others if is_annotation(name)}
         if has_table or 2 * sum(id_.rpartition(".")[0] in described for id_ in ids) > len(ids):
-            return found.unlabelled("numbered folders are no classes (source.labels = 'folders')")
+            return found.unlabelled(_NO_CLASSES)
         *full, last = (sizes[name] for name in names)
         if int(names[0]) or len(set(full)) > 1 or last > full[0]:
             return found

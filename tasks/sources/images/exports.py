@@ -14,7 +14,7 @@ from anlle.tasks.sources.parts import part_in
 _MARKS = {
     "VOC": re.compile(r"(^|/)JPEGImages/"),
     "COCO": re.compile(r"(^|/)(_annotations\.coco|instances_\w+)\.json$"),
-    "YOLO": re.compile(r"(^|/)obj\.data$"),
+    "YOLO": re.compile(r"(^|/)obj(\.data$|\.names$|_train_data/)"),
 }
 _YOLO_LABELS = re.compile(r"(^|/)labels/.*\.txt$")
 
@@ -71,7 +71,10 @@ def _listed(name: str, content: bytes, directory: Directory) -> list[int]:
 
     meant = (one or other for one, other in zip(whole, first, strict=True))
     meant = (nearest(each) if len(each) > 1 else each for each in meant)
-    return [each[0] for each in meant if len(each) == 1]
+    if found := [each[0] for each in meant if len(each) == 1]:
+        return found
+    videos = set(lines)  # The list may name folders of frames.
+    return [at for at, id_ in enumerate(directory.ids) if videos & set(id_.split("/")[-2:-1])]
 
 
 def _stem(path: str) -> str:

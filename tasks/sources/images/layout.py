@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from anlle.tasks.sources.base import ReadAs
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.images.patterns import as_option, folder_pattern
-from anlle.tasks.sources.parts import is_part_name, part_in
+from anlle.tasks.sources.parts import is_part_name, part_in, plain_part
 
 _MOST_STRAY_SHARE = 0.05
 _MOST_UNNAMED_PARTS = 4
@@ -189,7 +189,7 @@ def _named_parts(folders: list[_Folder]) -> _Layout | None:
         # Among many classes, two may well be called bullet_train and test_tube.
         are_parts = len(named) >= len(others) or 2 * _size(named) > _size(folders)
         # With no classes inside, it takes names that say nothing else, or nothing else beside them.
-        are_plain = all(is_part_name(folder.name) for folder in named)
+        are_plain = all(is_part_name(folder.name) for folder in named) or _are_named_alike(named)
         are_parts &= bool(classes) or are_plain or _strays(others, folders) == others
     else:
         are_plain = bool(named) and all(is_part_name(folder.name) for folder in named)
@@ -201,7 +201,15 @@ def _named_parts(folders: list[_Folder]) -> _Layout | None:
     if not are_parts:
         return None
     parts = named + [folder for folder in others if classes & folder.inside.keys()]
+    divided = [folder for folder in others if folder.is_divided]
+    if not classes and len(divided) == 1 and "train" not in {plain_part(e.name) for e in named}:
+        parts += divided  # Only the training part is labelled, and it goes by another name.
     return _Layout(_classes_in(parts), parts)
+
+
+def _are_named_alike(named: list[_Folder]) -> bool:
+    """Whether the names differ only in their parts, as `crops_train` and `crops_test` do."""
+    return len({each.name.lower().replace(part_in(each.name), "") for each in named}) == 1
 
 
 def _classes_in(parts: list[_Folder]) -> list[_Folder]:
@@ -232,10 +240,11 @@ def _parts_within_classes(folders: list[_Folder]) -> _Layout | None:
 
 def _alike_folders(folders: list[_Folder]) -> _Layout | None:
     """Folders that hold the same names: parts that hold classes, or classes sorted alike."""
-    divided = [folder for folder in folders if folder.is_divided]
-    counts = Counter(name for folder in divided for name in folder.inside)
+    names = {folder: {each.name for each in _classes_in([folder])} for folder in folders}
+    divided = [folder for folder in folders if _unwrapped(folder).is_divided]
+    counts = Counter(name for folder in divided for name in names[folder])
     shared = {name for name, count in counts.items() if count > 1 and 2 * count > len(divided)}
-    alike = [each for each in folders if 2 * len(shared & each.inside.keys()) > len(each.inside)]
+    alike = [each for each in folders if 2 * len(shared & names[each]) > len(names[each])]
     if len(shared) < 2 or len(alike) < 2 or 2 * sum(map(is_no_class, shared)) > len(shared):
         return None
     inner, others = _classes_in(alike), list(set(folders) - set(alike))

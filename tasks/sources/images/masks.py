@@ -16,12 +16,12 @@ from anlle.tasks.sources.images.file_cache import Form
 from anlle.tasks.sources.parts import is_part_name
 
 _WORDS = (
-    "masks?|seg|segm|segmentations?|gt|gtfine|ground[-_ ]?truths?|labels?|annotations?|anno"
+    "masks?|seg|segm|segmentations?|gt|gt ?fine|ground[-_ ]?truths?|labels?|annotations?|anno"
     "|trimaps?|depth|matte"
 )
-_IN_A_FOLDER = re.compile(rf"\b({_WORDS})\b")
-_SUFFIX = re.compile(rf"(?P<stem>.+?)(?P<mark>[-_. ]({_WORDS}))([-_.]?\d+|[-_.][a-z]+)?", re.I)
-_PREFIX = re.compile(r"(?P<mark>(mask|seg|gt)[-_])(?P<stem>.+)", re.IGNORECASE)
+_MASK_WORD = re.compile(rf"\b({_WORDS})\b")
+_PREFIX = re.compile(r"(mask|seg|gt)[-_]", re.IGNORECASE)
+_SUFFIX = re.compile(r"[-_. ][a-z]+", re.IGNORECASE)
 _OF_IMAGES = re.compile(r"(\w+[-_ ])?(jpeg|left)?(images?|imgs?)(8bit|[-_ ]\w+)?", re.IGNORECASE)
 _LOSSY = (".jpg", ".jpeg", ".jpe", ".jfif", ".heic", ".heif", ".avif")
 # A few odd names are chance, and must not stop a run that has worked every night.
@@ -68,7 +68,7 @@ def _by_folder(forms: Mapping[str, Form]) -> Iterator[_Suspects]:
         while folder:
             below[folder] += ids
             folder = posixpath.dirname(folder)
-    named = {folder for folder in below if _IN_A_FOLDER.search(_last_words(folder))}
+    named = {folder for folder in below if _MASK_WORD.search(_last_words(folder))}
     of_images = {
         posixpath.dirname(folder): folder
         for folder in below.keys() - named
@@ -81,7 +81,7 @@ def _by_folder(forms: Mapping[str, Form]) -> Iterator[_Suspects]:
         beside = of_images.get(posixpath.dirname(folder))
         pattern = f"{escape(folder)}/**"
         if folder in outermost:
-            partners = [others.get(_unmarked(_stem(id_))) for id_ in ids]
+            partners = [_partner(_stem(id_), others) for id_ in ids]
             pairs = [(id_, other) for id_, other in zip(ids, partners, strict=True) if other]
             is_plain = bool(re.fullmatch(_WORDS, _last_words(folder)))
             if 2 * len(pairs) > len(ids) or (beside and is_plain):
@@ -90,7 +90,8 @@ def _by_folder(forms: Mapping[str, Form]) -> Iterator[_Suspects]:
         elif beside and not _OF_IMAGES.fullmatch(name := posixpath.basename(folder)):
             is_version = posixpath.basename(beside).lower() in ("images", "jpegimages", "imgs")
             stems = set(map(_stem, below[beside])) if is_version and not is_part_name(name) else ()
-            if ids[0] not in inside and all(_stem(id_) in stems for id_ in ids):
+            is_mirror = len(ids) == len(stems) or all(_stem(id_) in stems for id_ in ids)
+            if is_mirror and ids[0] not in inside:
                 yield _Suspects(ids, pattern, are_sure=False)
 
 
@@ -103,25 +104,37 @@ def _is_surely_of(mask: str, image: str, forms: Mapping[str, Form]) -> bool:
 
 
 def _by_name(forms: Mapping[str, Form]) -> Iterator[_Suspects]:
-    """Files such as `7_mask.png` and `7.seg.png`, beside the `7.jpg` that they describe."""
-    marked = {id_: found for id_ in forms if (found := _marked(_stem(id_)))}
-    images = {posixpath.splitext(id_)[0]: id_ for id_ in forms} if marked else {}
-    groups = defaultdict(list)
-    for id_, found in marked.items():
-        if image := images.get(posixpath.join(posixpath.dirname(id_), found["stem"])):
-            # Nobody keeps a mask as a colour JPEG, but a person may be photographed in one.
-            is_sure = forms[id_].channels == 1 or not id_.lower().endswith(_LOSSY)
-            pattern = f"{'*' * (found.re is _SUFFIX)}{found['mark']}*"
-            groups[pattern, is_sure and forms[id_][:2] == forms[image][:2]].append(id_)
+    """Files such as `7_mask.png` and `7.seg.png`, beside the `7.jpg` that they describe.
+
+    Under any other mark, as in `7_parts.png`, only a lossless file beside a lossy one is suspect.
+    """
+    by_path, groups = {id_.rpartition(".")[0]: id_ for id_ in forms}, defaultdict(list)
+    for path, id_ in by_path.items():
+        folder, slash, name = path.rpartition("/")
+        for stem, mark, pattern in _readings(name):
+            if (image := by_path.get(folder + slash + stem)) is None:
+                continue
+            fits, is_lossy = forms[id_][:2] == forms[image][:2], id_.lower().endswith(_LOSSY)
+            if _MASK_WORD.search(" ".join(words(re.sub(r"\d", " ", mark)))):
+                # Nobody keeps a mask as a colour JPEG, but a person may be photographed in one.
+                groups[pattern, fits and (forms[id_].is_grey or not is_lossy)].append(id_)
+            elif fits and not is_lossy and image.lower().endswith(_LOSSY):
+                groups[pattern, False].append(id_)
+            break
     return (_Suspects(ids, pattern, are_sure) for (pattern, are_sure), ids in groups.items())
 
 
-def _marked(stem: str) -> re.Match[str] | None:
-    return _SUFFIX.fullmatch(stem) or _PREFIX.fullmatch(stem)
+def _readings(name: str) -> Iterator[tuple[str, str, str]]:
+    """Each way to read a name as another's stem and a mark, with a pattern for that mark."""
+    for found in _SUFFIX.finditer(name):
+        yield name[: found.start()], name[found.start() :], f"*{found[0]}*"
+    if prefix := _PREFIX.match(name):
+        yield name[prefix.end() :], prefix[0], f"{prefix[0]}*"
 
 
-def _unmarked(stem: str) -> str:
-    return found["stem"] if (found := _marked(stem)) else stem
+def _partner(name: str, by_stem: Mapping[str, str]) -> str | None:
+    stems = (name, *(stem for stem, *_ in _readings(name)))
+    return next((by_stem[stem] for stem in stems if stem in by_stem), None)
 
 
 def _stem(id_: str) -> str:

@@ -36,7 +36,7 @@ def with_metadata(
 
     The user did not ask for the tables, so one that cannot be used is only warned of.
     """
-    directory, joins, warnings = Directory(ids, settings.path), list[Join](), list[str]()
+    directory, joins, warnings = Directory(ids, settings.path, left_out), list[Join](), list[str]()
     for id_, content in sorted(files.items()):
         try:
             table = _table(id_, content, settings)
@@ -55,7 +55,7 @@ def with_metadata(
             if isinstance(error, AmbiguousError) and settings.guesses_labels:
                 raise
             warnings.append(f"{id_} was not used. {error}")
-    unused = [sentence for join in joins for sentence in join.unused_rows(left_out)]
+    unused = [sentence for join in joins for sentence in join.unused_rows()]
     found = found.noting(*dict.fromkeys(join.matched_by for join in joins))
     further = merged(found.user_columns, *(join.further_columns() for join in joins))
     found = replace(found, user_columns=further, warnings=found.warnings + warnings + unused)

@@ -28,11 +28,20 @@ class IdColumn:
     index: int
     meant: list[list[int]]
     n_matched: int
+    # The rows that may mean an input which was left out on purpose.
+    left_out: frozenset[int]
 
     @classmethod
     def of(cls, table: LabelTable, index: int, directory: Directory) -> "IdColumn":
         meant = _told_apart(directory.find(table.paths(index)), table, directory)
-        return cls(index, meant, len({samples[0] for samples in meant if len(samples) == 1}))
+        matched = {each[0] for each in meant if len(each) == 1}
+        left_out = {
+            row for row, each in enumerate(meant) if each and each[-1] >= len(directory.ids)
+        }
+        for row in left_out:
+            meant[row] = [at for at in meant[row] if at < len(directory.ids)]
+            matched.update(meant[row] if len(meant[row]) == 1 else ())
+        return cls(index, meant, len(matched), frozenset(left_out))
 
 
 def id_column(

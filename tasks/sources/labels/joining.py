@@ -1,7 +1,7 @@
 """Which row of a user's table is about which input."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,7 +14,7 @@ from anlle.tasks.sources import columns
 from anlle.tasks.sources.base import TEXT
 from anlle.tasks.sources.labels.id_column import IdColumn, counts_rows, id_column
 from anlle.tasks.sources.labels.matching import Directory
-from anlle.tasks.sources.labels.table import FILE_NAME, LabelTable
+from anlle.tasks.sources.labels.table import LabelTable, names_files
 
 _MOST_TITLE_ROWS = 20
 
@@ -30,6 +30,7 @@ class Join:
     ids: Sequence[str]
     key: int | None
     meant: list[list[int]]
+    left_out: frozenset[int] = frozenset()
 
     @classmethod
     def of(
@@ -69,7 +70,7 @@ class Join:
                 f"{cells[-1]!r}, and ids look like {ids[0] if ids else ''!r}. "
                 "Correct the names, or choose their column with source.id_column."
             )
-        return cls(table, ids, key.index, key.meant)
+        return cls(table, ids, key.index, key.meant, key.left_out)
 
     @property
     def matched_by(self) -> str:
@@ -115,18 +116,15 @@ class Join:
                 )
         return found
 
-    def unused_rows(self, left_out: Collection[str] = ()) -> list[str]:
+    def unused_rows(self) -> list[str]:
         """Return a sentence on the rows that name no input, and one on those that name several.
 
-        Rows about the inputs that were `left_out` on purpose are no fault.
+        Rows about the inputs that were left out on purpose are no fault.
         """
         if self.key is None:
             return []
         table, meant, names, sentences = self.table, self.meant, self.table.paths(self.key), []
-        unmatched = [row for row, inputs in enumerate(meant) if not inputs]
-        if unmatched and left_out:
-            found = Directory(list(left_out)).find([names[row] for row in unmatched])
-            unmatched = [row for row, inputs in zip(unmatched, found, strict=True) if not inputs]
+        unmatched = [row for row, each in enumerate(meant) if not (each or row in self.left_out)]
         if unmatched:
             sentences.append(
                 f"{table.path.name} has {counted(len(unmatched), 'row')} matching no sample, "
@@ -152,7 +150,7 @@ def with_own_header(table: LabelTable, directory: Directory) -> LabelTable:
         return table
     rows = list(zip(*(cells[:_MOST_TITLE_ROWS] for cells in table.columns), strict=True))
     for row, cells in enumerate(rows):
-        is_data = cells[0].isdigit() or any(map(FILE_NAME.fullmatch, cells))
+        is_data = cells[0].isdigit() or names_files(rows[row : row + 2])
         if is_data or any(directory.find([cell for cell in cells if cell])):
             names = rows[row - 1] if row else ()
             recur = (each.count(name) > 1 for name, each in zip(names, table.columns, strict=False))

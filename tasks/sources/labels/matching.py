@@ -19,11 +19,17 @@ _Spellings = dict[str, list[int]]
 
 
 class Directory:
-    """The ids of the source at `root`, under every name that they may go by."""
+    """The ids of the source at `root`, under every name that they may go by.
 
-    def __init__(self, ids: Sequence[str], root: Path | str | None = None) -> None:
-        self.ids, self._root = ids, root
-        self._rows = {id_: row for row, id_ in enumerate(ids)}
+    Those that were `left_out` are found too, as rows past the last of `ids`. A name that means one
+    of them must not fall on its namesake.
+    """
+
+    def __init__(
+        self, ids: Sequence[str], root: Path | str | None = None, left_out: Iterable[str] = ()
+    ) -> None:
+        self.ids, self._root, self._all = ids, root, [*ids, *sorted(left_out)]
+        self._rows = {id_: row for row, id_ in enumerate(self._all)}
         self._by_folder: dict[tuple[int, ...], _Spellings] = {}
         # An archive is usually named after the folder that it was made from.
         names = (name := Path(root).name, name.partition(".")[0]) if root else ()
@@ -49,7 +55,7 @@ class Directory:
             return name
         root = f"{_loose(str(self._root))}/" if self._root else ""
         rows = self._whole.get(_loose(name).removeprefix(root), [])
-        return self.ids[rows[0]] if len(rows) == 1 else None
+        return self._all[rows[0]] if len(rows) == 1 else None
 
     def in_folder(self, rows: list[int], folder: str) -> list[int]:
         """Return those of `rows` that lie in a folder of this name, or of the part it names."""
@@ -60,7 +66,7 @@ class Directory:
                 for row in rows
                 for name in {
                     spelling
-                    for each in self.ids[row].split("/")[:-1]
+                    for each in self._all[row].split("/")[:-1]
                     for spelling in (each.casefold(), plain_part(each))
                     if spelling
                 }

@@ -40,11 +40,11 @@ def relabelled(
     labels, metadata = _label_table(source), _metadata(source)
     if not (labels or metadata):
         return scan
-    directory = Directory(scan.ids.astype(TEXT).tolist(), source.path)
+    directory = Directory(scan.ids.astype(TEXT).tolist(), source.path, left_out)
     ordered = not are_files or directory.is_numbered
     if labels:
         with local_copy(labels) as path:
-            scan = _with_labels(scan, path, source, directory, ordered, left_out)
+            scan = _with_labels(scan, path, source, directory, ordered)
     if metadata:
         with local_copy(metadata) as path:
             table = _read(path, source, directory)
@@ -52,7 +52,7 @@ def relabelled(
             wanted = source.id_column if is_own else None
             join = Join.of(table, directory, None, wanted, ordered=ordered)
         # A warning would be part of the catalog, and mending its cause would repeat the findings.
-        unused = (sentence.rstrip(".") for sentence in join.unused_rows(left_out))
+        unused = (sentence.rstrip(".") for sentence in join.unused_rows())
         scan = scan.with_columns(join.further_columns()).noting(join.matched_by, *unused)
     return scan
 
@@ -87,7 +87,6 @@ def _with_labels(
     source: schema.Source,
     directory: Directory,
     ordered: bool,
-    left_out: Collection[str],
 ) -> Scan:
     origin = f"{path.name} (source.labels)"
     if path.suffix.lower() == ".npy" and ordered:
@@ -105,7 +104,7 @@ def _with_labels(
     origin = f"{'the one-hot columns' if one_hot else f'column {name!r}'} of {origin}"
     scan = replace(scan, labels=join.labels(label), read_as=replace(scan.read_as, labels=origin))
     scan = scan.with_columns(join.further_columns(label)).noting(join.matched_by)
-    return scan.warning(*columns.if_all_empty(cells, name, path), *join.unused_rows(left_out))
+    return scan.warning(*columns.if_all_empty(cells, name, path), *join.unused_rows())
 
 
 def _only_other_column(table: LabelTable, key: int | None, source: schema.Source) -> int:
@@ -115,7 +114,7 @@ def _only_other_column(table: LabelTable, key: int | None, source: schema.Source
         others = [index for index in others if not counts_rows(table.columns[index])]
     # Beside several others, a column whose values all differ is more likely a date or a caption.
     if len(table.names) > 3:
-        others = [at for at in others if len(set(table.columns[at])) < len(table.numbers)]
+        others = [at for at in others if 1 < len(set(table.columns[at])) < len(table.numbers)]
     if len(others) != 1:
         raise InputError(
             f"Cannot tell which column of {table.path} holds the labels: it has "

@@ -19,6 +19,7 @@ from anlle.tasks.sources.formats.delimited import (
     uneven,
 )
 from anlle.tasks.sources.formats.records import JSON_ENDINGS, read_records
+from anlle.tasks.sources.labels.matching import NUMBER
 
 FILE_NAME = re.compile(r".+\.[A-Za-z]\w{1,3}")
 _MOST_TITLE_LINES = 20
@@ -156,7 +157,7 @@ def _header(lines: list[Line], width: int, words: set[str]) -> int | None:
         cells = line.cells
         if line.extent == 1 and width > 1:
             continue
-        if any(map(FILE_NAME.fullmatch, cells)):
+        if names_files([each.cells for each in lines[at : at + 2]]):
             break
         for index, cell in enumerate(cells):
             # A class may be called `y` or `image`, but then it comes again.
@@ -166,3 +167,11 @@ def _header(lines: list[Line], width: int, words: set[str]) -> int | None:
         if cells[0].isdigit():
             break
     return None
+
+
+def names_files(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the first of one or two rows names a file. A header's `Roi.X1` has numbers below."""
+    return any(
+        FILE_NAME.fullmatch(cell) and not any(map(NUMBER.fullmatch, below))
+        for cell, *below in zip(*rows, strict=False)
+    )

@@ -13,7 +13,7 @@ from support.figures import assert_draws_data, dots
 from support.workspace import Workspace
 
 VALUES, LABELS = digits(160)
-WITHOUT_A_PLOT = ("sheet", "map_accuracy")
+WITHOUT_A_PLOT = ("metadata", "sheet", "map_accuracy")
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from anlle.tasks.stages.view import View
 from support.album import IMAGES, LABELS, Album
 from support.workspace import GEOMETRY, computed, statuses
 
-SHARED = {"ingest", "catalog", "split", "features", "distances"}
+SHARED = {"ingest", "catalog", "metadata", "split", "features", "distances"}
 BRANCHES = {
     "findings": {"copies", "convex", "arrivals", "photometry", "suggest", "findings"},
     "map": {"copies", "convex", "sheet", "map", "map_accuracy"},

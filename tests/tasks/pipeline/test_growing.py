@@ -186,7 +186,7 @@ def test_recalled_predictions_are_those_that_would_be_computed(workspace, album)
 
 
 def test_placing_is_refused_where_it_could_test_fitted_samples(workspace, album):
-    with pytest.raises(InputError, match="'none' or 'fraction'"):
+    with pytest.raises(InputError, match="'none' or, without groups, 'fraction'"):
         workspace.run(album.path, split__kind="folds", **PLACE)
 
 

@@ -18,7 +18,8 @@ from support.workspace import Workspace
 COLUMNS = [
     *("id", "path", "label", "part", "map_x", "map_y", "suggested", "confidence"),
     *("mislabel_score", "is_mislabel", "duplicate_group", "is_leak", "outlier_score", "is_outlier"),
-    *("novelty", "label_next", "hash", "duplicate_kind", "quality", "sharpness", "width", "height"),
+    *("novelty", "label_next", "hash", "group"),
+    *("duplicate_kind", "quality", "sharpness", "width", "height"),
 ]
 NAMES = np.array(["=1+1", "007", "NA", *"defghij"])
 

@@ -56,6 +56,13 @@ def as_advised(path, error, choice):
         ("{part}/images/{tree}{n}.jpg", "{part}/GT/{tree}{n}.png", "", "{part}"),
         ("img/{part}/{tree}{n}.jpg", "labels/{part}/{tree}{n}.png", "", "{part}"),
         ("{part}/{tree}{n}.jpg", "{part}_masks/{tree}{n}_mask.gif", "", "{part}"),
+        ("{part}/{tree}{n}.jpg", "{part}_labels/{tree}{n}_L.png", "", "{part}"),
+        (
+            "leftImg8bit/{part}/{tree}{n}_left.jpg",
+            "gtFine/{part}/{tree}{n}_color.png",
+            "",
+            "{part}",
+        ),
         ("{part}/{tree}/{n}.jpg", "ground_truth/{tree}/{n}_mask.png", "{tree}", "{part}"),
     ],
 )
@@ -79,7 +86,12 @@ def test_classes_that_are_about_masks_stay(tmp_path, classes):
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [("hat/{}", "mask/{}"), ("person{}", "person{}_mask"), ("images/{}", "thumbnails/{}")],
+    [
+        ("hat/{}", "mask/{}"),
+        ("person{}", "person{}_mask"),
+        ("images/{}", "thumbnails/{}"),
+        ("images/{}", "manual/{}x"),
+    ],
 )
 def test_what_may_or_may_not_be_masks_stops_with_both_settings(tmp_path, one, other):
     path = write_folder(
@@ -250,3 +262,39 @@ def test_new_images_are_placed_however_their_folders_could_be_read(workspace, al
     run = workspace.open(workspace.run(album.path, stages__targets="map"))
     new = pictures(*(f"{a}/{b}/1.png" for a in ("cats", "dogs") for b in ("old", "young")))
     assert np.isfinite(run.embed(write_folder(tmp_path / "new", new)).map).sum() == 8
+
+
+def test_a_lossless_companion_under_any_mark_is_a_question(tmp_path):
+    files = photographs(*(f"{n}.jpg" for n in N)) | pictures(*(f"{n}_parts_1.png" for n in N))
+    with pytest.raises(InputError, match="may be masks") as stop:
+        scan_of(path := write_folder(tmp_path, files))
+    assert len(as_advised(path, stop, 1).ids) == 6
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        {"images_part_1": ("", ""), "images_part_2": ("", "")},
+        {"crops_train": ("", "crops_train"), "crops_test": ("", "crops_test"), "query": ("", "")},
+        {"big/a/ash": ("ash", "big"), "big/e/elm": ("elm", "big")}
+        | {"val": ("", "val"), "test": ("", "test")},
+    ],
+)
+def test_halves_of_a_download_and_oddly_named_parts_are_no_classes(tmp_path, folders):
+    expected = {f"{folder}/{n}.png": each for folder, each in folders.items() for n in N}
+    scan = scan_of(write_folder(tmp_path, pictures(*expected) | {"facts.csv": b""}))
+    assert told(scan) == expected
+    assert ("table facts.csv" in scan.read_as.notes[-1]) == ("val" not in folders)
+
+
+def test_classes_that_repeat_below_a_container_are_a_question(tmp_path):
+    names = [f"{site}/images/{tree}/1.png" for site in ("north", "south") for tree in TREES]
+    with pytest.raises(InputError, match="two ways"):
+        scan_of(write_folder(tmp_path, pictures(*names)))
+
+
+def test_the_label_of_an_excluded_file_does_not_fall_on_its_namesake(tmp_path):
+    files = pictures(*(f"{part}/{n}.png" for part in ("train", "test") for n in N))
+    path = write_folder(tmp_path, files | {"train.csv": b"id,label\n0,a\n1,b\n"})
+    scan = scan_of(path, source__labels=str(path / "train.csv"), source__exclude="train")
+    assert (set(scan.labels.tolist()), scan.warnings) == ({""}, [])

@@ -99,6 +99,7 @@ def test_a_workbook_is_held_to_the_limits(tmp_path, monkeypatch):
         ("a.json", lambda path: path.write_text('[{"file": '), "not valid JSON"),
         ("a.json", as_json({"images": [], "annotations": []}), "COCO"),
         ("a.json", as_json([{"file": "1.png", "labels": [1, 2]}]), "one label an image"),
+        ("a.json", as_json([{"annotations": [], "data": {}}]), "JSON-MIN"),
         ("a.json", as_json([]), "no rows"),
     ],
 )
@@ -178,3 +179,8 @@ def test_a_slip_in_a_one_hot_table_is_named_and_a_row_of_totals_is_not_a_sample(
     assert read(text + "Total,7,8,9\n").labels.tolist() == ["ash", "elm", "oak"]
     with pytest.raises(InputError, match=r"line 4 .* 'oak' holds 'l'"):
         read(text.replace("0,0,1", "0,0,l"))
+
+
+def test_a_column_name_with_a_dot_is_no_file_name(read):
+    found = read("Roi.X1;ClassId;Path\n5;7;1.png\n6;8;2.png\n", label_column="ClassId")
+    assert content(found) == (["7", "8", ""], {"Roi.X1": ["5", "6", ""]})
