@@ -9,6 +9,7 @@ import sys
 from benchmarks import (
     alerts,
     bucket,
+    cleaning,
     copies,
     devices,
     features,
@@ -46,6 +47,8 @@ CASES = {
     "copies-flowers": copies.flowers,
     "copies-look-alikes": copies.look_alikes,
     "mislabels": mislabels.mislabels,
+    "cleaning-cifar": cleaning.cifar,
+    "cleaning-scale": cleaning.scale,
     "strays": rules.strays,
     "rules-cost": rules.cost,
     "search": search.search,
@@ -72,7 +75,7 @@ CASES = {
 }
 GROUPS = {
     group: [name for name in CASES if name.startswith(f"{group}-")]
-    for group in ("photographs", "copies")
+    for group in ("photographs", "copies", "cleaning")
 }
 
 

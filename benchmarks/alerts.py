@@ -35,7 +35,8 @@ def _whole_runs(scratch: Path) -> Iterator[Line]:
     def kinds(rows: Array) -> list[str]:
         np.savez(source, samples=samples[rows], labels=labels[rows])
         record = run_direct(load_config(str(source)), scratch / "store")
-        return [alert.kind for alert in record.alerts]
+        # That one repeats what the checks found, and so is as true as they are.
+        return [alert.kind for alert in record.alerts if alert.kind != "new_findings"]
 
     sizes = [400 + 20 * night for night in range(_NIGHTS + 1)]
     false = sum(len(kinds(known[:size])) for size in sizes)

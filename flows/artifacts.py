@@ -6,9 +6,11 @@ import time
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 from typing import cast
 from uuid import UUID
 
+import numpy as np
 from httpx import HTTPError
 from prefect import get_run_logger
 from prefect.artifacts import (
@@ -103,17 +105,22 @@ def publish_results(run: Run) -> None:
 
 
 def finding_rows(run: Run) -> list[dict[str, str]]:
-    """The worst of each kind. Prefect's UI reads a cell as Markdown."""
+    """The worst of each kind, the new ones first. Prefect's UI reads a cell as Markdown."""
     if not run.has("findings"):
         return []
-    cases = Cases(run)
-    return [
-        {"kind": kind} | {name: cell and as_text(cell) for name, cell in row.items()}
-        for kind in CHECKS
-        for row in [r for case in cases.of_kind(kind, _MOST_ROWS) for r in cases.rows(case)][
-            :_MOST_ROWS
+    cases, rows = Cases(run), []
+    new_ids = {id_ for each in run.record.alerts if each.kind == "new_findings" for id_ in each.ids}
+    is_new = np.array([id_ in new_ids for id_ in run.ids.tolist()])
+    for kind, check in CHECKS.items():
+        new = cases.of_kind(kind, _MOST_ROWS, is_new) if check.is_fault else []
+        found = [*new, *(case for case in cases.of_kind(kind, _MOST_ROWS) if case not in new)]
+        own = ((case in new, row) for case in found for row in cases.rows(case))
+        rows += [
+            {"kind": kind, "new": "new" * is_news}
+            | {name: row[name] and as_text(row[name]) for name in ("id", "reason", "label", "path")}
+            for is_news, row in islice(own, _MOST_ROWS)
         ]
-    ]
+    return sorted(rows, key=lambda row: not row["new"])
 
 
 def warnings_markdown(warnings: list[str]) -> str:

@@ -63,7 +63,12 @@ class Skipped(BaseModel):
 
 
 AlertKind = Literal[
-    "new_class", "unfamiliar_arrivals", "accuracy_drop", "mass_removal", "reading_changed"
+    "new_class",
+    "new_findings",
+    "unfamiliar_arrivals",
+    "accuracy_drop",
+    "mass_removal",
+    "reading_changed",
 ]
 
 

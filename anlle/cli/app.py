@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from anlle.cli import findings, inspect, options, serving, similar, study
+from anlle.cli import cleaning, findings, inspect, options, serving, similar, study
 from anlle.configs.loading import load_config, parse_overrides
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.lle_ops.wording import counted
@@ -103,6 +103,8 @@ def plan(
 serving.add_commands(app)
 inspect.add_commands(app)
 app.command()(findings.findings)
+app.command()(cleaning.correct)
+app.command()(cleaning.clean)
 app.command()(similar.similar)
 
 

@@ -1,8 +1,9 @@
 """What every check provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,25 @@ class Case:
     inputs: list[int]
     reason: str
     witnesses: list[int]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What has been decided about each input: its label, whether it stays, and whether a decision
+    gave it that label. `dismissed` marks, for some kinds of finding, the inputs that are fine."""
+
+    labels: Array
+    is_kept: Array
+    is_confirmed: Array
+    dismissed: dict[str, Array]
+
+
+class Remedy(NamedTuple):
+    """What accepting a finding does to an input: it gets the `label` or, with None, is left out."""
+
+    input: int
+    label: str | None
+    reason: str
 
 
 class Check(ABC):
@@ -44,6 +64,8 @@ class Check(ABC):
     finds_groups: ClassVar[bool] = False
     # The summary of a table's run leaves out a check that only pictures can have.
     needs_pictures: ClassVar[bool] = False
+    # `anlle clean` accepts the kinds in the order of these numbers.
+    accepted_as: ClassVar[int] = 0
 
     def computed(self) -> list[str]:
         """The names of all that `compute` returns."""
@@ -55,7 +77,7 @@ class Check(ABC):
 
     @abstractmethod
     def compute(self, collection: Collection) -> dict[str, Any]:
-        """Its columns and details. Where it cannot judge, their values flag nothing."""
+        """Its columns and details. They flag nothing that it cannot judge, or that is dismissed."""
 
     @abstractmethod
     def flag(self, found: Found) -> Array:
@@ -68,6 +90,20 @@ class Check(ABC):
     @abstractmethod
     def case(self, evidence: Evidence, input_: int) -> Case:
         """The finding of a flagged input."""
+
+    def applies(self, found: Found) -> bool:
+        """Whether a collection like this one can have the finding at all."""
+        return True
+
+    def undecided(self, found: Found, standing: Standing) -> Array:
+        """For each input, whether it still has this finding under later decisions."""
+        is_dismissed = standing.dismissed.get(self.kind, np.False_)
+        return np.asarray(self.flag(found) & standing.is_kept & ~is_dismissed)
+
+    def accept(self, evidence: Evidence, standing: Standing) -> Iterator[Remedy]:
+        """What settles the undecided findings. By default, their inputs are left out."""
+        for input_ in np.flatnonzero(self.undecided(evidence.found, standing)).tolist():
+            yield Remedy(input_, None, f"{self.title}: {self.case(evidence, input_).reason}")
 
     def is_judged(self, found: Found) -> Array:
         """For each input, whether it could have this finding at all."""

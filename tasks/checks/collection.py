@@ -1,6 +1,7 @@
 """What the checks are given to judge."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -46,6 +47,8 @@ class Collection:
     is_checked_copy: Array | bool = False
     # For each input, the code of the patient, video or the like that the user gave it, or -1.
     groups: Array | None = None
+    # For each kind of finding, the inputs of which the user has said that it is fine.
+    dismissed: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def too_few(self) -> str | None:

@@ -1,8 +1,7 @@
 """What the checks have found, with the lookups that they need to give their reasons."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +24,7 @@ class Evidence:
     rows: Array
     candidates: Array
     classes: Array
+    _members: dict[str, tuple[Array, Array, Array]] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Any:
         return self.found[name]
@@ -35,27 +35,18 @@ class Evidence:
 
     def copies(self, input_: int) -> Array:
         """The inputs in its group of copies, itself included; none if it is in no group."""
-        (members, groups), own = self._by_group, self["duplicate_group"][input_]
-        return np.asarray(members[slice(*np.searchsorted(groups, [own, own + 1]))])
+        has_group = self["duplicate_group"][input_] >= 0
+        return self.sharing("duplicate_group", input_) if has_group else np.empty(0, int)
 
-    def group_mates(self, input_: int) -> Array:
-        """The inputs in the group that the user gave it, itself included."""
-        return np.array(self._by_user_group[self["group"][input_]])
-
-    @cached_property
-    def _by_user_group(self) -> dict[str, list[int]]:
-        members = defaultdict(list)
-        for input_, name in enumerate(self["group"].tolist()):
-            members[name].append(input_)
-        return members
+    def sharing(self, name: str, input_: int) -> Array:
+        """The inputs that have this one's value in a column."""
+        if name not in self._members:
+            codes = np.unique(self[name], return_inverse=True)[1]
+            order = np.argsort(codes, kind="stable")
+            self._members[name] = codes, order, np.append(0, np.bincount(codes).cumsum())
+        codes, order, starts = self._members[name]
+        return np.asarray(order[starts[codes[input_]] : starts[codes[input_] + 1]])
 
     @cached_property
     def _first_inputs(self) -> Array:
         return np.unique(self.rows, return_index=True)[1]
-
-    @cached_property
-    def _by_group(self) -> tuple[Array, Array]:
-        group = self["duplicate_group"]
-        members = np.flatnonzero(group >= 0)
-        members = members[np.argsort(group[members], kind="stable")]
-        return members, group[members]

@@ -1,17 +1,24 @@
 """Leaks: copies, or one of the user's groups, in two parts such as train and test."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.rows import Array, members
+from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.scores.leaks import spans_parts
-from anlle.tasks.checks.check import Case, Check
+from anlle.tasks.checks.check import Case, Check, Remedy, Standing
 from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
-from anlle.tasks.checks.duplicates import group_of_copies
+from anlle.tasks.checks.duplicates import group_of_copies, still_grouped
 from anlle.tasks.checks.evidence import Evidence, Found
+from anlle.tasks.sources.parts import plain_part
+
+# A part of another name lies between validation and test. Of two such, the smaller is the later.
+_STAGE = {"train": 0, "trainval": 0, "val": 1, "dev": 1, "test": 3}
+_WHAT = ("is a copy of", "is in one group with")
 
 
 class Leaks(Check):
@@ -21,9 +28,10 @@ class Leaks(Check):
     columns = (
         Column("is_leak", "flag", "leak", "Whether its copies, or its `group`, lie in two parts"),
     )
-    # The user's groups are numbered after the groups of copies.
-    details = ("leak_number",)
-    version = 2
+    # A number for each leak of copies, and for each leak of a group; else -1.
+    details = ("copy_leak", "group_leak")
+    accepted_as = 2
+    version = 3
     finds_groups = True
 
     def why_unjudged(self, collection: Collection) -> str | None:
@@ -33,31 +41,87 @@ class Leaks(Check):
 
     def compute(self, collection: Collection) -> dict[str, Any]:
         copies, groups = collection.copy_group, collection.groups
-        numbers = np.where(spans_parts(copies, collection.parts), copies, -1)
-        if groups is not None:
-            is_split = spans_parts(groups, collection.parts)
-            numbers = np.where(is_split & (numbers < 0), copies.max() + 1 + groups, numbers)
-        return {"is_leak": numbers >= 0, "leak_number": numbers}
+        if (differ := collection.dismissed.get("duplicates")) is not None:
+            copies = _unless_they_differ(copies, differ, collection.rows)
+        is_fine, none = collection.dismissed.get(self.kind), np.full(len(copies), -1)
+        of_copies, of_groups = (
+            _spanning(none if each is None else each, collection.parts, is_fine)
+            for each in (copies, groups)
+        )
+        is_leak = (of_copies >= 0) | (of_groups >= 0)
+        return {"is_leak": is_leak, "copy_leak": of_copies, "group_leak": of_groups}
+
+    def applies(self, found: Found) -> bool:
+        return len(set(found["part"].tolist()) - {""}) > 1
+
+    def undecided(self, found: Found, standing: Standing) -> Array:
+        return np.asarray(np.max(self._open_leaks(found, standing), axis=0) >= 0)
+
+    def accept(self, evidence: Evidence, standing: Standing) -> Iterator[Remedy]:
+        """Keep each leak's side that is tested last: test before validation before training."""
+        parts, gone = evidence["part"], set[int]()
+        sizes = Counter(parts.tolist())
+        ranked = sorted(sizes, key=lambda p: (bool(p), _STAGE.get(plain_part(p), 2), -sizes[p], p))
+        rank = np.array(list(map(ranked.index, parts.tolist())))
+        for leaks, what in zip(self._open_leaks(evidence.found, standing), _WHAT, strict=True):
+            for own in members(np.where(parts == "", -1, leaks)):
+                left = [each for each in own.tolist() if each not in gone]
+                stays = max(left, key=rank.__getitem__, default=None)
+                for other in (each for each in left if rank[each] < rank[stays]):
+                    gone.add(other)
+                    reason = f"It {what} {evidence['id'][stays]}, which is in {parts[stays]}"
+                    yield Remedy(other, None, reason)
+
+    def _open_leaks(self, found: Found, standing: Standing) -> list[Array]:
+        parts, of_copies, of_groups = class_codes(found["part"])[1], *_numbers(found)
+        if (differ := standing.dismissed.get("duplicates")) is not None:
+            of_copies = _unless_they_differ(
+                of_copies, differ, np.unique(found["hash"], return_inverse=True)[1]
+            )
+        is_fine = standing.dismissed.get(self.kind)
+        kept = (np.where(standing.is_kept, each, -1) for each in (of_copies, of_groups))
+        return [_spanning(each, parts, is_fine) for each in kept]
 
     def flag(self, found: Found) -> Array:
         return np.asarray(found["is_leak"])
 
     def order(self, found: Found) -> Array:
-        # Results of anlle 0.1 know only leaks of copies.
-        return np.asarray(found.get("leak_number", found["duplicate_group"]))
+        of_copies, of_groups = _numbers(found)
+        return np.where(of_copies >= 0, of_copies, of_copies.max() + 1 + of_groups)
 
     def count_text(self, found: Found, noun: str) -> str:
         text, parts = super().count_text(found, noun), found["part"][self.flag(found)]
         return f"{text}: {_by_part(parts)}" if len(parts) else text
 
     def case(self, evidence: Evidence, input_: int) -> Case:
-        if self.order(evidence.found)[input_] == evidence["duplicate_group"][input_]:
-            return group_of_copies(evidence, input_)
-        members, name = evidence.group_mates(input_), evidence["group"][input_]
-        listed = _by_part(evidence["part"][members])
-        return Case(members.tolist(), f"the group {name} lies in several parts: {listed}", [])
+        if "copy_leak" not in evidence.found:
+            return group_of_copies(evidence, evidence.copies(input_))
+        if evidence["copy_leak"][input_] >= 0:
+            return group_of_copies(evidence, evidence.sharing("copy_leak", input_))
+        inputs, name = evidence.sharing("group_leak", input_), evidence["group"][input_]
+        listed = _by_part(evidence["part"][inputs])
+        return Case(inputs.tolist(), f"the group {name} lies in several parts: {listed}", [])
 
 
 def _by_part(parts: Array) -> str:
     counts = Counter(parts.tolist()).most_common()
     return ", ".join(f"{count:,} in {part or 'no part'}" for part, count in counts)
+
+
+def _numbers(found: Found) -> tuple[Array, Array]:
+    """Each input's `copy_leak` and `group_leak`. Results of anlle 0.1 know only leaks of copies."""
+    if "copy_leak" in found:
+        return found["copy_leak"], found["group_leak"]
+    of_copies = np.where(found["is_leak"], found["duplicate_group"], -1)
+    return of_copies, np.full(len(of_copies), -1)
+
+
+def _spanning(groups: Array, parts: Array, is_dismissed: Array | None) -> Array:
+    groups = still_grouped(groups, is_dismissed)
+    return np.where(spans_parts(groups, parts), groups, -1)
+
+
+def _unless_they_differ(groups: Array, is_dismissed: Array, rows: Array) -> Array:
+    """Copies that the user says are none do not leak, unless they are identical."""
+    left = still_grouped(groups, is_dismissed)
+    return np.where((left < 0) & (np.bincount(rows)[rows] > 1), groups, left)

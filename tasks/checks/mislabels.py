@@ -1,5 +1,6 @@
 """Likely wrong labels: those that the samples around an input vote against."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.scores.sets import FEWEST_JUDGED
 from anlle.lle_ops.wording import counted
-from anlle.tasks.checks.check import MOST_WITNESSES, Case, Check
+from anlle.tasks.checks.check import MOST_WITNESSES, Case, Check, Remedy, Standing
 from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
 from anlle.tasks.checks.evidence import Evidence, Found
@@ -35,6 +36,7 @@ class Mislabels(Check):
         *("in_small_class", "label_error_rate", "mislabel_threshold"),
     )
     version = 3
+    accepted_as = 1
 
     def why_unjudged(self, collection: Collection) -> str | None:
         labels = collection.labels
@@ -78,7 +80,7 @@ class Mislabels(Check):
             error_rate = max(clear_errors, float(is_flagged[judged].mean()))
         return {
             "mislabel_score": scores,
-            "is_mislabel": is_flagged,
+            "is_mislabel": is_flagged & ~collection.dismissed.get(self.kind, np.False_),
             "own_support": verdicts.own_support,
             "rival": verdicts.rival,
             "rival_support": verdicts.rival_support,
@@ -105,6 +107,16 @@ class Mislabels(Check):
             "mislabel_threshold": found.get("mislabel_threshold"),
             "in_small_classes": int(np.sum(found.get("in_small_class", 0))),
         }
+
+    def applies(self, found: Found) -> bool:
+        return bool((found["label"] != "").any())
+
+    def undecided(self, found: Found, standing: Standing) -> Array:
+        return np.asarray(super().undecided(found, standing) & ~standing.is_confirmed)
+
+    def accept(self, evidence: Evidence, standing: Standing) -> Iterator[Remedy]:
+        for remedy in super().accept(evidence, standing):
+            yield remedy._replace(label=evidence["suggested"][remedy.input])
 
     def is_judged(self, found: Found) -> Array:
         return np.asarray(~np.isnan(found["mislabel_score"]) | self.flag(found))

@@ -38,9 +38,10 @@ class Outliers(Check):
     def compute(self, collection: Collection) -> dict[str, Any]:
         outliers, sets = collection.outliers, collection.first_copy[collection.rows]
         is_crowd = np.bincount(sets)[sets] > _MOST_COPIES
+        is_dismissed = collection.dismissed.get(self.kind, np.False_)
         return {
             "outlier_score": outliers.scores[collection.rows],
-            "is_outlier": outliers.flags[collection.rows] & ~is_crowd,
+            "is_outlier": outliers.flags[collection.rows] & ~is_crowd & ~is_dismissed,
             "outlier_threshold": outliers.threshold,
             "outlier_unit": outliers.unit,
         }

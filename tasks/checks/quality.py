@@ -58,13 +58,16 @@ class Quality(Check):
         if measures is not None:
             sharpness[:] = measures[:, MEASURES.index("sharpness")]
         return {
-            "quality": spoilt.faults,
+            "quality": np.where(collection.dismissed.get(self.kind, False), "", spoilt.faults),
             "sharpness": sharpness,
             "width": sizes[:, 1],
             "height": sizes[:, 0],
             "quality_measure": spoilt.measures,
             "quality_limit": spoilt.limits,
         }
+
+    def applies(self, found: Found) -> bool:
+        return bool((found["width"] >= 0).any() or not np.isnan(found["sharpness"]).all())
 
     def flag(self, found: Found) -> Array:
         return np.asarray(found["quality"] != "")

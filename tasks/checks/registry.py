@@ -1,8 +1,10 @@
 """Every check, in the order of their lists: the faults first."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from anlle.lle_ops.errors import InputError
 from anlle.tasks.checks.check import Check
 from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.duplicates import Duplicates
@@ -46,3 +48,18 @@ def run_checks(collection: Collection) -> tuple[dict[str, Any], dict[str, str]]:
             unjudged[kind] = reason
         found |= check.compute(collection)
     return found, unjudged
+
+
+def fault_kinds() -> list[str]:
+    return [kind for kind, check in CHECKS.items() if check.is_fault]
+
+
+def fault_kinds_in(text: str, what: str) -> list[str]:
+    """Return the kinds of fault that a text such as `leaks,outliers` or `all` names."""
+    kinds = fault_kinds()
+    spellings = {word: [kind] for kind in kinds for word in (kind, kind.removesuffix("s"))}
+    spellings["all"] = kinds
+    words = re.findall(r"[^\s,;]+", text.casefold())
+    if strange := [word for word in words if word not in spellings]:
+        raise InputError(f"{what} has {strange[0]!r}. Choose among {', '.join(kinds)} and all.")
+    return list(dict.fromkeys(kind for word in words for kind in spellings[word]))

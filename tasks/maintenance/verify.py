@@ -8,13 +8,14 @@ from anlle.store.files import is_group
 from anlle.store.groups import DamagedError, Group
 from anlle.store.locations import Location, location
 from anlle.store.store import Store
+from anlle.tasks.decisions.keeping import ledger_files, read_ledger
 from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.view import SampleView
 
 
 @dataclass(frozen=True)
 class Damage:
-    """A damaged or missing file. `part` is a stage's name, `samples` or `run`."""
+    """A damaged or missing file. `part` is a stage's name, `samples`, `decisions` or `run`."""
 
     part: str
     path: str
@@ -42,6 +43,11 @@ def _suspects(store: Store) -> Iterator[tuple[Damage, Location]]:
     yield from ((damage_to("run", error), error.path) for error in runs.damage())
     if (marked := runs.marked()) not in (None, *runs.ids()) and marked == runs.marked():
         yield Damage("run", str(runs.pointer), "names a run that has no record"), runs.pointer
+    for file in ledger_files(store):
+        try:
+            read_ledger(file)
+        except DamagedError as error:
+            yield damage_to("decisions", error), file
     broken = set()
     for segment_set in store.segment_sets():
         for segment in segment_set.segments():

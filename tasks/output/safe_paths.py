@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Self
 
 from anlle.configs.addresses import bucket_address
+from anlle.configs.loading import config_of
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import storage
 from anlle.store.locations import Location, below, resolved
+from anlle.store.records import RunRecord
 from anlle.store.store import Store
 from anlle.tasks.sources.images.naming import is_image
 
@@ -27,7 +29,7 @@ class SafePaths:
     def around(cls, store: Store, *more: Path) -> Self:
         """The paths to protect for a store: its own, its runs' sources, and `more`."""
         sources = [record.config["source"] for record in store.runs]
-        keys = ("path", "labels", "corrections")
+        keys = ("path", "labels", "metadata", "corrections")
         return cls(store.path, {*(each.get(key) for each in sources for key in keys), *more})
 
     def check_folder(self, folder: Path) -> None:
@@ -36,6 +38,21 @@ class SafePaths:
             if below(source, folder.resolve() / "pictures") is not None:
                 raise InputError(f"{source} is a source of the data. Write to another folder.")
         self.check(folder / "pictures" / "each.jpg")
+
+    def check_data_set(self, path: Path, record: RunRecord) -> None:
+        """Refuse a place for a run's clean data set that overlaps its source or the store.
+
+        An earlier output may be replaced although another run has read it since.
+        """
+        source, target = config_of(record.config).source, resolved(on_disk(path))
+        ways = [target, *storage(path.absolute()).linked_parents()]
+        for each in (self.store, *map(resolved, source.inputs)):
+            if each in ways or below(target, each) is not None or below(each, target) is not None:
+                what = "the store" if each == self.store else "a source of the data"
+                raise InputError(f"{path} overlaps {each}, which is {what}. Write elsewhere.")
+        for each in self._sources:
+            if each != target and below(target, each) is not None:
+                raise InputError(f"{path} is inside {each}, a source of the data. Write elsewhere.")
 
     def check(self, path: Path, endings: Collection[str] = ()) -> None:
         """Refuse a path given with -o, unless it is on disk, safe, and has one of the endings."""

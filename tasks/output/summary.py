@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from anlle.lle_ops.wording import counted
 from anlle.store.records import RunRecord
 from anlle.store.store import Store
-from anlle.tasks.checks.registry import CHECKS
+from anlle.tasks.checks.registry import CHECKS, fault_kinds
 from anlle.tasks.display.record_text import (
     accuracy_table,
     alert_lines,
@@ -52,8 +52,7 @@ def summary_text(record: RunRecord, *, for_log: bool = False) -> str:
         parts = [_beside_the_paper(record), details_text(record, where)]
         return "\n\n".join(filter(None, parts))
     warnings = record.warnings if is_benchmark else _without_the_eigenproblem(run)
-    faults = [kind for kind, check in CHECKS.items() if check.is_fault]
-    faults = [kind for kind in faults if noun == "image" or not CHECKS[kind].needs_pictures]
+    faults = [kind for kind in fault_kinds() if noun == "image" or not CHECKS[kind].needs_pictures]
     parts = [
         f"{one_line(record.name)}: {counted(record.n_samples, noun)} (run {record.run})",
         _wrapped([f"Error: {one_line(record.error)}"] if record.error else []),

@@ -1,4 +1,4 @@
-"""The alerts about what a run's inputs brought: new classes, strangers, a lower accuracy."""
+"""The alerts about what a run's inputs brought: new classes, strangers, errors and faults."""
 
 from collections.abc import Iterator
 
@@ -9,9 +9,12 @@ from anlle.lle_ops.scores.classes import labels_of
 from anlle.lle_ops.wording import counted
 from anlle.store.groups import DamagedError
 from anlle.store.records import Alert, RunRecord
+from anlle.tasks.checks.registry import CHECKS, fault_kinds
 from anlle.tasks.display.text import one_line, shortened
 from anlle.tasks.pipeline.history import settings_in
 from anlle.tasks.results.arrivals import novelty
+from anlle.tasks.results.cases import Cases
+from anlle.tasks.results.news import newly_flagged
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.stages.arrivals import ArrivalsView
 from anlle.tasks.stages.catalog import CatalogView
@@ -31,7 +34,13 @@ def growth_alerts(run: StoredRun, previous: RunRecord | None) -> list[Alert]:
     if before.key(CatalogView.stage) == run.key(CatalogView.stage):
         return []
     alerts: list[Alert] = []
-    for check in (_new_labels, _unlabelled_groups, _unfamiliar_arrivals, _accuracy_drop):
+    for check in (
+        _new_labels,
+        _unlabelled_groups,
+        _unfamiliar_arrivals,
+        _accuracy_drop,
+        _new_findings,
+    ):
         try:
             alerts += check(run, before)
         except DamagedError as error:
@@ -134,6 +143,31 @@ def _accuracy_drop(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
         "that their neighbours now contradict.",
         ids=catalog.ids[entries[order]].tolist(),
     )
+
+
+def _new_findings(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
+    """An alert for faults that the last run, with the same features, did not have.
+
+    Outliers have an alert of their own, which also knows how far is usual for an arrival.
+    """
+    features = [settings_in(each.record.config, ["features"]) for each in (run, before)]
+    if not before.has("findings") or features[0] != features[1]:
+        return
+    now, then = Cases(run), Cases(before)
+    kinds = (k for k in fault_kinds() if k != "outliers" and CHECKS[k] in then.stage.checks)
+    found = {kind: inputs for kind in kinds if len(inputs := newly_flagged(now, then, kind))}
+    if found:
+        counts = ", ".join(
+            f"{kind} in {counted(len(each), 'input')}" for kind, each in found.items()
+        )
+        yield Alert(
+            kind="new_findings",
+            message=f"There are findings that the last run did not have: {counts}. Decide them in "
+            "the report.",
+            ids=list(
+                dict.fromkeys(id_ for each in found.values() for id_ in run.ids[each].tolist())
+            ),
+        )
 
 
 def _has_arrivals_since(run: StoredRun, before: StoredRun) -> bool:

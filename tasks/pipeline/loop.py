@@ -15,6 +15,8 @@ from anlle.store.groups import DamagedError
 from anlle.store.locations import Location, location
 from anlle.store.records import RunRecord, StageOutcome, Status, Underway
 from anlle.store.store import Store
+from anlle.tasks.decisions.applying import Decided
+from anlle.tasks.decisions.keeping import Keeping
 from anlle.tasks.display.progress import Progress
 from anlle.tasks.executors.scheduler import Scheduler
 from anlle.tasks.features.builtin.weights import weights_file
@@ -64,6 +66,7 @@ class Pipeline:
             self._scheduler.local_budget,
             self._scheduler.spread(IngestView.stage),
             need_model=weights_file,
+            decider=Decided(Keeping(self.store, config.name, config.source)),
         )
         self._history = History(self.store, config, self._scanner.hashes)
         self._recipes = Recipes(self._history, self._scheduler.local_budget)

@@ -11,6 +11,8 @@ from anlle.store.files import is_group
 from anlle.store.groups import DamagedError, Group
 from anlle.store.locations import Location
 from anlle.store.store import Store
+from anlle.tasks.decisions.applying import Decided
+from anlle.tasks.decisions.keeping import Keeping
 from anlle.tasks.executors.scheduler import Scheduler
 from anlle.tasks.features.vectors import feature_settings, model_family
 from anlle.tasks.graph import FIT, in_running_order, wanted_by
@@ -49,7 +51,8 @@ class Plan:
 def plan_run(config: Config, path: Location) -> Plan:
     store = Store(path)
     budget = Scheduler(config.compute).budget
-    scanner = Scanner(config, store, budget)
+    decider = Decided(Keeping(store, config.name, config.source))
+    scanner = Scanner(config, store, budget, decider=decider)
     history = History(store, config, scanner.hashes)
     is_unread = (
         not is_group(scanner.current.path) and history.newest is None and not scanner.earlier()

@@ -67,6 +67,7 @@ class Findings:
             "kind": kind,
             "title": CHECKS[kind].title,
             "about": CHECKS[kind].about,
+            "isFault": CHECKS[kind].is_fault,
             "count": len(counted),
             "unjudged": self._cases.stage.unjudged.get(kind),
             "cases": [row(case) for case in self._by_kind[kind]],

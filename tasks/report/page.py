@@ -1,12 +1,12 @@
 """Putting the page together."""
 
 import json
+import shlex
 from base64 import b64encode
 from dataclasses import asdict
 from hashlib import sha256
 from importlib.resources import files
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -73,6 +73,7 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
     return environment.from_string(_asset("report.html.jinja")).render(
         run=run,
         record=record,
+        correct_command=_correct_command(run),
         history=history_lines(record),
         figures=suggestion_figures(record),
         answers=[*answer_lines(record), *filter(None, [";".join(reading_lines(record))])],
@@ -93,15 +94,19 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
     )
 
 
+def _correct_command(run: Run) -> str:
+    """The command that merges what the page saves, from any folder and after any later run."""
+    where = ["--run", run.record.name, "--store", str(run.store.path)]
+    return shlex.join(["anlle", "correct", "corrections.csv", *where])
+
+
 def _settings(run: Run) -> dict[str, Any]:
     record = run.record
-    table = Path(record.config["source"].get("corrections") or "")
     shapes = [list(chain(*shape)) for shape in SHAPES]
     return {
         "run": record.run,
         # Pending corrections are kept under this, in a storage that all local files may share.
         "collection": sha256(json.dumps([record.name, record.source]).encode()).hexdigest(),
-        "correctionsFile": table.name if table.suffix.lower() == ".csv" else "corrections.csv",
         "palette": {"colours": COLOURS, "shapes": shapes, "blank": BLANK, "ramp": RAMP},
     }
 

@@ -7,7 +7,7 @@ from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.sources.images.naming import storable
 from anlle.tasks.stages.catalog import CatalogView
 
-EXCLUDED = "source.corrections leaves it out"
+EXCLUDED = "your corrections leave it out"
 
 
 def id_meant(run: StoredRun, query: str) -> str | None:

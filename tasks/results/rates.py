@@ -9,7 +9,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
-from anlle.tasks.checks.registry import CHECKS
+from anlle.tasks.checks.registry import fault_kinds
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.sources.base import TEXT
 from anlle.tasks.sources.categories import categories
@@ -79,16 +79,15 @@ def beyond_chance(tables: Sequence[Rates]) -> list[Array]:
     return [each.chance * n_tests * _ONE_IN < 1 for each in tables]
 
 
-def fault_kinds(cases: Cases) -> list[str]:
+def judged_kinds(cases: Cases) -> list[str]:
     """Return the kinds of fault that the run could judge."""
-    faults = (kind for kind, check in CHECKS.items() if check.is_fault)
-    return [k for k in faults if k not in cases.stage.unjudged or len(cases.worst_first(k))]
+    return [k for k in fault_kinds() if k not in cases.stage.unjudged or len(cases.worst_first(k))]
 
 
 def standing_out(cases: Cases) -> tuple[Rates, int] | None:
     """Return the table and the value, among the user's columns and groups, that stand out most."""
     names = [*cases.table.user_columns, *(["group"] if (cases.table["group"] != "").any() else [])]
-    kinds, tables = [kind for kind in fault_kinds(cases) if len(cases.worst_first(kind))], []
+    kinds, tables = [kind for kind in judged_kinds(cases) if len(cases.worst_first(kind))], []
     for name in names if kinds else ():
         with suppress(InputError):  # Its dates cannot be compared, as `--by` would explain.
             tables += rates_by(cases, name, kinds)

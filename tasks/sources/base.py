@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self, TypedDict
+from typing import NotRequired, Protocol, Self, TypedDict
 
 import numpy as np
 
@@ -58,11 +58,20 @@ class NoFilesError(InputError):
 
 
 class Correction(TypedDict):
-    """What the user decided about an input. An empty `label` leaves the source's."""
+    """What the user decided about an input. An empty `label` leaves the `source_label`.
+
+    Runs of anlle 0.1 recorded only the first three.
+    """
 
     id: str
     label: str
     exclude: bool
+    dismiss: NotRequired[list[str]]
+    reason: NotRequired[str]
+    decided_at: NotRequired[str]
+    hash: NotRequired[str]
+    file_hash: NotRequired[str]
+    source_label: NotRequired[str]
 
 
 @dataclass(frozen=True)
@@ -74,9 +83,9 @@ class Scan:
     reading unchanged files. A `provisional` scan met a fault that may pass, and is repeated even if
     the fingerprint stays. `columns` names the features of a table. `parts` names the source's own
     training, validation or test part of each input, and `groups` its patient, video or the like.
-    `sizes` has the height and width of each input that is an image file, and `spans` the `Span` of
-    each file's values before they were scaled to 8 bits. `user_columns` is whatever else the
-    user's tables say of each input, as text.
+    `sizes` has the height and width of each input that is an image file, `file_hashes` the hash of
+    its bytes, and `spans` the `Span` of its values before they were scaled to 8 bits.
+    `user_columns` is whatever else the user's tables say of each input, as text.
     """
 
     ids: Array
@@ -92,12 +101,13 @@ class Scan:
     spans: Sequence[tuple[float, float, float]] = ()
     read_as: ReadAs = ReadAs()
     corrections: list[Correction] = field(default_factory=list)
+    file_hashes: Array | None = None
     groups: Array | None = None
     user_columns: dict[str, Array] = field(default_factory=dict)
 
     def subset(self, kept: Array) -> Self:
         """Return the scan of only those inputs that `kept` marks."""
-        names = ("ids", "labels", "hashes", "parts", "sizes", "groups")
+        names = ("ids", "labels", "hashes", "parts", "sizes", "file_hashes", "groups")
         arrays = {name: each[kept] for name in names if (each := getattr(self, name)) is not None}
         further = {name: cells[kept] for name, cells in self.user_columns.items()}
         return replace(self, **arrays, user_columns=further)
@@ -175,6 +185,16 @@ class Source(Protocol):
         are no files, and `InputError` if a whole archive cannot be read.
         """
         ...
+
+
+class Decider(Protocol):
+    """The user's decisions, which have the last word on a scan."""
+
+    def fingerprint(self) -> list[str]:
+        """As `Source.fingerprint`. `applied_to` may change it, by noting where inputs are now."""
+        ...
+
+    def applied_to(self, scan: Scan, *, writes: bool) -> Scan: ...
 
 
 def without_image_files(settings: schema.Source, *, are_images: bool = False) -> list[str]:

@@ -21,11 +21,10 @@ from anlle.store.locations import Location
 from anlle.store.segments import SEGMENT_BYTES, SegmentSet
 from anlle.store.store import Store
 from anlle.tasks.sources.arrays.source import ArraySource
-from anlle.tasks.sources.base import Scan, Source, without_array_file
+from anlle.tasks.sources.base import Decider, Scan, Source, without_array_file
 from anlle.tasks.sources.description import described
 from anlle.tasks.sources.exclusion import without_excluded
 from anlle.tasks.sources.images.depth import Range, Span, in_range, range_warnings, spans_of
-from anlle.tasks.sources.labels.corrections import corrected, corrections_stamp
 from anlle.tasks.sources.labels.tidying import with_tidy_labels
 from anlle.tasks.sources.limits import require_short_enough
 from anlle.tasks.sources.opening import open_source
@@ -42,7 +41,7 @@ from anlle.tasks.sources.roles import with_roles
 _READER_VERSION = 3
 # Raise this instead when only what the catalog holds changes. Sources are then scanned again, but
 # the file cache stays, so no image is decoded.
-_LABELLING_VERSION = 3
+_LABELLING_VERSION = 4
 _FILE_CACHE = "memo_"
 # The group with the file cache of a scan that is under way, and the most work that a kill may cost.
 _UNFINISHED, _CHECKPOINT_SECONDS = "unfinished", 60.0
@@ -85,6 +84,7 @@ class Scanner:
     budget: Budget
     spread: Spread | None = None
     need_model: Callable[[], object] = lambda: None
+    decider: Decider | None = None
     _previewed: Array | None = None
 
     @cached_property
@@ -98,8 +98,12 @@ class Scanner:
     @cached_property
     def current(self) -> Group:
         settings = self.config.source.model_dump(mode="json", include=_CATALOG_SETTINGS)
-        content = self.source.fingerprint(), *corrections_stamp(self.config.source)
+        content = self._fingerprint, *(self.decider.fingerprint() if self.decider else ())
         return Group(self.folder / digest(_LABELLING_VERSION, self._mode, settings, *content))
+
+    @cached_property
+    def _fingerprint(self) -> object:
+        return self.source.fingerprint()
 
     def is_current(self) -> bool:
         """Whether the source was scanned as it is now, and all its samples are stored."""
@@ -162,11 +166,14 @@ class Scanner:
             variables["parts"] = ("entry", scan.parts)
         if scan.sizes is not None:
             variables["sizes"] = ("entry side", scan.sizes)
+        if scan.file_hashes is not None:
+            variables["file_hashes"] = ("entry byte", as_bytes(scan.file_hashes))
         if scan.groups is not None:
             variables["groups"] = ("entry", scan.groups)
         for number, cells in enumerate(scan.user_columns.values()):
             variables[f"column_{number}"] = ("entry", cells)
         variables |= _cache_variables(scan.file_cache)
+        del self.current  # Applying the decisions may have changed their fingerprint.
         self.current = write_group(self.current.path, variables, attrs)
         remove(self.folder / _UNFINISHED)
         return self.current, damage + sink.damage
@@ -207,7 +214,9 @@ class Scanner:
         scan = scan.warning(*range_warnings(scan.spans or sink.spans, settings.range))
         if not sink.form["are_files"]:  # Files are left out before they are opened.
             scan = without_excluded(scan, settings)
-        scan = corrected(with_roles(with_tidy_labels(scan, settings), settings), settings)
+        scan = with_roles(with_tidy_labels(scan, settings), settings)
+        if self.decider:
+            scan = self.decider.applied_to(scan, writes=sink.writes)
         if settings.dataset or not isinstance(self.source, ArraySource):
             scan = scan.warning(*without_array_file(settings))
         return scan
@@ -235,7 +244,7 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
             scan.columns,
             *([] if scan.parts is None else [scan.parts.tolist()]),
             *([scan.corrections] if scan.corrections else []),
-            *([] if scan.sizes is None else [scan.sizes]),
+            *([] if scan.sizes is None else [scan.sizes, scan.file_hashes]),
             *([] if scan.groups is None else [{"groups": scan.groups.tolist()}]),
         ),
         "user_columns": list(scan.user_columns),

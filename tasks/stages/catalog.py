@@ -1,6 +1,7 @@
 """What each input is called, how it is labelled and which sample it is."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH, distinct, lookup
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.wording import counted
+from anlle.store.groups import as_hashes
 from anlle.store.records import Skipped
 from anlle.tasks.sources.base import TEXT, Correction
 from anlle.tasks.stages.context import Context, Result
@@ -34,7 +36,8 @@ _MENTION = re.compile(r"<sample ([0-9a-f]{32})>")
 class CatalogView(View):
     """A row for each input, in source order. `sample` is its row in `ingest`.
 
-    `sizes` has the height and width of each input, if the inputs are image files.
+    If the inputs are image files, `sizes` has each one's height and width, and `file_hashes` the
+    hash of its bytes.
     """
 
     ids = Values("entry")
@@ -44,6 +47,7 @@ class CatalogView(View):
     sizes = Maybe(Values("entry side"))
     sample = Values("entry")
     hashes = Hashes("entry")
+    file_hashes = Maybe(Hashes("entry"))
     skipped_ids = Values("skipped")
     skipped_reasons = Values("skipped")
     columns = Attribute[list[str]]()
@@ -59,6 +63,15 @@ class CatalogView(View):
         """For each input, whether its label is from the user's corrections."""
         confirmed = {each["id"] for each in self.corrections or () if each["label"]}
         return np.array([id_ in confirmed for id_ in self.ids[:].tolist()])
+
+    @property
+    def dismissed(self) -> dict[str, Array]:
+        """For each kind of finding that the user has dismissed anywhere, on which inputs."""
+        ids = defaultdict(set)
+        for each in self.corrections or ():
+            for kind in each.get("dismiss", ()):
+                ids[kind].add(each["id"])
+        return {k: np.array([id_ in own for id_ in self.ids[:].tolist()]) for k, own in ids.items()}
 
     def with_ids(self, notes: list[str], told: Sequence[str] = ()) -> list[str]:
         """The `notes`, with an id for each `mention`. `told` may have them in that form already."""
@@ -153,6 +166,9 @@ def compute(context: Context) -> Result:
             CatalogView.sizes: scan["sizes"][:] if "sizes" in scan else None,
             CatalogView.sample: sample,
             CatalogView.hashes: hashes,
+            CatalogView.file_hashes: as_hashes(scan["file_hashes"][:])
+            if "file_hashes" in scan
+            else None,
             CatalogView.skipped_ids: np.array([each["id"] for each in skipped], TEXT),
             CatalogView.skipped_reasons: np.array([each["reason"] for each in skipped], TEXT),
             CatalogView.columns: scan.attrs["columns"],

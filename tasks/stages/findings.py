@@ -123,6 +123,7 @@ def _collection(context: Context) -> Collection:
         suggested=suggest.suggested[used],
         confidence=suggest.confidence[used],
         is_confirmed=catalog.is_confirmed[used],
+        dismissed={kind: marks[used] for kind, marks in catalog.dismissed.items()},
         photometry=context.input(PhotometryView).of_inputs(catalog, used),
         sizes=None if catalog.sizes is None else catalog.sizes[used],
     )

@@ -10,6 +10,8 @@ from support.data import digits
 
 _VALUES, LABELS = digits(1700)
 IMAGES = (15 * _VALUES).astype(np.uint8).reshape(-1, 8, 8)
+# Image n of these shows the digit n % 10.
+IN_TURN = np.stack([IMAGES[digit == LABELS][:60] for digit in range(10)], axis=1).reshape(-1, 8, 8)
 
 
 @dataclass(frozen=True)

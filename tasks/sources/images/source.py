@@ -104,6 +104,7 @@ class ImageSource:
         scan = replace(
             scan,
             hashes=_hashes(contents),
+            file_hashes=np.array([content.digest for content in contents], HASH),
             skipped=skipped,
             file_cache=cache_arrays(survey.stamps, survey.contents, form),
             spans=[content.span for content in contents if not content.problem],

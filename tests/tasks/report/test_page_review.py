@@ -1,8 +1,11 @@
 """The lists, the corrections, and the way back into the next run, in each browser."""
 
+import shlex
 import shutil
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
+from pathlib import Path
 from threading import Thread
 
 import numpy as np
@@ -16,7 +19,7 @@ from anlle.tasks.report.folder import write_report_folder
 from anlle.tasks.report.page import write_report
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.corrections import corrections_of
-from support.album import IMAGES, LABELS
+from support.album import IMAGES, LABELS, Album
 from support.report_page import rows_of
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
@@ -174,13 +177,15 @@ def test_corrections_last_until_a_run_has_applied_them(ui, collection, workspace
     ui.open(report)
     expect(ui("#pending")).to_have_text("4 corrections, not saved yet")
 
-    saved = ui.download("#save")
-    expect(ui("#how-to-apply")).to_contain_text(str(table), use_inner_text=True)
-    assert saved == table
-    assert table.read_bytes().startswith(b"\xef\xbb\xbfid,label,exclude\r\n'=gone,'-x,\r\n")
+    assert ui.download("#save").read_bytes().startswith(b"\xef\xbb\xbfid,label,exclude,dismiss,")
+    assert workspace.anlle(*shlex.split(ui("#how-to-apply code").inner_text())[1:]).status == 0
+    assert {"id": "'=gone", "label": "'-x"}.items() <= rows_of(table)[0].items()
     applied = tonight()
-    assert {each["id"]: (each["label"], each["exclude"]) for each in corrections_of(applied)} == {
-        "=gone": ("-x", False),
+    assert {
+        each["id"]: (each["label"], each["exclude"])
+        for each in corrections_of(applied)
+        if each["label"] or each["exclude"]
+    } == {
         "train/=1+1/noise0.png": ("", True),
         suspects.id.iloc[0]: (suspects.suggested.iloc[0], False),
         suspects.id.iloc[1]: (suspects.label.iloc[1], False),
@@ -193,13 +198,60 @@ def test_corrections_last_until_a_run_has_applied_them(ui, collection, workspace
     # To agree with an earlier round's label must not withdraw it.
     ui("#sample").get_by_text("Label is right").click()
     expect(ui("#saving")).to_be_hidden()
-    expect(ui(".case")).to_have_count(6)
+    expect(ui(".case")).to_have_count(5)
 
     ui(".case").filter(has_text="noise0").get_by_text("Withdraw").click()
     # A look at a report from before must not lose the withdrawal.
     for path in (earlier, report):
         ui.open(path)
-    assert len(rows_of(ui.download("#save"))) == 5
+    [changed] = workspace.anlle("correct", ui.download("#save"), "--json").json["changed"]
+    assert (changed["id"], changed["exclude"]) == ("train/=1+1/noise0.png", False)
+
+
+def test_no_decision_is_lost_or_misplaced_whichever_report_saves(ui, collection, workspace):
+    album = Album(shutil.copytree(collection.album.path, workspace.folder / "album"))
+    report = workspace.folder / "report.html"
+
+    def tonight():
+        write_report(
+            run := workspace.open(workspace.run(album.path, stages__targets="findings")), report
+        )
+        return run
+
+    def merged():
+        return workspace.anlle("correct", ui.download("#save"), "--json").json
+
+    first = tonight()
+    suspects, strays = (first.ids[Cases(first).worst_first(k)] for k in ("mislabels", "outliers"))
+    old_page = report.read_bytes()
+    ui.open(report)
+    ui.press("j", "r", "x")
+    ui.tab("outliers").click()
+    ui.press("j", "d")
+    table = Path(merged()["path"])
+    # A row is edited by hand, and a pending decision's image trades names with another.
+    table.write_bytes(
+        table.read_bytes().replace(
+            f"{suspects[1]},,true".encode(), f"{suspects[1]},seven,".encode()
+        )
+    )
+    ui.tab("mislabels").click()
+    ui(".case").nth(2).get_by_role("button", name="Exclude").click()
+    for one, other in pairwise(["away.png", suspects[2], suspects[3], "away.png"]):
+        album.move(other, one)
+    second = tonight()
+    assert strays[0] not in second.findings().query("is_outlier").id.tolist()
+    ui.open(report)
+    expect(ui("#pending")).to_have_text("1 correction, not saved yet")
+    assert [each["id"] for each in merged()["changed"]] == [suspects[3]]
+
+    report.write_bytes(old_page)
+    ui.open(report, sample=suspects[4])
+    ui("#sample").get_by_role("button", name="Exclude").click()
+    assert merged()["n_decisions"] == 5
+    third = tonight()
+    assert set(first.ids.tolist()) - set(third.ids.tolist()) == {suspects[3], suspects[4]}
+    assert third.findings().set_index("id").label[suspects[1]] == "seven"
 
 
 def test_a_selection_is_corrected_and_undone_as_one(ui, collection):
@@ -210,8 +262,8 @@ def test_a_selection_is_corrected_and_undone_as_one(ui, collection):
 
     rows = rows_of(ui.download("#save"))
 
-    assert [(row["label"], row["exclude"]) for row in rows] == [("'=1+1", "")] * 25
-    expect(ui("#how-to-apply")).to_contain_text("source.corrections=corrections.csv")
+    assert [(row["label"], row["exclude"]) for row in rows] == [("'=1+1", "false")] * 25
+    expect(ui("#how-to-apply")).to_contain_text("anlle correct corrections.csv")
     ui("#undo").click()
     expect(ui.tab("corrections").locator(".count")).to_have_text("0")
 

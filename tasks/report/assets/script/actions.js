@@ -15,7 +15,6 @@ const strays = new Set(
 const correctionOf = (point) => corrections.of(points.id[point]);
 const correct = (members, change) =>
   corrections.make(members.map((point) => [points.id[point], change(point)]));
-const excluding = (point, exclude) => [correctionOf(point)[0], exclude];
 const decided = (node) => node.dispatchEvent(new Event("decided", { bubbles: true }));
 
 function keyed(key, text, onclick) {
@@ -34,34 +33,49 @@ function toggle(key, text, isOn, turn) {
 }
 
 function labelButton(key, text, point, label) {
-  const isOn = () => correctionOf(point)[0] === label && !correctionOf(point)[1];
+  const isOn = () => correctionOf(point).label === label && !correctionOf(point).exclude;
   // Back to what the run read, not to nothing: that would drop an earlier round's label unseen.
-  const before = corrections.appliedTo(points.id[point]);
-  return toggle(key, text, isOn, (on) => correct([point], () => (on ? [label, false] : before)));
+  const applied = corrections.appliedTo(points.id[point]);
+  const before = { label: applied.label, exclude: applied.exclude };
+  const turn = (on) => correct([point], () => (on ? { label, exclude: false } : before));
+  return toggle(key, text, isOn, turn);
 }
 
 export function chooseButton(members, text) {
   const whom = members.length === 1 ? points.id[members[0]] : counted(members.length, "sample");
   const made = keyed("l", text, () =>
     askForLabel(`Label for ${whom}`, (label) => {
-      correct(members, () => [label, false]);
+      correct(members, () => ({ label, exclude: false }));
       decided(made);
     }));
   return made;
 }
 
 export function excludeButton(members, text) {
-  const isOn = () => members.every((point) => correctionOf(point)[1]);
-  return toggle("x", text, isOn, (on) => correct(members, (point) => excluding(point, on)));
+  const isOn = () => members.every((point) => correctionOf(point).exclude);
+  return toggle("x", text, isOn, (exclude) => correct(members, () => ({ exclude })));
 }
 
 export function keepButton(key, kept, group) {
-  const isOn = () => group.every((point) => correctionOf(point)[1] === (point !== kept));
-  const turn = (on) => correct(group, (point) => excluding(point, on && point !== kept));
+  const isOn = () => group.every((point) => correctionOf(point).exclude === (point !== kept));
+  const turn = (on) => correct(group, (point) => ({ exclude: on && point !== kept }));
   return toggle(key, "Keep only this", isOn, turn);
 }
 
-export function actionsFor(point) {
+/** For a fault of this kind. "Label is right" already says as much of a label. */
+export function dismissButton(members, kind) {
+  if (kind === "mislabels" || !lists.find((each) => each.kind === kind)?.isFault) return false;
+  const isOn = () => members.every((point) => correctionOf(point).dismiss.includes(kind));
+  const turn = (on) =>
+    correct(members, (point) => {
+      const others = correctionOf(point).dismiss.filter((each) => each !== kind);
+      return { dismiss: on ? [...others, kind].sort() : others };
+    });
+  return toggle("d", members.length > 1 ? "These are fine" : "It is fine", isOn, turn);
+}
+
+/** `kinds` are those of the findings that can be dismissed here. */
+export function actionsFor(point, kinds = []) {
   const [label, suggested] = [points.label[point], points.suggested?.[point]];
   const isOffered = suggested && suggested !== label && !strays.has(point);
   return div(
@@ -70,6 +84,7 @@ export function actionsFor(point) {
     label && labelButton("r", "Label is right", point, label),
     chooseButton([point], label ? "Other label…" : "Label…"),
     excludeButton([point], "Exclude"),
+    ...kinds.map((kind) => dismissButton([point], kind)),
   );
 }
 

@@ -10,7 +10,7 @@ const MOST_CHOICES = 60;
 /** Calls `onChosen` with a known label or a new one, unless the dialog is dismissed. */
 export function askForLabel(title, onChosen) {
   const [dialog, field, choices] = ["chooser", "chooser-text", "choices"].map(byId);
-  const given = corrections.rows.map(([, label]) => label).filter(Boolean);
+  const given = corrections.ids.map((id) => corrections.of(id).label).filter(Boolean);
   const known = [...new Set([...namesIn("label"), ...given])];
   const choice = (label, text = label) =>
     button(text, () => {

@@ -26,7 +26,7 @@ function findingsTab(list) {
     title,
     count: () => count || (unjudged ? "not judged" : 0),
     items: () => cases,
-    row: (found, position) => caseRow(found, `${kind} ${position + 1}`),
+    row: (found, position) => caseRow(found, `${kind} ${position + 1}`, kind),
     tools,
   };
 }

@@ -1,7 +1,7 @@
 // What a row of each list holds.
 
-import { actionsFor, chooseButton, excludeButton, keepButton } from "./actions.js";
-import { corrections, NO_CORRECTION } from "./corrections.js";
+import { actionsFor, chooseButton, dismissButton, excludeButton, keepButton } from "./actions.js";
+import { corrections, isEmpty, NO_CORRECTION } from "./corrections.js";
 import { points } from "./data.js";
 import { button, div, element, note, span } from "./dom.js";
 import { revealMap } from "./map.js";
@@ -21,7 +21,7 @@ export const mapButton = (text, filter) =>
     revealMap();
   });
 
-function groupRow({ points: members, reason }, group) {
+function groupRow({ points: members, reason }, group, kind) {
   const keepable = (point, i) =>
     div("member", withPart(point), keepButton(`${i + 1}`, point, members));
   // One of each part and label first, since those are what there is to choose between.
@@ -38,18 +38,19 @@ function groupRow({ points: members, reason }, group) {
         "actions",
         chooseButton(members, "Label all…"),
         excludeButton(members, "Exclude all"),
+        dismissButton(members, kind),
         mapButton(all, { group }),
       ),
     ),
   ];
 }
 
-export function caseRow(found, name) {
+export function caseRow(found, name, kind) {
   const { points: [point, ...others], reason, witnesses } = found;
-  if (others.length) return groupRow(found, name);
+  if (others.length) return groupRow(found, name, kind);
   return [
     div("abreast", div("suspect", withPart(point)), ...witnesses.map(withPart)),
-    div("verdict", reasonOf(reason), actionsFor(point)),
+    div("verdict", reasonOf(reason), actionsFor(point, [kind])),
   ];
 }
 
@@ -72,8 +73,7 @@ export const skippedRow = ({ id, reason }) => [span("id", id), div("verdict", re
 
 export function correctionRow(id) {
   const point = points.withId(id);
-  const [label, exclude] = corrections.of(id);
-  const isPending = corrections.isPending(id);
+  const isPending = corrections.pending.has(id);
   const words = correctionInWords(id, isPending ? points.label[point] : undefined) || "withdrawn";
   const withdraw = () => corrections.make([[id, NO_CORRECTION]]);
   const restore = () => corrections.make([[id, corrections.applied.get(id)]]);
@@ -83,7 +83,7 @@ export function correctionRow(id) {
       "verdict",
       reasonOf(words),
       note(isPending ? "Not applied yet." : "In the table that this run read."),
-      label || exclude
+      !isEmpty(corrections.of(id))
         ? button("Withdraw", withdraw)
         : corrections.applied.has(id) && button("Restore", restore),
     ),

@@ -1,21 +1,49 @@
 // The bar that counts the corrections, undoes them and saves them.
 
 import { document } from "./browser.js";
-import { corrections, following } from "./corrections.js";
-import { packed } from "./data.js";
+import { corrections, following, NO_CORRECTION } from "./corrections.js";
 import { byId, isShortcut, isTyping } from "./dom.js";
 import { downloadTable } from "./download.js";
 import { counted } from "./text.js";
 
+const HEADER = ["id", "label", "exclude", "dismiss", "reason", "decided_at", "hash", "file_hash"];
+const inIso = (time) => new Date(time).toISOString();
+
+/**
+ * A pending correction as rows for `anlle correct`. They say only what was decided here, so that a
+ * report which knows nothing of other decisions on the image does not undo them.
+ */
+function rowsOf([id, { label, exclude, dismiss, time, hash, withdraws }]) {
+  const known = withdraws ? NO_CORRECTION : corrections.appliedTo(id);
+  const isRelabelled = label !== known.label;
+  const row = {
+    label: isRelabelled ? label : "",
+    exclude: exclude !== known.exclude || (isRelabelled && !exclude) ? `${exclude}` : "",
+    dismiss: dismiss.filter((kind) => !known.dismiss.includes(kind)).join(","),
+  };
+  // A row that says nothing withdraws all that went before it.
+  const rows = [withdraws && { decided_at: inIso(time - 1) }];
+  if (Object.values(row).some(Boolean)) rows.push({ ...row, decided_at: inIso(time) });
+  return rows.filter(Boolean).map((each) => ({ ...each, id, hash }));
+}
+
 export function saveCorrections() {
-  const rows = corrections.rows.map(([id, label, exclude]) => [id, label, exclude ? "true" : ""]);
-  downloadTable(packed.correctionsFile, ["id", "label", "exclude"], rows);
+  const { applied, pending } = corrections;
+  const earlier = [...applied.values()]
+    .filter((each) => each.decided_at || !pending.has(each.id))
+    .map((each) => ({ ...each, exclude: each.exclude ? "true" : "", dismiss: `${each.dismiss}` }));
+  const savedAt = inIso(Date.now());
+  const rows = [...earlier, ...[...pending].flatMap(rowsOf)];
+  downloadTable(
+    "corrections.csv",
+    [...HEADER, "saved_at"],
+    rows.map((row) => [...HEADER.map((name) => row[name] ?? ""), savedAt]),
+  );
   corrections.markSaved();
 }
 
 function refreshBar(bar) {
-  const { pending, isPending, undos, isSaved, areKept } = corrections;
-  const count = [...pending.keys()].filter(isPending).length;
+  const { pending: { size: count }, undos, isSaved, areKept } = corrections;
   const unsaved = areKept ? "not saved yet" : "not saved yet, and this browser cannot keep them";
   bar.hidden = !count && !undos.length;
   byId("pending").textContent = `${counted(count, "correction")}, ${isSaved ? "saved" : unsaved}`;

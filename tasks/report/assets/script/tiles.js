@@ -7,9 +7,9 @@ import { pictures } from "./pictures.js";
 
 /** `current` is the label that the run has for it. */
 export function correctionInWords(id, current) {
-  const [label, exclude] = corrections.of(id);
+  const { label, exclude, dismiss } = corrections.of(id);
   if (exclude) return "excluded";
-  if (!label) return "";
+  if (!label) return dismiss.length ? "✓ fine" : "";
   return label === current ? "✓ confirmed" : `→ ${label}`;
 }
 
@@ -17,7 +17,7 @@ export function describe(point, remark) {
   const [id, label] = [points.id[point], points.label[point]];
   const badge = following(span("badge"), (node) => {
     node.textContent = correctionInWords(id, label);
-    node.classList.toggle("excluded", corrections.of(id)[1]);
+    node.classList.toggle("excluded", corrections.of(id).exclude);
   });
   const words = span(
     "words",

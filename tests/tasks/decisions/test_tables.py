@@ -9,6 +9,8 @@ from anlle import InputError
 from anlle.configs.loading import load_config
 from anlle.lle_ops.blocks.runner import Budget
 from anlle.store.store import Store
+from anlle.tasks.decisions.applying import Decided
+from anlle.tasks.decisions.keeping import Keeping
 from anlle.tasks.display.text import as_spreadsheet_text
 from anlle.tasks.results.corrections import corrections_of
 from anlle.tasks.results.label_slots import label_slots
@@ -43,7 +45,8 @@ def read(tmp_path):
 def read_with(source, table):
     config = load_config(str(source), {"source.corrections": table})
     with (store := Store(table.parent / "store")).writing():
-        scan, _ = Scanner(config, store, Budget()).read(lambda *_: None)
+        decider = Decided(Keeping(store, config.name, config.source))
+        scan, _ = Scanner(config, store, Budget(), decider=decider).read(lambda *_: None)
     return dict(zip(scan["ids"][:].tolist(), scan["labels"][:].tolist(), strict=True)), scan.attrs
 
 
@@ -68,11 +71,12 @@ def test_a_table_means_the_same_however_it_was_saved(read, text):
     assert "2 labels changed and 1 input left out" in told["read_as"]
 
 
-def test_unknown_ids_are_listed_kept_and_never_taken_for_a_namesake(read):
+def test_unknown_ids_are_listed_and_never_taken_for_a_namesake(read):
     labels, told = read("id,label,exclude\n2.png,,true\ngone.png,Cat,\n")
     assert len(labels) == 8
-    assert told["warnings"] == ["c.csv has 2 ids that name no input: '2.png', 'gone.png'."]
-    assert [each["id"] for each in told["corrections"]] == ["2.png", "gone.png"]
+    assert told["warnings"] == [
+        "The corrections have 2 ids that name no input: '2.png', 'gone.png'."
+    ]
     assert len(read("id,label,exclude\n")[0]) == 8
 
 

@@ -1,0 +1,1 @@
+"""The user's decisions: labels, exclusions and dismissed findings, which follow their images."""
