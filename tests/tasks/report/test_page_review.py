@@ -225,6 +225,7 @@ def test_no_decision_is_lost_or_misplaced_whichever_report_saves(ui, collection,
     suspects, strays = (first.ids[Cases(first).worst_first(k)] for k in ("mislabels", "outliers"))
     old_page = report.read_bytes()
     ui.open(report)
+    ui.tab("mislabels").click()
     ui.press("j", "r", "x")
     ui.tab("outliers").click()
     ui.press("j", "d")
@@ -265,7 +266,9 @@ def test_a_selection_is_corrected_and_undone_as_one(ui, collection):
     assert [(row["label"], row["exclude"]) for row in rows] == [("'=1+1", "false")] * 25
     expect(ui("#how-to-apply")).to_contain_text("anlle correct corrections.csv")
     ui("#undo").click()
-    expect(ui.tab("corrections").locator(".count")).to_have_text("0")
+    # They may have been merged by now, so the next download has to withdraw them.
+    withdrawals = rows_of(ui.download("#save"))
+    assert [(row["label"], row["exclude"]) for row in withdrawals] == [("", "")] * 25
 
 
 def test_the_confusion_of_forty_labels_can_be_read(ui, workspace):
