@@ -31,7 +31,8 @@ def correct(
     from anlle.tasks.results.corrections import inputs_of, keeping_of
 
     opened = open_run(store, run)
-    merged = merge_tables(keeping_of(opened), inputs_of(opened), list(map(resolved, files or [])))
+    inputs = inputs_of(opened)
+    merged = merge_tables(keeping_of(opened), inputs, list(map(resolved, files or [])))
     document: dict[str, Any] = {
         "name": opened.record.name,
         "path": str(merged.table),
@@ -42,11 +43,12 @@ def correct(
         ],
         "overruled": merged.overruled,
         "unknown": merged.unknown,
+        "new_labels": sorted({d.label for d in merged.changed} - {"", *inputs.labels}),
     }
-    options.show(document, lambda: _merged_text(document), as_json=as_json)
+    options.show(document, lambda: _merged_text(document, opened.ids[0]), as_json=as_json)
 
 
-def _merged_text(document: dict[str, Any]) -> str:
+def _merged_text(document: dict[str, Any], example: str) -> str:
     def in_words(row: dict[str, Any]) -> str:
         said = [
             *[f"labelled {row['label']}"] * bool(row["label"]),
@@ -62,12 +64,14 @@ def _merged_text(document: dict[str, Any]) -> str:
     lines.append(f"and {len(changed) - _MOST_SHOWN:,} more" * (len(changed) > _MOST_SHOWN))
     fates = {
         "overruled": "not taken, since a later decision says otherwise",
-        "unknown": "about no input of this run, and kept in case it comes",
+        "unknown": f"about no input of this run, whose ids look like {one_line(example)}",
     }
     for name, fate in fates.items():
         if ids := document[name]:
             lines.append(f"{counted(len(ids), 'row is', 'rows are')} {fate}: {one_line(ids[0])}")
             lines[-1] += ", ..." * (len(ids) > 1)
+    if labels := document["new_labels"]:
+        lines.append(f"No input had these labels, so check them: {one_line(', '.join(labels[:8]))}")
     lines.append(
         f"{one_line(document['path'])} holds {counted(document['n_decisions'], 'decision')}."
     )
@@ -132,6 +136,7 @@ def clean(
             {"action": action, "decided_by": by, "count": count}
             for (action, by), count in Counter((c.action, c.decided_by) for c in changes).items()
         ],
+        "unapplied": plan.review.unapplied,
         "undecided": plan.undecided,
         "unjudged": plan.unjudged,
         "absent_classes": [
@@ -154,6 +159,11 @@ def _cleaned_text(document: dict[str, Any]) -> str:
             f"{e['count']:,} {e['action']}" for e in document["changes"] if e["decided_by"] == by
         ]
         lines += [f"{who}: {', '.join(own)}"] if own else []
+    if idle := document["unapplied"]:
+        lines.append(
+            f"{counted(len(idle), 'decision is', 'decisions are')} about no image of this run, "
+            f"such as that on {idle[0]}."
+        )
     left = [f"{kind} in {counted(n, 'input')}" for kind, n in document["undecided"].items() if n]
     advice = "Decide them in the report, or settle them with --accept."
     lines.append(f"Undecided: {', '.join(left)}. {advice}" if left else "No finding is undecided.")
@@ -161,8 +171,10 @@ def _cleaned_text(document: dict[str, Any]) -> str:
         f"{CHECKS[k].title} were not judged: {why}" for k, why in document["unjudged"].items()
     ]
     if absent := document["absent_classes"]:
+        classes = counted(len({each["label"] for each in absent}), "class is", "classes are")
         lines.append(
-            f"Not every class is in every part: {absent[0]['part']} lacks {absent[0]['label']}. A "
-            "loader that numbers each part's folders will give the classes different numbers."
+            f"{classes} missing from a part, as {absent[0]['label']!r} is from "
+            f"{absent[0]['part']}. A loader that numbers each part's folders will then give the "
+            "classes different numbers."
         )
     return "\n".join(map(one_line, lines))

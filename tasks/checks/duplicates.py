@@ -117,7 +117,7 @@ def _best(inputs: Array, evidence: Evidence, standing: Standing) -> int:
         sharpness,
         standing.labels[inputs] != "",
         standing.labels[inputs] == evidence["suggested"][inputs],
-        standing.is_confirmed[inputs],
+        standing.labels[inputs] == evidence["label"][inputs],
         evidence["width"][inputs].astype(float) * evidence["height"][inputs],
         sharpness >= _NEARLY_AS_SHARP * sharpness.max(),
     )

@@ -18,6 +18,8 @@ from anlle.store.files import write_text
 
 LIST_ENDINGS = (".csv", ".parquet")
 _MANIFEST = ".anlle-clean.json"
+# A file manager leaves these in any folder that it shows. They go along to the new output.
+_VIEWERS_FILES = (".DS_Store", "Thumbs.db")
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,10 @@ class Destination:
     def _put_folder(self, draft: Path, split: Mapping[str, Any]) -> None:
         files = {name: _mark(file) for name, file in _files_in(draft)}
         (draft / _MANIFEST).write_text(json.dumps({"files": files, **split}))
+        for name, _, found in os.walk(self.path):
+            home = draft / Path(name).relative_to(self.path)
+            for each in set(_VIEWERS_FILES) & set(found) if home.is_dir() else ():
+                shutil.copy2(Path(name, each), home)
         os.sync()
         self.require_ours()  # Someone may have added a file while the draft was written.
         with suppress(FileNotFoundError):
@@ -112,7 +118,7 @@ def _files_in(folder: Path) -> Iterator[tuple[str, Path]]:
     for name, folders, files in os.walk(folder):
         above = Path(name).relative_to(folder).as_posix()
         for each in (*files, *(each for each in folders if Path(name, each).is_symlink())):
-            if (above, each) != (".", _MANIFEST):
+            if (above, each) != (".", _MANIFEST) and each not in _VIEWERS_FILES:
                 yield f"{above}/{each}", Path(name, each)
 
 

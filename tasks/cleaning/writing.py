@@ -62,8 +62,10 @@ def write_folder(plan: Plan, folder: Path, *, link: bool) -> list[Change]:
         folders[home] = Folder(() if label else beside)
         (folder / home).mkdir(parents=True, exist_ok=True)
     paths, changes, row_of = [""] * len(ids), [], {id_: row for row, id_ in enumerate(ids)}
-    # Names are given in the order of the ids, whatever order the files come in.
-    for row, (id_, home) in enumerate(zip(ids, homes, strict=True)):
+    # Of two namesakes, the one that was already in that class keeps its name.
+    is_relabelled = kept["label"] != plan.review.source_labels[plan.standing.is_kept]
+    for row in np.argsort(is_relabelled, kind="stable").tolist():
+        id_, home = ids[row], homes[row]
         own = posixpath.basename(id_)
         name = folders[home].name_for(*(posixpath.splitext(own) if is_image(own) else (own, "")))
         paths[row] = posixpath.join(home, name)

@@ -52,9 +52,10 @@ class Ledger:
         earlier, is_edited = self.tables.get(origin, {}), is_own and origin in self.tables
         rows = _with_new_labels_only(table.rows, inputs) if table.lists_results else table.rows
         rows = [row for row in rows if is_own or not (row.decided_at and row.key in self.merged)]
-        new = [row for row in rows if row.key not in earlier]
-        numbers = {row.key: earlier[row.key] for row in rows if row.key in earlier}
-        numbers |= self._numbers_for(new, inputs)
+        numbers = self._met_before(rows, earlier, inputs, table, is_edited=is_edited)
+        new = [row for row in rows if row.key not in earlier or row.key not in numbers]
+        self._require_one_input_each(new, rows, inputs)
+        numbers |= self._numbers_for([row for row in new if row.key not in numbers], inputs)
         if is_edited:
             touched = {numbers[row.key] for row in new}
             touched |= {number for key, number in earlier.items() if key not in numbers}
@@ -85,6 +86,48 @@ class Ledger:
     def _note_own(self, path: Location, saved_at: str, numbers: dict[str, int]) -> None:
         others = {k: v for k, v in self.tables.items() if not k.startswith(f"{path}#")}
         self.tables, self.own_table = others | {f"{path}#{saved_at}": numbers}, str(path)
+
+    def _met_before(
+        self,
+        rows: list[Row],
+        earlier: dict[str, int],
+        inputs: Inputs,
+        table: DecisionTable,
+        *,
+        is_edited: bool,
+    ) -> dict[str, int]:
+        """Return the decision of each row that the table had before, perhaps with other cells."""
+        places, keys = self.follow(inputs), {row.key for row in rows}
+        if not is_edited:
+            # A table that is written anew, after a row's image has gone, means the present one.
+            return {
+                key: number
+                for key, number in earlier.items()
+                if key in keys
+                if places[number] is not None or table.time <= self.decisions[number].time
+            }
+        gone = {k.partition("-")[0]: n for k, n in earlier.items() if k not in keys}
+        edited = {row.key: gone[row.occasion] for row in rows if row.occasion in gone}
+        present = {key: number for key, number in edited.items() if places[number] is not None}
+        return present | {key: number for key, number in earlier.items() if key in keys}
+
+    def _require_one_input_each(self, new: list[Row], rows: list[Row], inputs: Inputs) -> None:
+        """Refuse a row that was copied and given another id, but still has its original's hash."""
+        known = {(each.subject.id, each.subject.hash) for each in self.decisions}
+        ids_of = defaultdict(set)
+        for row in rows:
+            ids_of[row.subject.hash].add(row.subject.id)
+        for row in new:
+            own, at = row.subject, inputs.called(row.subject.id)
+            if at is None or (own.id, own.hash) in known or own.hash == inputs.subjects[at].hash:
+                continue
+            alike = inputs.holding(own)
+            if alike and {inputs.subjects[each].id for each in alike} < ids_of[own.hash]:
+                raise InputError(
+                    f"In {row.where}, the id is {own.id}, but the hash is that of "
+                    f"{inputs.subjects[alike[0]].id}. If you mean the id, empty the row's hash "
+                    "and file_hash."
+                )
 
     def _take(self, rows: list[Row], numbers: dict[str, int], table: DecisionTable) -> list[Row]:
         occasions, now, overruled = {key.partition("-")[0] for key in self.merged}, time.time(), []

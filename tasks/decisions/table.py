@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
@@ -39,6 +40,8 @@ _OF_RESULTS = ("suggested", "predicted", "mislabelscore", "ismislabel")
 # Spreadsheets write a truth value in their own language.
 _YES = {"true", "1", "1.0", "yes", "y", "x", "wahr", "vrai", "verdadero", "vero", "waar"}
 _NO = {"false", "0", "0.0", "no", "n", "falsch", "faux", "falso", "onwaar"}
+# Names that are this alike differ by one slip of the finger.
+_A_SLIP = 0.8
 _HASH = re.compile("[0-9a-f]{32}")
 
 
@@ -111,6 +114,10 @@ def read_table(table: Location, inputs: Inputs) -> DecisionTable:
     if lists_results:
         found["reason"] = []  # There it says why the input was flagged.
     further = [at for at, name in enumerate(text.names) if name and [at] not in found.values()]
+    for name in () if lists_results else (text.names[at] for at in further):
+        absent = [each for each in ("label", "exclude", "dismiss") if not found[each]]
+        if meant := get_close_matches(columns.fold(name), absent, 1, _A_SLIP):
+            raise InputError(f"{table} has a column {name!r}. If you mean {meant[0]}, call it so.")
     rows, saved_at = [], ""
     for number in range(len(text.numbers)):
         cells = {name: text.columns[at[0]][number] if at else "" for name, at in found.items()}

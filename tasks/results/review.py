@@ -22,7 +22,20 @@ class Review:
         self.run, self.cases, self.inputs = run, Cases(run), inputs_of(run)
         (keeping := keeping_of(run)).require_named_table()
         # By position in `inputs`, which also has those that the run excluded.
-        self.decisions = decisions_by_input(keeping.read(self.inputs), self.inputs)
+        self.decisions = decisions_by_input(ledger := keeping.read(self.inputs), self.inputs)
+        self._all = ledger.decisions
+
+    @property
+    def unapplied(self) -> list[str]:
+        """The ids of the decisions that found no input, but for exclusions of what is deleted."""
+        applied, called = set(map(id, self.decisions.values())), self.inputs.called
+        idle = (each for each in self._all if id(each) not in applied and not each.is_empty)
+        return [
+            each.subject.id
+            for each in idle
+            if each.subject.id not in self.inputs.unreadable
+            if not (each.exclude and each.subject.contents and called(each.subject.id) is None)
+        ]
 
     @cached_property
     def of_input(self) -> dict[int, Decision]:

@@ -40,7 +40,7 @@ def decide(workspace, rows):
 def test_it_applies_the_decisions_made_before_and_since_the_run(workspace, faulty):
     decide(workspace, "train/3/noise.png,,true,static\n")
     workspace.run(faulty.path, **FINDINGS)
-    decide(workspace, "train/2/2.png,7\n")
+    decide(workspace, "train/2/2.png,7\n2/12.png,7\n")
     source, store = images_in(faulty.path), workspace.snapshot()
     told = clean(workspace)
     assert (images_in(faulty.path), workspace.snapshot()) == (source, store)
@@ -52,6 +52,7 @@ def test_it_applies_the_decisions_made_before_and_since_the_run(workspace, fault
         "train/3/noise.png,excluded,3,,static,user",
         "train/2/2.png,relabelled,2,7,,user",
     ]
+    assert told["unapplied"] == ["2/12.png"]
     assert (told["undecided"]["duplicates"], told["undecided"]["leaks"]) == (4, 2)
     decide(workspace, "train/3/noise.png,,false\n")
     assert "no longer excluded" in workspace.anlle("clean", "-o", "out").err
@@ -157,9 +158,11 @@ def test_it_touches_nothing_that_it_did_not_write(workspace, faulty):
         refused = workspace.anlle("clean", "-o", "out")
         assert (refused.status, name in refused.err, file.read_text()) == (2, True, "mine")
         file.write_bytes(before) if before else file.unlink()
+    (finders := workspace.folder / "out/train/.DS_Store").touch()
     assert clean(workspace, "--accept", "leaks")["n_kept"] == len(
         images_in(workspace.folder / "out")
     )
+    assert finders.exists()
 
 
 def test_a_changed_file_a_full_disk_or_a_kill_leaves_the_earlier_output_whole(

@@ -221,3 +221,30 @@ def test_a_moved_folder_is_told_of_its_decisions(desk):
     [warning] = [each for each in desk.run().warnings if "anlle correct" in each]
     assert desk.workspace.anlle("correct", warning.partition("anlle correct ")[2]).status == 0
     assert desk.effects() == {"a/0.png": "x"}
+
+
+def test_an_edited_row_stays_with_the_image_that_it_first_met(desk):
+    desk.labels(corrections=(table := desk.write("a/0.png,x\n")))
+    desk.album.move("a/0.png", "a/moved.png")
+    desk.album.move("a/1.png", "a/0.png")
+    desk.write("a/0.png,y\n")
+    assert desk.effects(corrections=table) == {"a/moved.png": "y"}
+
+
+def test_a_table_written_anew_means_the_image_that_replaced_the_earlier(desk):
+    desk.correct("a/0.png,x\n")
+    desk.album.put("a/0.png", IMAGES[50])
+    desk.run()
+    assert desk.workspace.anlle("correct", "given.csv", "--json").json["changed"] == []
+    desk.correct("a/0.png,x\n")
+    assert desk.effects() == {"a/0.png": "x"}
+
+
+def test_slips_in_a_table_are_named(desk):
+    told = desk.correct("a/0.png,bb\n")
+    assert told["new_labels"] == ["bb"]
+    slip = desk.write("a/0.png,,true\n", header="id,label,exlude\n")
+    assert "If you mean exclude" in desk.workspace.anlle("correct", slip).err
+    text = (table := Path(told["path"])).read_text()
+    table.write_text(text + text.splitlines()[1].replace("a/0.png", "a/1.png"))
+    assert "the hash is that of a/0.png" in desk.workspace.anlle("correct").err
