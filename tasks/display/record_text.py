@@ -42,15 +42,13 @@ def finding_lines(record: RunRecord) -> list[str]:
 
 
 def alert_lines(record: RunRecord) -> list[str]:
-    """Each alert, and under it the first of its inputs."""
+    """Each alert with the first of its inputs. `anlle inspect --json` lists them all."""
     lines = []
     for alert in record.alerts:
-        lines.append(f"Alert ({alert.kind}): {one_line(alert.message)}")
-        if alert.ids:
-            rest = len(alert.ids) - _IDS_SHOWN
-            more = f" and {rest:,} more, which `anlle inspect {record.run} --json` lists"
-            shown = ", ".join(map(one_line, alert.ids[:_IDS_SHOWN]))
-            lines.append(f"  {shown}{more if rest > 0 else ''}")
+        shown = ", ".join(map(one_line, alert.ids[:_IDS_SHOWN]))
+        more = ", ..." if len(alert.ids) > _IDS_SHOWN else ""
+        inputs = f" Inputs: {shown}{more}" if shown else ""
+        lines.append(f"Alert ({alert.kind}): {one_line(alert.message)}{inputs}")
     return lines
 
 

@@ -162,8 +162,7 @@ def _new_findings(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
         )
         yield Alert(
             kind="new_findings",
-            message=f"There are findings that the last run did not have: {counts}. Decide them in "
-            "the report.",
+            message=f"New since the last run: {counts}.",
             ids=list(
                 dict.fromkeys(id_ for each in found.values() for id_ in run.ids[each].tolist())
             ),

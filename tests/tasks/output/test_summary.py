@@ -33,7 +33,7 @@ def summary_in(folder, record, **options):
 def test_a_collection_fits_one_screen_and_leads_with_the_findings(collection):
     record = collection.open().record
     lines = summary_in(collection.folder, record).splitlines()
-    assert len(lines) <= 24
+    assert len(lines) <= 24, "\n".join(lines)
     assert max(map(len, lines)) <= 100
     assert lines[0].startswith(f"{record.name}: 190 samples")
     assert lines[2].startswith("Likely wrong labels")

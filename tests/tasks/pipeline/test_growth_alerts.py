@@ -72,8 +72,8 @@ def test_strangers_under_a_known_label_are_unfamiliar(grown):
 
 def test_wrong_labels_drop_the_accuracy(grown):
     wrong = ((LABELS[N : N + 30].astype(int) + 1) % 4).astype(str)
-    (alert,) = night(grown, KNOWN[N : N + 30], wrong).alerts
-    assert alert.kind == "accuracy_drop"
+    alert, news = night(grown, KNOWN[N : N + 30], wrong).alerts
+    assert (alert.kind, news.kind) == ("accuracy_drop", "new_findings")
     assert set(map(int, alert.ids[:27])) <= set(range(N, N + 30))
 
 

@@ -23,6 +23,8 @@ from anlle.store.files import remove, write_text
 from anlle.store.locations import location
 from anlle.store.s3 import BucketError
 from anlle.store.store import Store
+from anlle.tasks.decisions.applying import Decided
+from anlle.tasks.decisions.keeping import Keeping
 from anlle.tasks.pipeline.loop import run_direct
 from anlle.tasks.sources.opening import open_source
 from anlle.tasks.sources.scanner import Scanner
@@ -44,7 +46,8 @@ def run(source, store, progress=lambda *_: None, **settings):
 def scan(source, tmp_path, **settings):
     config = load_config(source, {f"source.{key}": value for key, value in settings.items()})
     with (store := Store(tmp_path / "scans")).writing():
-        return Scanner(config, store, Budget()).read(lambda *_: None)[0]
+        decider = Decided(Keeping(store, config.name, config.source))
+        return Scanner(config, store, Budget(), decider=decider).read(lambda *_: None)[0]
 
 
 def fetched(requests):
@@ -163,6 +166,7 @@ def test_a_run_that_has_lost_its_lease_publishes_nothing(s3, workspace, monkeypa
     assert [each.path.parent.name for each in Store(location(store)).stages()] == [
         "catalog",
         "ingest",
+        "metadata",
     ]
     assert [file.name for file in out.iterdir()] == ["status.json"]
 
