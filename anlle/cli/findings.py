@@ -12,11 +12,11 @@ from anlle.tasks.checks.registry import CHECKS, fault_kinds_in
 from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.output.commands import command, short_arguments
 from anlle.tasks.output.export import write_table
-from anlle.tasks.output.rates_text import flat_rate_rows, rate_rows, rates_text
+from anlle.tasks.output.rates_text import flat_rate_rows, rates_text
 from anlle.tasks.output.safe_paths import SafePaths
 from anlle.tasks.output.summary import findings_text
 from anlle.tasks.results.cases import Cases
-from anlle.tasks.results.rates import judged_kinds, rates_by
+from anlle.tasks.results.rates import judged_kinds, rate_rows, rates_by
 from anlle.tasks.results.run import Run, open_run
 from anlle.tasks.results.table import flat
 

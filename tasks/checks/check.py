@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,16 @@ MOST_WITNESSES = 4
 
 @dataclass(frozen=True)
 class Case:
-    """One finding. `inputs` have it: one, or a group. `witnesses` are to compare them with."""
+    """One finding. `inputs` have it: one, or a group. `witnesses` are to compare them with.
+
+    Of a group of copies, `best` is the one to keep, and `certainty` says how they were compared.
+    """
 
     inputs: list[int]
     reason: str
     witnesses: list[int]
+    best: int | None = None
+    certainty: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,8 @@ class Check(ABC):
     needs_pictures: ClassVar[bool] = False
     # `anlle clean` accepts the kinds in the order of these numbers.
     accepted_as: ClassVar[int] = 0
+    # What the report counts as a decision on a case, besides dismissing it. See progress.js.
+    settled_by: ClassVar[Literal["exclusion", "label", "one kept", "one part"]] = "exclusion"
 
     def computed(self) -> list[str]:
         """The names of all that `compute` returns."""

@@ -15,7 +15,7 @@ Type = Literal["text", "score", "distance", "integer", "rank", "flag", "matrix",
 # The tables that users get: `run.findings()`, `run.samples()` and the export.
 Layout = Literal["findings", "samples", "export"]
 # The ways in which the report colours points. They are defined in colourings.js.
-Colouring = Literal["label", "score", "lowest", "amount", "category", "arrival"]
+Colouring = Literal["label", "score", "lowest", "amount", "category", "arrival", "verdict"]
 
 _NO_VALUE: dict[Type, Any] = {
     "text": "",

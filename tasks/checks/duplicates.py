@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ _WORDING = {
     "identical": "identical",
     "copy": "copies whose pictures match",
     "similar": "nearly identical in their features",
+}
+_CERTAINTY = {
+    "identical": "They have the very same content.",
+    "copy": "The pictures were checked against each other, and match.",
+    "similar": "No check of the pictures confirms this, so look closely.",
 }
 # Compression alone makes the sharpness of two copies differ by this much.
 _NEARLY_AS_SHARP = 0.85
@@ -44,6 +50,7 @@ class Duplicates(Check):
     version = 2
     finds_groups = True
     accepted_as = 3
+    settled_by = "one kept"
 
     def why_unjudged(self, collection: Collection) -> str | None:
         too_few = collection.too_few
@@ -64,7 +71,9 @@ class Duplicates(Check):
         return np.asarray(found["duplicate_group"])
 
     def case(self, evidence: Evidence, input_: int) -> Case:
-        return group_of_copies(evidence, evidence.copies(input_))
+        members = evidence.copies(input_)
+        best = _best(members, evidence, evidence["label"])
+        return replace(group_of_copies(evidence, members), best=best)
 
     def undecided(self, found: Found, standing: Standing) -> Array:
         return np.asarray(self._open_groups(found, standing) >= 0)
@@ -80,7 +89,7 @@ class Duplicates(Check):
             if len(inputs)
             else ()
         ):
-            best = _best(inputs[own], evidence, standing)
+            best = _best(inputs[own], evidence, standing.labels)
             for other in (each for each in inputs[own].tolist() if each != best):
                 same = (
                     "identical to" if evidence.rows[other] == evidence.rows[best] else "a copy of"
@@ -109,15 +118,15 @@ def still_grouped(groups: Array, is_dismissed: Array | None) -> Array:
     return np.where(sizes[groups + 1] > 1, groups, -1)
 
 
-def _best(inputs: Array, evidence: Evidence, standing: Standing) -> int:
+def _best(inputs: Array, evidence: Evidence, labels: Array) -> int:
     """The largest of the sharp ones. Of equals, one whose label the others speak for."""
     sharpness = np.nan_to_num(evidence["sharpness"][inputs])
     keys = (
         -inputs,
         sharpness,
-        standing.labels[inputs] != "",
-        standing.labels[inputs] == evidence["suggested"][inputs],
-        standing.labels[inputs] == evidence["label"][inputs],
+        labels[inputs] != "",
+        labels[inputs] == evidence["suggested"][inputs],
+        labels[inputs] == evidence["label"][inputs],
         evidence["width"][inputs].astype(float) * evidence["height"][inputs],
         sharpness >= _NEARLY_AS_SHARP * sharpness.max(),
     )
@@ -134,4 +143,4 @@ def group_of_copies(evidence: Evidence, members: Array) -> Case:
         if len(counts) > 1:
             listed = " and ".join(f"{name} ({count:,})" for name, count in counts.items())
             reason += f", {lead} {listed}"
-    return Case(members.tolist(), reason, [])
+    return Case(members.tolist(), reason, [], certainty=_CERTAINTY.get(kind, ""))

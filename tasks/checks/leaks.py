@@ -31,6 +31,7 @@ class Leaks(Check):
     # A number for each leak of copies, and for each leak of a group; else -1.
     details = ("copy_leak", "group_leak")
     accepted_as = 2
+    settled_by = "one part"
     version = 3
     finds_groups = True
 

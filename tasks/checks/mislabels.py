@@ -37,6 +37,7 @@ class Mislabels(Check):
     )
     version = 3
     accepted_as = 1
+    settled_by = "label"
 
     def why_unjudged(self, collection: Collection) -> str | None:
         labels = collection.labels

@@ -13,6 +13,13 @@ RAMP = (
     *("#f2d450", "#b5d443", "#6cc65f", "#35b07a", "#21968a"),
     *("#297a8e", "#355e8d", "#433e85", "#440f5f"),
 )
+# On a dark ground the darkest of those would vanish. These keep the hues, and the ramp ends bright.
+COLOURS_ON_DARK = (
+    *("#7d84ff", "#d08a22", "#12a06e", "#e5483a", "#7fd6ff"),
+    *("#b9589f", "#f9e04a", "#ffa3b9", "#c9b0ff", "#e4efe9"),
+)
+BLANK_ON_DARK = "#6b7280"
+RAMP_ON_DARK = ("#4a4f9a", *RAMP[6::-1], "#fff3b0")
 
 Shape = tuple[tuple[float, float], ...]
 

@@ -1,34 +1,13 @@
 """The rates of findings by a column, as a document and as a table."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from anlle.lle_ops.wording import counted
 from anlle.tasks.display.text import one_line, shortened, text_table
-from anlle.tasks.results.rates import Rates, beyond_chance
 
 _MOST_SHOWN, _WIDEST_VALUE = 30, 40
-
-
-def rate_rows(tables: Sequence[Rates]) -> list[dict[str, Any]]:
-    """Return a row for each value: first those that stand out, then by their rate of faults."""
-    marks, first = beyond_chance(tables), tables[0]
-    least_likely = np.where(marks, [each.chance for each in tables], 1).min(axis=0)
-    rates, sizes = [each.rate for each in tables], np.max([each.judged for each in tables], axis=0)
-    return [
-        {"value": first.values[at], "inputs": int(sizes[at])}
-        | {
-            each.kind: {
-                "count": int(each.flagged[at]),
-                "rate": float(rate[at]),
-                "stands_out": bool(is_marked[at]),
-            }
-            for each, rate, is_marked in zip(tables, rates, marks, strict=True)
-        }
-        for at in np.lexsort((-sizes, -np.sum(rates, axis=0), least_likely)).tolist()
-    ]
 
 
 def flat_rate_rows(rows: list[dict[str, Any]]) -> dict[str, Any]:

@@ -25,16 +25,11 @@ from anlle.tasks.output.paper import published_accuracy
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.rates import standing_out
 from anlle.tasks.results.stored_run import StoredRun
-from anlle.tasks.stages.catalog import CatalogView
-from anlle.tasks.stages.eigen import EigenView
+from anlle.tasks.results.warnings import without_the_eigenproblem
 from anlle.tasks.stages.findings import FindingsView
 from anlle.tasks.stages.ingest import IngestView
-from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.view import View
 
 _WIDTH = 100
-# Their warnings are about the embedding's graph and coordinates, and say nothing of the findings.
-_EIGENPROBLEM = (NeighborsView.stage, EigenView.stage)
 
 
 def summary_text(record: RunRecord, *, for_log: bool = False) -> str:
@@ -51,7 +46,7 @@ def summary_text(record: RunRecord, *, for_log: bool = False) -> str:
     if is_embedding_only:
         parts = [_beside_the_paper(record), details_text(record, where)]
         return "\n\n".join(filter(None, parts))
-    warnings = record.warnings if is_benchmark else _without_the_eigenproblem(run)
+    warnings = record.warnings if is_benchmark else without_the_eigenproblem(run)
     faults = [kind for kind in fault_kinds() if noun == "image" or not CHECKS[kind].needs_pictures]
     parts = [
         f"{one_line(record.name)}: {counted(record.n_samples, noun)} (run {record.run})",
@@ -120,19 +115,6 @@ def _suggestion_lines(record: RunRecord, noun: str) -> list[str]:
     return [
         f"The suggested label agrees with the given one for {accuracy:.1%} of the {scored} {noun}s."
     ]
-
-
-def _without_the_eigenproblem(run: StoredRun) -> list[str]:
-    """Return the run's warnings, less those that matter only to users of the embedding."""
-    record, store = run.record, run.store
-    notes = [
-        note
-        for stage in record.stages
-        if stage.name in _EIGENPROBLEM
-        for note in View(store, store.stage(stage.name, stage.key)).warnings
-    ]
-    left_out = CatalogView.of(run).with_ids(notes, record.warnings)
-    return [warning for warning in record.warnings if warning not in left_out]
 
 
 def _next_commands(record: RunRecord, where: list[str]) -> str:

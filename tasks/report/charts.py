@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from anlle.store.records import RunRecord
+from anlle.tasks.checks.registry import CHECKS, fault_kinds
 from anlle.tasks.display.record_text import accuracy_rows
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.eigen import EigenView
 from anlle.tasks.stages.view import View
 
-_BLUE, _ORANGE, _GREY, _PALE = "#2563c9", "#d9730d", "#667085", "#c3cad6"
+_BLUE, _ORANGE, _GREY, _PALE = "#3b78dd", "#d9730d", "#7b8496", "#b3bbc9"
+_OF_KINDS = (_BLUE, _ORANGE, "#12a06e", "#c565ad", _GREY)
 _SERIES = {"embedding": _BLUE, "raw features": _GREY, "PCA": _ORANGE}
 _MOST_COMPONENTS = 5
 _MOST_RUNS = 100
@@ -27,7 +30,7 @@ class Chart:
 
 def accuracy_chart(run: Run) -> Chart:
     rows, title = accuracy_rows(run.record), "Accuracy by dimension"
-    caption = "Nearest-neighbour accuracy in the embedding, on the raw features, and after PCA."
+    caption = "How often the nearest training sample has the right label, in each of three spaces."
     dims = [row["dimension"] for row in rows]
     if len(rows) == 1:
         bars = _bars(list(_SERIES), [rows[0][name] for name in _SERIES], "%{x:.2f}%")
@@ -78,28 +81,36 @@ def timing_chart(run: Run) -> Chart:
     return Chart("Stage timings", caption, [bars], layout)
 
 
-def trend_charts(run: Run) -> list[Chart]:
-    """Over the finished runs of this name that the store still has, up to this one."""
+def recent_runs(run: Run) -> list[RunRecord]:
+    """The finished runs of this name that the store still has, from this one back."""
     own = (r for r in run.store.runs if r.name == run.record.name and r.state == "finished")
-    records = list(islice((r for r in own if r.run <= run.record.run), _MOST_RUNS))[::-1]
-    if len(records) < 2:
+    return [run.record, *islice((r for r in own if r.run < run.record.run), _MOST_RUNS - 1)]
+
+
+def trend_charts(newest_first: list[RunRecord]) -> list[Chart]:
+    if len(records := newest_first[::-1]) < 2:
         return []
-    numbers = list(range(1, len(records) + 1))
-    span = f"{records[0].started:%Y-%m-%d %H:%M} to {records[-1].started:%Y-%m-%d %H:%M} UTC"
-    caption, xaxis = f"{len(records)} runs, from {span}.", _counting_axis("run", len(records))
-    sizes = _line("samples", numbers, [r.n_samples for r in records], _BLUE, ",")
-    sizes |= {"text": [r.run for r in records], "hovertemplate": "%{y:,} in %{text}<extra></extra>"}
-    layout = {"xaxis": xaxis, "yaxis": _axis("samples", rangemode="tozero")}
-    charts = [Chart("Samples over the runs", caption, [sizes], layout)]
-    scores = [(accuracy_rows(record) or [{}])[-1] for record in records]
-    if any(scores):
-        data = [
-            _line(name, numbers, [s.get(name) for s in scores], _SERIES[name]) for name in _SERIES
-        ]
-        layout = {"xaxis": xaxis, "yaxis": _axis("accuracy (%)")}
-        charts.append(
-            Chart("Accuracy over the runs", "In each run's largest dimension.", data, layout)
-        )
+    times = [f"{each.started:%Y-%m-%d %H:%M:%S.%f}" for each in records]
+
+    def over_time(title: str, caption: str, unit: str, lines: list[dict[str, Any]]) -> Chart:
+        yaxis = _axis(unit, rangemode="normal" if "%" in unit else "tozero")
+        return Chart(title, caption, lines, {"xaxis": _axis("UTC", type="date"), "yaxis": yaxis})
+
+    counts = {k: [(r.findings or {}).get(k) for r in records] for k in fault_kinds()}
+    lines = [
+        _line(CHECKS[kind].title, times, each, _OF_KINDS[number % len(_OF_KINDS)], ",")
+        for number, (kind, each) in enumerate(counts.items())
+        if any(each)
+    ]
+    sizes = [_line("inputs", times, [each.n_samples for each in records], _BLUE, ",")]
+    charts = [over_time("Findings", "The inputs that had each kind.", "inputs", lines)] * bool(
+        lines
+    )
+    charts.append(over_time("Size", "The inputs of each run.", "inputs", sizes))
+    shares = [each.metrics.get("suggested_accuracy") for each in records]
+    if any(shares):
+        line = _line("accuracy", times, [each and 100 * each for each in shares], _BLUE)
+        charts.append(over_time("Accuracy", "Of the suggested labels.", "accuracy (%)", [line]))
     return charts
 
 

@@ -1,5 +1,6 @@
 """Every finding and alert of a run, as the page lists them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.tasks.checks.check import Case
+from anlle.tasks.checks.check import Case, Remedy, Standing
 from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import one_line
 from anlle.tasks.results.cases import Cases
@@ -52,7 +53,9 @@ class Findings:
         ]
 
     def _list(self, kind: str, point_of: Array) -> dict[str, Any]:
-        counted = set(self._cases.worst_first(kind).tolist())
+        counted = set(self.cases.worst_first(kind).tolist())
+
+        remedies = {each.input: each.label for each in self._remedies(kind)}
 
         def row(case: Case) -> dict[str, Any]:
             # A group may have members that the count leaves out: a leak's originals.
@@ -61,6 +64,11 @@ class Findings:
                 "points": point_of[case.inputs].tolist(),
                 "reason": one_line(case.reason),
                 "witnesses": point_of[case.witnesses].tolist(),
+                "remedy": [
+                    (int(point_of[at]), remedies[at]) for at in case.inputs if at in remedies
+                ],
+                "best": None if case.best is None else int(point_of[case.best]),
+                "certainty": case.certainty,
             } | ({} if flagged == case.inputs else {"flagged": point_of[flagged].tolist()})
 
         return {
@@ -68,19 +76,27 @@ class Findings:
             "title": CHECKS[kind].title,
             "about": CHECKS[kind].about,
             "isFault": CHECKS[kind].is_fault,
+            "settledBy": CHECKS[kind].settled_by,
             "count": len(counted),
-            "unjudged": self._cases.stage.unjudged.get(kind),
+            "unjudged": self.cases.stage.unjudged.get(kind),
             "cases": [row(case) for case in self._by_kind[kind]],
         }
 
+    def _remedies(self, kind: str) -> Iterable[Remedy]:
+        if not (CHECKS[kind].is_fault and self._by_kind[kind]):
+            return ()
+        n = len(self.run.ids)
+        as_it_is = Standing(self.run.labels, np.ones(n, bool), np.zeros(n, bool), {})
+        return CHECKS[kind].accept(self.cases.evidence, as_it_is)
+
     @cached_property
-    def _cases(self) -> Cases:
+    def cases(self) -> Cases:
         return Cases(self.run)
 
     @cached_property
     def _by_kind(self) -> dict[str, list[Case]]:
         kinds = CHECKS if self.run.has("findings") else ()
-        return {kind: self._cases.of_kind(kind) for kind in kinds}
+        return {kind: self.cases.of_kind(kind) for kind in kinds}
 
     @cached_property
     def _alerted(self) -> list[Array]:

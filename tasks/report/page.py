@@ -15,30 +15,42 @@ from plotly.offline import get_plotlyjs
 
 from anlle.store.files import write_text
 from anlle.store.locations import Location
-from anlle.tasks.display.palette import BLANK, COLOURS, RAMP, SHAPES
+from anlle.tasks.display.palette import (
+    BLANK,
+    BLANK_ON_DARK,
+    COLOURS,
+    COLOURS_ON_DARK,
+    RAMP,
+    RAMP_ON_DARK,
+    SHAPES,
+)
 from anlle.tasks.display.record_text import (
     accuracy_rows,
-    answer_lines,
+    change_lines,
     history_lines,
     reading_lines,
-    suggestion_figures,
 )
 from anlle.tasks.display.text import one_line
 from anlle.tasks.report import charts
+from anlle.tasks.report.classifier import Classifier
 from anlle.tasks.report.confusion import Confusion
 from anlle.tasks.report.findings import Findings
+from anlle.tasks.report.own_columns import rate_tables
 from anlle.tasks.report.packing import packed_json, packed_text
 from anlle.tasks.report.points import Points
 from anlle.tasks.report.script import joined_script
-from anlle.tasks.report.thumbnails import Thumbnails, draw_thumbnails
+from anlle.tasks.report.thumbnails import Thumbnails, draw_thumbnails, excluded_thumbnails
 from anlle.tasks.results.corrections import corrections_of
 from anlle.tasks.results.label_slots import label_slots
 from anlle.tasks.results.run import Run
 from anlle.tasks.results.stored_run import require_finished
 from anlle.tasks.results.table import Table
+from anlle.tasks.results.warnings import without_the_eigenproblem
 
 # Thumbnails get what the scripts and the points leave of this. The rest of 25 MB is for the text.
 _PAGE_BYTES = 23_000_000
+_OF_THE_PAPER = ("usps", "orl")
+_MOST_ALERTS = 20
 
 
 def write_report(run: Run, path: Location) -> None:
@@ -51,11 +63,13 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
     """The page. `picture_urls` has a relative URL for each of `run.ids`; None embeds thumbnails."""
     require_finished(run)
     record, table, findings = run.record, Table(run), Findings(run)
-    points = Points(run, table, findings.featured)
+    classifier, records = Classifier.of(table), charts.recent_runs(run)
+    points = Points(run, table, findings.featured, classifier)
+    warnings = without_the_eigenproblem(run)
 
     script, plotly = joined_script(), get_plotlyjs()
     packed_plotly = packed_text(plotly)
-    data = _settings(run) | {"points": points.packed(), "lists": _lists(findings, points)}
+    data = _settings(run) | {"points": points.packed(), "lists": _lists(findings, points, warnings)}
     if picture_urls is None:
         room = _PAGE_BYTES - sum(map(len, [script, packed_plotly, json.dumps(data)]))
         thumbnails, picture_of = _thumbnails(points, room)
@@ -73,18 +87,24 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
     return environment.from_string(_asset("report.html.jinja")).render(
         run=run,
         record=record,
-        correct_command=_correct_command(run),
-        history=history_lines(record),
-        figures=suggestion_figures(record),
-        answers=[*answer_lines(record), *filter(None, [";".join(reading_lines(record))])],
+        noun="sample" if picture_of is None else "image",
+        is_papers=record.config["source"]["dataset"] in _OF_THE_PAPER,
+        changes=change_lines(record)[: record.changes is not None],
+        embedding_notes=history_lines(record)[record.changes is not None :],
+        embedding_warnings=[each for each in record.warnings if each not in warnings],
+        read_as=reading_lines(record),
+        classifier=classifier,
+        rates=rate_tables(findings.cases, points.own_columns.values) if run.has("findings") else [],
+        alerted=[(each, alert) for each in records for alert in each.alerts][:_MOST_ALERTS],
         accuracy=accuracy,
         points=points,
         has_pictures=picture_of is not None,
         n_unpictured=picture_of.count(-1) if picture_of else 0,
         scores=[charts.accuracy_chart(run)] if accuracy else [],
-        confusion=Confusion.of(table["label"], table["predicted"]) if accuracy else None,
-        diagnostics=[*spectrum, charts.timing_chart(run)],
-        trend=charts.trend_charts(run),
+        confusion=classifier and Confusion.of(classifier.labels, classifier.guesses),
+        spectrum=spectrum,
+        timing=charts.timing_chart(run),
+        trend=charts.trend_charts(records),
         data=data,
         sprites=thumbnails.sprites if thumbnails else [],
         style=_asset("report.css"),
@@ -94,31 +114,41 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
     )
 
 
-def _correct_command(run: Run) -> str:
-    """The command that merges what the page saves, from any folder and after any later run."""
-    where = ["--run", run.record.name, "--store", str(run.store.path)]
-    return shlex.join(["anlle", "correct", "corrections.csv", *where])
-
-
 def _settings(run: Run) -> dict[str, Any]:
     record = run.record
+    dark = {"colours": COLOURS_ON_DARK, "blank": BLANK_ON_DARK, "ramp": RAMP_ON_DARK}
+    store = "--store", str(run.store.path)
     shapes = [list(chain(*shape)) for shape in SHAPES]
     return {
         "run": record.run,
+        "hasMap": run.has("map"),
         # Pending corrections are kept under this, in a storage that all local files may share.
         "collection": sha256(json.dumps([record.name, record.source]).encode()).hexdigest(),
-        "palette": {"colours": COLOURS, "shapes": shapes, "blank": BLANK, "ramp": RAMP},
+        # They work from any folder, and after any later run.
+        "correct": shlex.join(
+            ["anlle", "correct", "corrections.csv", "--run", record.name, *store]
+        ),
+        "clean": shlex.join(["anlle", "clean", record.name, "-o", "clean", *store]),
+        "palette": {
+            "colours": COLOURS,
+            "shapes": shapes,
+            "blank": BLANK,
+            "ramp": RAMP,
+            "dark": dark,
+        },
     }
 
 
-def _lists(findings: Findings, points: Points) -> str:
+def _lists(findings: Findings, points: Points, warnings: list[str]) -> str:
     run = points.run
     return packed_json(
         {
             "lists": findings.lists(points.of_sample),
             "alerts": findings.alerts(points.of_sample),
             "skipped": [each.model_dump() for each in run.record.skipped],
+            "warnings": list(map(one_line, warnings)),
             "earlier": corrections_of(run),
+            "excludedPictures": list(excluded_thumbnails(run).items()),
             "slots": list(label_slots(run).items()),
         }
     )

@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.largest_weights import LargestWeights
 from anlle.tasks.checks.column import Column
+from anlle.tasks.report.classifier import Classifier
+from anlle.tasks.report.own_columns import OwnColumns
 from anlle.tasks.report.packing import packed_array, packed_json
 from anlle.tasks.results.run import Run
 from anlle.tasks.results.table import Table
@@ -21,6 +23,15 @@ MOST_POINTS = 100_000
 _AXIS_VALUES = 700_000
 _FEWEST_NEIGHBORS, _MOST_NEIGHBORS = 8, 24
 _NEIGHBOR_VALUES = 600_000
+_VERDICT = Column(
+    "verdict",
+    "text",
+    "mistakes",
+    "Whether the page's classifier gives it its own label",
+    layouts=(),
+    colouring="verdict",
+    when_empty="not scored",
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,7 @@ class Points:
     run: Run
     table: Table
     featured: Array
+    classifier: Classifier | None = None
 
     @cached_property
     def ranked(self) -> Array:
@@ -73,6 +85,10 @@ class Points:
     def has_more_neighbors(self) -> bool:
         return bool(np.diff(self.weights.indptr).max() > self.n_listed)
 
+    @cached_property
+    def own_columns(self) -> OwnColumns:
+        return OwnColumns(self.table, self.samples)
+
     def packed(self) -> dict[str, Any]:
         """What `unpackPoints` in data.js reads."""
         shown, strongest = (
@@ -87,8 +103,12 @@ class Points:
             and each.name not in ("row", *self.table.user_columns)
         ]
         values = {each: self.table[each.name][shown] for each in columns}
+        if self.classifier:
+            values[_VERDICT] = self.classifier.verdicts[shown]
+        own = self.own_columns.values
+        values |= own
         return {
-            "columns": [_declaration(each) for each in columns],
+            "columns": [_declaration(each, is_own=each in own) for each in values],
             "texts": packed_json(
                 {c.name: v.tolist() for c, v in values.items() if c.type == "text"}
             ),
@@ -114,18 +134,19 @@ class Points:
         return np.hstack(scaled) if scaled else np.zeros((len(shown), PLANE))
 
 
-def _declaration(column: Column) -> dict[str, Any]:
+def _declaration(column: Column, *, is_own: bool) -> dict[str, Any]:
     return {
         "name": column.name,
         "title": column.title,
         "needs": column.needs,
         "colouring": column.colouring,
         "whenEmpty": column.when_empty,
-        "isDownloaded": "findings" in column.layouts and column.type in ("text", "score"),
+        "isDownloaded": "findings" in column.layouts and column.type in ("text", "score", "number"),
+        "isOwn": is_own,
     }
 
 
 def _packed_numbers(column: Column, values: Array) -> tuple[str, str]:
     """In the page, NaN stands for no value in every column of numbers."""
     numbers = np.where(column.is_blank(values), np.nan, values)
-    return packed_array(numbers, "float64" if column.type == "distance" else "float32")
+    return packed_array(numbers, "float64" if column.type in ("distance", "number") else "float32")

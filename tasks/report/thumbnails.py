@@ -8,11 +8,16 @@ import numpy as np
 from PIL import Image
 
 from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.blocks.samples import HASH
 from anlle.tasks.results.run import Run
+from anlle.tasks.stages.catalog import CatalogView
+from anlle.tasks.stages.ingest import IngestView
+from anlle.tasks.stages.pictures import Pictures
 
 _LONGEST_SIDE = 80
 _SPRITE_SIDE = 1024
 # A browser holds 4 MB for each.
+_MOST_EXCLUDED = 300
 _MOST_SPRITES = 48
 # Up to this many pixels, an image is so coarse that JPEG's artefacts would pass for content.
 _LOSSLESS_PIXELS = 16 * 16
@@ -65,6 +70,23 @@ def draw_thumbnails(run: Run, rows: Array, room: int) -> Thumbnails | None:
         sprites.append(sprite)
         count = span.stop
     return Thumbnails(cells, sprites, count)
+
+
+def excluded_thumbnails(run: Run) -> dict[str, str]:
+    """A data URL for each of the inputs that were excluded last. They are no points of the page."""
+    catalog, ingest = CatalogView.of(run), IngestView.of(run)
+    if not (hash_of := catalog.excluded_hashes) or not (pictures := Pictures.of_samples(ingest)):
+        return {}
+    latest = sorted(catalog.corrections or (), key=lambda each: each.get("decided_at", ""))
+    ids = [each["id"] for each in latest if each["id"] in hash_of][-_MOST_EXCLUDED:]
+    hashes = np.array([hash_of[id_] for id_ in ids], HASH)
+    stored = ingest.pictures[0] if ingest.pictures else run.store.segment_set(ingest.family)
+    cells, is_held = Cells.fitting(*pictures.shape[:2]), stored.holds(hashes)
+    return {
+        id_: _encoded(_shrunk(pictures.of(hashes[[at]]), cells)[0], cells)
+        for at, id_ in enumerate(ids)
+        if is_held[at]
+    }
 
 
 def _shrunk(images: Array | None, cells: Cells) -> Array:

@@ -159,7 +159,7 @@ _OF_THE_RUN = (
     ),
     RunColumn(
         "group", "text", "group", "Its patient, video or the like, if the config names groups",
-        needs=None,
+        needs=None, colouring="category", when_empty="no group",
         read=lambda run, _: _names(run, CatalogView.of(run).groups),
     ),
 )  # fmt: skip

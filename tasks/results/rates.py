@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -77,6 +78,25 @@ def beyond_chance(tables: Sequence[Rates]) -> list[Array]:
     """For each table, which values stand out, given that all of these were looked at."""
     n_tests = sum(len(each.values) for each in tables if each.flagged.any())
     return [each.chance * n_tests * _ONE_IN < 1 for each in tables]
+
+
+def rate_rows(tables: Sequence[Rates]) -> list[dict[str, Any]]:
+    """Return a row for each value: first those that stand out, then by their rate of faults."""
+    marks, first = beyond_chance(tables), tables[0]
+    least_likely = np.where(marks, [each.chance for each in tables], 1).min(axis=0)
+    rates, sizes = [each.rate for each in tables], np.max([each.judged for each in tables], axis=0)
+    return [
+        {"value": first.values[at], "inputs": int(sizes[at])}
+        | {
+            each.kind: {
+                "count": int(each.flagged[at]),
+                "rate": float(rate[at]),
+                "stands_out": bool(is_marked[at]),
+            }
+            for each, rate, is_marked in zip(tables, rates, marks, strict=True)
+        }
+        for at in np.lexsort((-sizes, -np.sum(rates, axis=0), least_likely)).tolist()
+    ]
 
 
 def judged_kinds(cases: Cases) -> list[str]:

@@ -13,7 +13,7 @@ from anlle.tasks.stages.metadata import MetadataView
 # Put before a name that is also one of ours.
 _PREFIX = "source_"
 # The arguments of `np.savez`, the first dimension of a Zarr export, and columns of other lists.
-_ALSO_OURS = ("file", "allow_pickle", "sample", "reason", "file_name")
+_ALSO_OURS = ("file", "allow_pickle", "sample", "reason", "file_name", "exclude", "dismiss", "case")
 _MOST_CHARACTERS = 60
 
 

@@ -12,7 +12,7 @@ from anlle.lle_ops.blocks.samples import HASH, distinct, lookup
 from anlle.lle_ops.scores.classes import class_codes
 from anlle.lle_ops.wording import counted
 from anlle.store.groups import as_hashes
-from anlle.store.records import Skipped
+from anlle.store.records import RunRecord, Skipped
 from anlle.tasks.sources.base import TEXT, Correction
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.fields import (
@@ -85,6 +85,18 @@ class CatalogView(View):
             return str(ids[inputs[0]]) if len(inputs) else "a removed sample"
 
         return [_MENTION.sub(first_id, note) for note in notes]
+
+    @property
+    def excluded_hashes(self) -> dict[str, bytes]:
+        """The sample of each excluded input that has one."""
+        known = (each for each in self.corrections or () if each["exclude"] and each.get("hash"))
+        return {each["id"]: bytes.fromhex(each["hash"]) for each in known}
+
+    def vectors_in_use(self, record: RunRecord) -> dict[str, Array]:
+        """Excluded samples stay, for the report to show and so that no scan decodes them again."""
+        if not (hashes := list(self.excluded_hashes.values())):
+            return {}
+        return dict.fromkeys(IngestView.behind(self).vectors_in_use(record), np.array(hashes, HASH))
 
     def tell(self, run: HasStages) -> None:
         skipped = zip(self.skipped_ids[:], self.skipped_reasons[:], strict=True)

@@ -91,6 +91,9 @@ class ReportPage:
     def tab(self, kind):
         return self(f'#tabs [value="{kind}"]')
 
+    def button(self, name, within="#findings"):
+        return self(within).get_by_role("button", name=name).first
+
     def _download_in_firefox(self, selector):
         """Playwright hears of no download there, so the folder is watched."""
         self(selector).click()

@@ -1,11 +1,15 @@
 """Browsers, and one collection that has every kind of finding."""
 
 from dataclasses import dataclass
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 import pytest
 
+from anlle.tasks.report.folder import write_report_folder
 from anlle.tasks.report.page import write_report
 from anlle.tasks.results.run import Run
 from support.album import IMAGES, LABELS, Album
@@ -96,3 +100,14 @@ def ui(context, tmp_path, firefox_downloads):
     assert errors == []
     own = ("data:", "blob:", "about:", "file:", "http://127.0.0.1:")
     assert [url for url in requests if not url.startswith(own)] == []
+
+
+@pytest.fixture(scope="module")
+def hosted(collection):
+    """A report folder, and its address on a static host."""
+    write_report_folder(collection.run, folder := collection.workspace.folder / "site/a report")
+    handler = partial(SimpleHTTPRequestHandler, directory=folder.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever).start()
+        yield folder / "index.html", f"http://127.0.0.1:{server.server_port}/a%20report/"
+        server.shutdown()

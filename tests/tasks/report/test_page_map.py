@@ -56,14 +56,14 @@ def test_a_point_shows_its_sample_and_a_neighbour_is_shown_closely(ui, collectio
 
 
 def test_a_label_stays_isolated_in_every_colouring_and_reset_undoes_all(ui, collection):
-    samples = collection.run.samples()
+    samples = collection.run.findings()
     own = samples[samples.label == "=1+1"]
     ui.open(collection.report)
     first_view = ui.drawing()
 
     ui("#colour").select_option("mistakes")
     ui.chip("label", "=1+1").click()
-    wrong = ((own.predicted != "") & (own.predicted != own.label)).sum()
+    wrong = (own.suggested != own.label).sum()
     expect(ui.chip("verdict", "wrong").locator("small")).to_have_text(str(wrong))
     colourings, drawings = ui("#colour option").all_text_contents(), set()
     assert {"suggestion", "confidence", "part", "arrival", "novelty"} <= set(colourings)
@@ -177,7 +177,7 @@ def test_every_match_can_be_reached_and_none_says_so(ui, collection):
     expect(ui("#sheet").get_by_title(matches[-1], exact=True)).to_be_in_viewport()
 
     ui("#search").fill("no such id")
-    expect(ui("#selected")).to_have_text("No id or label contains “no such id”")
+    expect(ui("#selected")).to_have_text("No id, label or path contains “no such id”")
     expect(ui("#sheet .tile")).to_have_count(0)
 
 

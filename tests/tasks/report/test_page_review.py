@@ -2,20 +2,17 @@
 
 import shlex
 import shutil
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from pathlib import Path
-from threading import Thread
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
 from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.text import as_spreadsheet_text
 from anlle.tasks.report import page, points, thumbnails
-from anlle.tasks.report.folder import write_report_folder
 from anlle.tasks.report.page import write_report
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.corrections import corrections_of
@@ -45,7 +42,8 @@ def test_each_list_is_complete_and_counts_as_the_command_does(ui, collection):
         expect(ui.tab(kind).locator(".count")).to_have_text(str(counts[kind]))
         for case in cases.of_kind(kind, 1):
             shown = ui(".case").first.locator(".id")
-            expect(shown).to_have_text(run.ids[case.inputs + case.witnesses].tolist())
+            best_first = sorted(case.inputs, key=lambda each, best=case.best: each != best)
+            expect(shown).to_have_text(run.ids[best_first + case.witnesses].tolist())
             rows = rows_of(ui.download("#list-tools button:last-child"))
             assert [row["id"] for row in rows] == run.ids[cases.worst_first(kind)].tolist()
             ui.page.get_by_text("Show on the map", exact=True).click()
@@ -68,8 +66,7 @@ def test_markup_stays_text_and_the_charts_wait_until_they_are_seen(ui, collectio
 
     assert ui.page.title().startswith(run.record.name)
     expect(ui("h1")).to_have_text(run.record.name)
-    expect(ui("header .ours dd")).to_have_text(f"{run.record.metrics['suggested_accuracy']:.2%}")
-    expect(ui(".warnings li:not(.alert)")).to_have_text(run.record.warnings)
+    expect(ui("#accuracy .ours")).to_have_text(f"{run.record.metrics['suggested_accuracy']:.2%}")
     expect(ui("#rows .id")).to_have_text("train/<script>/<img src=x>.png")
     for names in (".chip .name", '#confusion [scope="row"]'):
         assert set(ui(names).all_text_contents()) == set(run.labels.tolist())
@@ -77,9 +74,19 @@ def test_markup_stays_text_and_the_charts_wait_until_they_are_seen(ui, collectio
     labels = {row["label"] for row in rows_of(ui.download("#download"))}
     assert labels == set(map(as_spreadsheet_text, run.labels.tolist()))
 
+    ui.tab("warnings").click()
+    warnings = ui("#rows .reason, #embedding .warnings li").all_text_contents()
+    assert sorted(warnings) == sorted(run.record.warnings)
+
+    ui.open(collection.report)
     assert ui.page.evaluate("typeof Plotly") == "undefined"
     ui("#trend .pair").scroll_into_view_if_needed()
-    expect(ui("#trend .scatterlayer .point")).to_have_count(2 + 3 * 2)
+    for chart in ui("#trend .chart").all():
+        chart.scroll_into_view_if_needed()
+        expect(chart.locator(".scatterlayer .trace").first.locator(".point")).to_have_count(2)
+    expect(ui("#trend .legendtext").get_by_text(CHECKS["mislabels"].title)).to_be_visible()
+    expect(ui("#recent-alerts dd")).to_have_text([alert.message for alert in run.record.alerts])
+    expect(ui("#recent-alerts dt").first).to_contain_text(f"{run.record.started:%Y-%m-%d}")
 
 
 def tab_to(ui, selector):
@@ -164,6 +171,7 @@ def test_corrections_last_until_a_run_has_applied_them(ui, collection, workspace
     ui.reload()
     ui("#undo").click()
     ui.tab("duplicates").click()
+    dropped = ui(".case .id").first.inner_text()
     press(0, "Keep only this")
     expect(ui("#pending")).to_have_text("4 corrections, not saved yet")
     shutil.copy(report, earlier := workspace.folder / "earlier.html")
@@ -190,7 +198,7 @@ def test_corrections_last_until_a_run_has_applied_them(ui, collection, workspace
         suspects.id.iloc[0]: (suspects.suggested.iloc[0], False),
         suspects.id.iloc[1]: (suspects.label.iloc[1], False),
         suspects.id.iloc[2]: ("seven", False),
-        run.ids[cases.of_kind("duplicates")[0].inputs[0]]: ("", True),
+        dropped: ("", True),
     }
     flagged = applied.ids[Cases(applied).worst_first("mislabels")]
     assert not set(suspects.id[:3]) & set(flagged.tolist())
@@ -263,7 +271,7 @@ def test_a_selection_is_corrected_and_undone_as_one(ui, collection):
 
     rows = rows_of(ui.download("#save"))
 
-    assert [(row["label"], row["exclude"]) for row in rows] == [("'=1+1", "false")] * 25
+    assert [(row["label"], row["exclude"]) for row in rows] == [("'=1+1", "")] * 25
     expect(ui("#how-to-apply")).to_contain_text("anlle correct corrections.csv")
     ui("#undo").click()
     # They may have been merged by now, so the next download has to withdraw them.
@@ -272,10 +280,13 @@ def test_a_selection_is_corrected_and_undone_as_one(ui, collection):
 
 
 def test_the_confusion_of_forty_labels_can_be_read(ui, workspace):
-    labels = [f"digit {label}, lot {i % 4}" for i, label in enumerate(LABELS[:300])]
+    ui.page.set_viewport_size({"width": 1280, "height": 800})
+    labels = [f"handwritten digit {label}, of lot {i % 4}" for i, label in enumerate(LABELS[:300])]
     run = workspace.open(workspace.run(workspace.save(IMAGES[:300], labels)))
     write_report(run, path := workspace.folder / "report.html")
-    confusion = run.confusion()
+    found = run.findings()
+    confusion = pd.crosstab(found.label, found.suggested)
+    confusion = confusion.reindex(columns=confusion.index, fill_value=0)
     wrong = confusion.to_numpy() * ~np.eye(40, dtype=bool)
     ui.open(path)
 
@@ -284,6 +295,7 @@ def test_the_confusion_of_forty_labels_can_be_read(ui, workspace):
     expect(ui("#confusion td").last).to_have_css("font-size", "12px")
     is_cut = "(all) => all.some((each) => each.scrollWidth > each.clientWidth)"
     assert not ui("#confusion td, #confusion span, .scroll").evaluate_all(is_cut)
+    assert not ui(".chip .name").evaluate_all(is_cut)
     worst = [int(each.split()[0]) for each in ui("#pairs button > :last-child").all_inner_texts()]
     assert worst == np.sort(wrong, axis=None)[::-1][:12].tolist()
     ui("#pairs button").first.click()
@@ -300,22 +312,12 @@ def test_a_large_run_says_what_it_leaves_out_and_keeps_its_lists(ui, collection,
     write_report(run, path := ui.downloads / "report.html")
     ui.open(path, finding="new")
 
-    for told in (f"of the {len(run.ids)} samples", "room for pictures of", "of 5 axes"):
+    for told in (f"of the {len(run.ids)} samples", "room for pictures of"):
         expect(ui("#limits")).to_contain_text(told)
+    expect(ui("#embedding")).to_contain_text("of 5 axes")
     arrivals = run.ids[Cases(run).worst_first("new")].tolist()
     assert len(arrivals) > 20
     assert [row["id"] for row in rows_of(ui.download("#download"))] == arrivals
-
-
-@pytest.fixture(scope="module")
-def hosted(collection):
-    """A report folder, and its address on a static host."""
-    write_report_folder(collection.run, folder := collection.workspace.folder / "site/a report")
-    handler = partial(SimpleHTTPRequestHandler, directory=folder.parent)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        Thread(target=server.serve_forever).start()
-        yield folder / "index.html", f"http://127.0.0.1:{server.server_port}/a%20report/"
-        server.shutdown()
 
 
 def test_a_folder_loads_pictures_as_needed_from_disk_and_from_a_host(ui, collection, hosted):

@@ -41,15 +41,13 @@ def test_a_new_check_has_its_list_colouring_fact_and_download(ui, workspace, mon
 
 
 @pytest.mark.parametrize(
-    ("target", "first_axis", "labels"),
-    [("embedding", "axis 1 of 2", LABELS[ROWS]), ("map", "map 1", None)],
+    ("target", "axes", "labels"),
+    [("embedding", ["axis 1 of 2"], LABELS[ROWS]), ("map", [], None)],
 )
-def test_without_findings_the_plane_that_the_run_has_is_drawn(
-    ui, workspace, target, first_axis, labels
-):
+def test_without_findings_the_plane_that_the_run_has_is_drawn(ui, workspace, target, axes, labels):
     show(ui, workspace, labels, stages__targets=[target])
 
-    expect(ui("#across option:checked")).to_have_text(first_axis)
+    expect(ui("#across option:checked")).to_have_text(axes)
     expect(ui("#in-view")).to_contain_text("61")
     expect(ui("#findings")).to_contain_text("This run has no findings")
     ui("#gallery .tile").first.click()

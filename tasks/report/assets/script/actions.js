@@ -33,27 +33,26 @@ function toggle(key, text, isOn, turn) {
 }
 
 function labelButton(key, text, point, label) {
-  const isOn = () => correctionOf(point).label === label && !correctionOf(point).exclude;
+  const isOn = () => correctionOf(point).label === label;
   // Back to what the run read, not to nothing: that would drop an earlier round's label unseen.
-  const applied = corrections.appliedTo(points.id[point]);
-  const before = { label: applied.label, exclude: applied.exclude };
-  const turn = (on) => correct([point], () => (on ? { label, exclude: false } : before));
+  const before = corrections.appliedTo(points.id[point]).label;
+  const turn = (on) => correct([point], () => ({ label: on ? label : before }));
   return toggle(key, text, isOn, turn);
 }
 
-export function chooseButton(members, text) {
+export function chooseButton(members, text, key = "l") {
   const whom = members.length === 1 ? points.id[members[0]] : counted(members.length, "sample");
-  const made = keyed("l", text, () =>
+  const made = keyed(key, text, () =>
     askForLabel(`Label for ${whom}`, (label) => {
-      correct(members, () => ({ label, exclude: false }));
+      correct(members, () => ({ label }));
       decided(made);
     }));
   return made;
 }
 
-export function excludeButton(members, text) {
+export function excludeButton(members, text, key = "x") {
   const isOn = () => members.every((point) => correctionOf(point).exclude);
-  return toggle("x", text, isOn, (exclude) => correct(members, () => ({ exclude })));
+  return toggle(key, text, isOn, (exclude) => correct(members, () => ({ exclude })));
 }
 
 export function keepButton(key, kept, group) {

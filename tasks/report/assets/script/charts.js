@@ -4,6 +4,7 @@
 import { document, getComputedStyle, IntersectionObserver } from "./browser.js";
 import { inflate } from "./data.js";
 import { byId, element } from "./dom.js";
+import { themed } from "./theme.js";
 
 let plotly;
 
@@ -16,13 +17,15 @@ async function drawChart(chart) {
   const axis = {
     automargin: true,
     fixedrange: true,
-    gridcolor: "#eceef2",
+    gridcolor: themed("line"),
     zeroline: false,
     title: { standoff: 8 },
   };
   const template = {
     layout: {
-      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#475063" },
+      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: themed("soft") },
+      paper_bgcolor: themed("card"),
+      plot_bgcolor: themed("card"),
       margin: { l: 8, r: 8, t: 8, b: 8 },
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
       hovermode: "x unified",

@@ -19,12 +19,15 @@ export function askForLabel(title, onChosen) {
     });
   field.oninput = () => {
     const typed = field.value.trim();
-    const closeness = (label) => (label === typed) + folded(label).startsWith(folded(typed));
+    // A table of corrections takes `Bird` for `bird`, so that is never offered as a new label.
+    const isIt = (label) => folded(label) === folded(typed);
+    const closeness = (label) =>
+      (label === typed) + isIt(label) + folded(label).startsWith(folded(typed));
     const found = known.filter((label) => folded(label).includes(folded(typed)));
     found.sort((a, b) => closeness(b) - closeness(a));
     choices.replaceChildren(...[
       ...found.slice(0, MOST_CHOICES).map((label) => choice(label)),
-      typed && !known.includes(typed) && choice(typed, `New label “${typed}”`),
+      typed && !known.some(isIt) && choice(typed, `New label “${typed}”`),
       found.length > MOST_CHOICES &&
       note(`${grouped(found.length - MOST_CHOICES)} more: type to find them.`),
     ].filter(Boolean));

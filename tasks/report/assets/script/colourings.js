@@ -1,11 +1,12 @@
 // A colouring gives each point a `shade`: a place in its `marks`, each a colour and a shape.
 // Points of a higher `layer` are drawn on top.
 
-import { columns, packed, points, slots } from "./data.js";
+import { columns, points, slots } from "./data.js";
 import { naturally } from "./text.js";
+import { palette } from "./theme.js";
 import { view } from "./view.js";
 
-const { colours: COLOURS, shapes: SHAPES, blank, ramp: RAMP } = packed.palette;
+const { colours: COLOURS, shapes: SHAPES, blank, ramp: RAMP } = palette;
 const BLANK = { colour: blank, shape: SHAPES[0] };
 const dot = (colour) => ({ colour, shape: SHAPES[0] });
 const labelSlots = new Map(slots);
@@ -34,7 +35,7 @@ const inTurn = (column) => byCategory(column, (_, i) => markOfSlot(i));
 function byVerdict(column) {
   const markOf = (
     name,
-  ) => (name === "right" ? dot("#8fb8f2") : { colour: "#b3261e", shape: SHAPES[1] });
+  ) => (name === "right" ? dot("#8fb8f2") : { colour: "#d5372c", shape: SHAPES[1] });
   return byCategory(column, markOf, { layered: true });
 }
 
@@ -59,7 +60,7 @@ function byAmount(column, { cut = 0.02, lowIsDark = false } = {}) {
   });
   const scale = { low, high, least: sorted[0], most: sorted.at(-1) };
   scale.colours = lowIsDark ? RAMP.toReversed() : RAMP;
-  return { scale, marks: [BLANK, ...RAMP.map(dot)], shade, layer: shade };
+  return { column, scale, marks: [BLANK, ...RAMP.map(dot)], shade, layer: shade };
 }
 
 /** A finding is rare, so the scale of its score must reach the few highest. */
@@ -77,10 +78,13 @@ const WAYS = {
   category: inTurn,
   arrival: byArrival,
 };
-const colourable = [...columns, { name: "verdict", title: "mistakes", colouring: "verdict" }]
-  .filter(({ name }) => points[name]?.some(isValue));
+const ourTitles = new Set(columns.filter((each) => !each.isOwn).map((each) => each.title));
+/** The columns that have any value, under titles that tell the user's from ours. */
+export const filled = columns.filter(({ name }) => points[name].some(isValue)).map((each) =>
+  each.isOwn && ourTitles.has(each.title) ? { ...each, title: `${each.title} (yours)` } : each
+);
 const offers = Object.entries(WAYS).flatMap(([way, make]) =>
-  colourable.filter((each) => each.colouring === way).map((each) => [each.title, [each.name, make]])
+  filled.filter((each) => each.colouring === way).map((each) => [each.title, [each.name, make]])
 );
 const OFFERED = new Map(offers.length ? offers : [["label", ["label", byLabel]]]);
 

@@ -34,6 +34,8 @@ class Corrections extends EventTarget {
   isSaved = false;
   /** False once the browser has refused to keep them. */
   areKept = true;
+  /** Rises with every change, so that what is derived from the corrections can be kept. */
+  revision = 0;
 
   constructor() {
     super();
@@ -41,7 +43,7 @@ class Corrections extends EventTarget {
     globalThis.addEventListener("storage", ({ key }) => {
       if (key !== STORAGE_KEY) return;
       this.#load();
-      this.dispatchEvent(new Event("change"));
+      this.#announce();
     });
   }
 
@@ -57,6 +59,8 @@ class Corrections extends EventTarget {
 
   /** `changes` are pairs of an id and what changes in its correction. They are undone together. */
   make(changes) {
+    // Another tab may have decided something a moment ago, of which this one has not yet heard.
+    if (this.areKept) this.#load();
     const real = changes.map(([id, change]) => [id, { ...this.of(id), ...change }])
       .filter(([id, correction]) => !isSame(this.of(id), correction));
     if (!real.length) return;
@@ -106,7 +110,7 @@ class Corrections extends EventTarget {
           (!each.wasSaved && isSame(each, this.appliedTo(id))));
       const all = this.#followed(kept.pending.map(([id, each]) => [id, fromStorage(each)]));
       this.pending = new Map(all.filter((each) => !isDone(each)));
-      this.undos = kept.run === packed.run && kept.undoSteps || [];
+      if (kept.run === packed.run) this.undos = kept.undoSteps ?? [];
       this.isSaved = Boolean(kept.isSaved);
       // Or it would come back as pending once it is taken out of the file.
       if (this.pending.size < kept.pending.length) this.#keep();
@@ -144,6 +148,11 @@ class Corrections extends EventTarget {
       }
     };
     this.areKept = fits(this.undos) || fits([]);
+    this.#announce();
+  }
+
+  #announce() {
+    this.revision++;
     this.dispatchEvent(new Event("change"));
   }
 }

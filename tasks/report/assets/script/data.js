@@ -19,16 +19,13 @@ async function unpackPoints({ texts, numbers }) {
     ...await inflate(texts).json(),
     ...Object.fromEntries(await Promise.all(arrays)),
   };
-  const { id, label, predicted, axes, strongest, weights } = values;
+  const { id, axes, strongest, weights } = values;
   const n = id.length;
   const listed = strongest.length / n;
   let pointOfId;
   return {
     ...values,
     n,
-    verdict: predicted?.map((guess, i) =>
-      label[i] && guess && (guess === label[i] ? "right" : "wrong")
-    ),
     nAxes: axes.length / n,
     axis: (number) => axes.subarray(number * n, (number + 1) * n),
     withId: (wanted) => (pointOfId ??= new Map(id.map((each, i) => [each, i]))).get(wanted),
@@ -43,8 +40,10 @@ async function unpackPoints({ texts, numbers }) {
 export const packed = JSON.parse(byId("data").textContent);
 /** The declarations of the columns that the run has; see checks/column.py. */
 export const columns = packed.points.columns;
-export const [points, { lists, alerts, skipped, earlier, slots }, pictureOf] = await Promise.all([
+const [unpacked, contents, places] = await Promise.all([
   unpackPoints(packed.points),
   inflate(packed.lists).json(),
   inflate(packed.pictureOf).json(),
 ]);
+export const [points, pictureOf] = [unpacked, places];
+export const { lists, alerts, warnings, skipped, earlier, excludedPictures, slots } = contents;

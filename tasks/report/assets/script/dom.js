@@ -38,7 +38,7 @@ export function oneTabStop(container) {
   stopAt(buttons.find((each) => each.getAttribute("aria-pressed") === "true") ?? buttons[0]);
   container.addEventListener("focusin", ({ target }) => buttons.includes(target) && stopAt(target));
   container.onkeydown = (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
     if (!step || event.altKey || !buttons.includes(event.target)) return;
     event.preventDefault();
     buttons[buttons.indexOf(event.target) + step]?.focus();

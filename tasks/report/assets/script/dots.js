@@ -2,6 +2,7 @@
 // and needs no graphics card.
 
 import { insideOf } from "./polygon.js";
+import { themed } from "./theme.js";
 
 const SUBPIXELS = 4;
 const OPAQUE = 0xff000000;
@@ -50,7 +51,7 @@ export class Dots {
     if (this.image?.width !== width || this.image.height !== height) {
       this.image = this.context.createImageData(width, height);
     }
-    const pixels = new Int32Array(this.image.data.buffer).fill(-1);
+    const pixels = new Int32Array(this.image.data.buffer).fill(OPAQUE | pixelOf(themed("card")));
     for (const layer of layers) this.#drawLayer(pixels, camera, layer);
     this.context.putImageData(this.image, 0, 0);
   }

@@ -2,7 +2,8 @@
 
 import { chooseButton, excludeButton } from "./actions.js";
 import { ResizeObserver } from "./browser.js";
-import { points } from "./data.js";
+import { namesIn } from "./colourings.js";
+import { columns, points } from "./data.js";
 import { button, byId, isShortcut, refill } from "./dom.js";
 import { goTo, map } from "./map.js";
 import { pictures } from "./pictures.js";
@@ -18,8 +19,22 @@ function headingOf({ members, filters }) {
   if (!filters.length) return `All ${counted(points.n, "sample")}`;
   if (members.length) return `${grouped(members.length)} selected`;
   const text = view.get("find");
-  if (text !== null && !matchesOf(text).length) return `No id or label contains “${text}”`;
+  if (text !== null && !matchesOf(text).length) return `No id, label or path contains “${text}”`;
   return "No sample passes the filters on the map";
+}
+
+/** The view's `sort` is a column's name, with a minus for the highest first. Gaps come last. */
+function sortedByView(members) {
+  const [, minus, name] = view.get("sort")?.match(/^(-?)(.*)/) ?? [];
+  if (!columns.some((each) => each.name === name)) return undefined;
+  let values = points[name];
+  if (Array.isArray(values)) {
+    const rank = new Map(namesIn(name).map((each, i) => [each, i]));
+    values = Float64Array.from(values, (each) => rank.get(each) ?? NaN);
+  }
+  const [sign, isGap] = [minus ? -1 : 1, (point) => Number.isNaN(values[point])];
+  const known = members.filter((point) => !isGap(point));
+  return [...known.sort((a, b) => sign * (values[a] - values[b])), ...members.filter(isGap)];
 }
 
 class Gallery {
@@ -41,17 +56,18 @@ class Gallery {
     // Unfiltered, a mixed draw says more about the collection than its first folder does.
     const all = filters.length ? members : Array.from(map.order);
     const isPictured = (point) => pictures?.has(point) ?? true;
-    const isRanked = ["finding", "find", "group"].includes(filters[0]?.name);
-    this.members = isRanked
-      ? all
-      : [...all.filter(isPictured), ...all.filter((i) => !isPictured(i))];
+    const isRanked = ["finding", "find", "case"].includes(filters[0]?.name);
+    this.members = sortedByView(all) ??
+      (isRanked ? all : [...all.filter(isPictured), ...all.filter((i) => !isPictured(i))]);
     byId("selected").textContent = headingOf(selection);
+    const isSearch = view.get("find") !== null;
+    byId("found").textContent = isSearch ? `${grouped(members.length)} found` : "";
     const canCorrect = filters.length && members.length;
     refill(
       byId("bulk"),
       members.length && button("Download", () => downloadPoints(members), { id: "download" }),
-      canCorrect && chooseButton(members, "Label all…"),
-      canCorrect && excludeButton(members, "Exclude all"),
+      canCorrect && chooseButton(members, "Label all…", null),
+      canCorrect && excludeButton(members, "Exclude all", null),
     );
     refill(this.sheet);
     this.tiles.clear();

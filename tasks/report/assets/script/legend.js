@@ -9,7 +9,7 @@ import { CATEGORIES, selection } from "./selection.js";
 import { grouped, rounded } from "./text.js";
 import { view } from "./view.js";
 
-const MOST_CHIPS = 60;
+const [MOST_CHIPS, MOST_IN_MENU] = [60, 500];
 const allLabels = namesIn("label");
 
 function swatch({ colour, shape }) {
@@ -48,7 +48,7 @@ function chips(column, names, marks) {
     );
   return oneTabStop(div(
     "chips",
-    !marks && span("note", "Only label"),
+    span("note", marks ? `Coloured by ${CATEGORIES[column][0]}:` : "Only label"),
     ...names.slice(0, MOST_CHIPS).map((name, i) => chip(name, marks?.[i + 1])),
     counts.has("") && chip("", marks?.[0]),
     names.length > MOST_CHIPS && menuOfRest(column, names.slice(MOST_CHIPS)),
@@ -64,11 +64,34 @@ function menuOfRest(column, names) {
     "aria-label": `More of ${column}`,
   });
   menu.append(new Option(`${grouped(names.length)} more…`, ""));
-  for (const name of names) menu.append(new Option(name, name, false, name === view.get(column)));
+  for (const name of names.slice(0, MOST_IN_MENU)) {
+    menu.append(new Option(name, name, false, name === view.get(column)));
+  }
+  if (names.length > MOST_IN_MENU) menu.append(new Option("Find the rest by searching", ""));
   return menu;
 }
 
-function colourBar({ scale: { low, high, least, most, colours }, shade, marks }) {
+/** Two fields that keep only the values between them. */
+function rangeFields(column) {
+  const [name, ...ends] = view.get("range")?.split(",") ?? [];
+  const fields = ["from", "up to"].map((words, i) =>
+    element("input", {
+      type: "number",
+      step: "any",
+      placeholder: words,
+      value: name === column ? ends[i] ?? "" : "",
+      "aria-label": `Only values ${words}`,
+      "data-key": words,
+      onchange: () => {
+        const values = fields.map((each) => each.value);
+        view.change({ range: values.some(Boolean) ? `${[column, ...values]}` : null });
+      },
+    })
+  );
+  return fields;
+}
+
+function colourBar({ column, scale: { low, high, least, most, colours }, shade, marks }) {
   const bar = element("i", { className: "ramp" });
   bar.style.background = `linear-gradient(to right, ${colours})`;
   return div(
@@ -77,6 +100,7 @@ function colourBar({ scale: { low, high, least, most, colours }, shade, marks })
     bar,
     span("", `${high < most ? "≥ " : ""}${rounded(high)}`),
     shade.includes(0) && span("chip", swatch(marks[0]), "no value"),
+    ...rangeFields(column),
   );
 }
 

@@ -6,6 +6,7 @@ import { startControls } from "./controls.js";
 import { showFilters } from "./filters.js";
 import { gallery } from "./gallery.js";
 import { listenToMap } from "./gestures.js";
+import { ignoreSecondClicks } from "./keys.js";
 import { showLegend } from "./legend.js";
 import { map } from "./map.js";
 import { showList, startReview } from "./review.js";
@@ -18,8 +19,8 @@ import { view } from "./view.js";
 view.watch(FILTERS, () => {
   selection.update();
   showFilters();
-  gallery.followSelection();
 });
+view.watch(["sort", ...FILTERS], () => gallery.followSelection());
 view.watch(["across", "up"], () => map.followAxes());
 view.watch(["across", "up", "at"], () => map.followPlace());
 view.watch(["colour", ...FILTERS], () => {
@@ -31,8 +32,9 @@ view.watch(["sample"], () => {
   gallery.layOut();
 });
 view.watch(["sample", "pictures"], map.redraw);
-view.watch(["list", "page"], showList);
+view.watch(["list", "page", "hide"], showList);
 
+ignoreSecondClicks();
 startControls();
 startReview();
 startSaving();

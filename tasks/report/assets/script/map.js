@@ -10,13 +10,16 @@ import { Overlay } from "./overlay.js";
 import { pictures } from "./pictures.js";
 import { chosenPoint, selection } from "./selection.js";
 import { grouped } from "./text.js";
+import { palette, themed } from "./theme.js";
 import { asNumbers, numbersIn, view } from "./view.js";
 
-const DIMMED = { colour: "#e4e7ec", shape: packed.palette.shapes[0] };
+const DIMMED = { colour: themed("dimmed"), shape: palette.shapes[0] };
 const [PICTURE_ZOOM, FEW_POINTS] = [3, 150];
 const RADII = [1.1, 5];
 const MOST_DENSITY = 2;
 const REST_MS = 150;
+// Moves that follow one another this closely are one step for Back.
+const ONE_MOVE_MS = 1000;
 
 /** So that no label is drawn over all the others; the same each time. */
 function shuffled(n) {
@@ -41,6 +44,7 @@ class PointMap {
   sketch = null;
   #request = null;
   #resting = null;
+  #settled = {};
 
   resize() {
     const { clientWidth: width, clientHeight: height } = this.frame;
@@ -59,6 +63,7 @@ class PointMap {
     const valid = (name) =>
       numbersIn(name).find((i) => Number.isInteger(i) && i >= 0 && i < points.nAxes);
     this.axes = [valid("across") ?? 0, valid("up") ?? 1];
+    byId("on-axes").hidden = packed.hasMap && `${this.axes}` === "0,1";
     this.camera.setAxes(...this.axes.map(points.axis), this.axes.every((axis) => axis < 2));
   }
 
@@ -91,7 +96,10 @@ class PointMap {
   settle() {
     if (this.#resting === null) return;
     this.#stopResting();
-    view.change({ at: asNumbers(this.camera.at) }, { minor: true });
+    const { address, time } = this.#settled;
+    const minor = address === location.hash && performance.now() - time < ONE_MOVE_MS;
+    view.change({ at: asNumbers(this.camera.at) }, { minor });
+    this.#settled = { address: location.hash, time: performance.now() };
     this.redraw();
   }
 
@@ -105,8 +113,8 @@ class PointMap {
   }
 
   /** Choose a point, and look at it closely. */
-  visit(point) {
-    view.change({ sample: points.id[point], at: asNumbers(this.camera.around(point)) });
+  visit(point, options) {
+    view.change({ sample: points.id[point], at: asNumbers(this.camera.around(point)) }, options);
   }
 
   /** The selected point within `reach` of a pixel, if any. */

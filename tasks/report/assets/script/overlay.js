@@ -3,8 +3,9 @@
 import { points } from "./data.js";
 import { drawPicture, pictures } from "./pictures.js";
 import { cornersOf } from "./polygon.js";
+import { themed } from "./theme.js";
 
-const [INK, ACCENT] = ["#1b2330", "#2563c9"];
+const [INK, ACCENT] = ["ink", "accent"].map(themed);
 const PICTURE_SIDE = 44;
 const SPACING = PICTURE_SIDE + 8;
 const MOST_LINES = 12;
@@ -76,7 +77,7 @@ export class Overlay {
     const radius = this.pictured.includes(point) ? 0.76 * PICTURE_SIDE : 9;
     context.beginPath();
     context.arc(...camera.pixelsOf(point), radius, 0, 2 * Math.PI);
-    for (const [strokeStyle, lineWidth] of [["white", 6], [INK, 2.5]]) {
+    for (const [strokeStyle, lineWidth] of [[themed("card"), 6], [INK, 2.5]]) {
       Object.assign(context, { strokeStyle, lineWidth }).stroke();
     }
   }

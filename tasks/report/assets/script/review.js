@@ -1,10 +1,11 @@
 // The lists to go through: a tab for each, a page at a time, by mouse or keyboard.
 
-import { pressKeyed } from "./actions.js";
 import { corrections, following } from "./corrections.js";
-import { alerts, lists, skipped } from "./data.js";
+import { alerts, lists, packed, skipped, warnings } from "./data.js";
 import { button, byId, element, isShortcut, note, refill, span } from "./dom.js";
-import { alertRow, caseRow, correctionRow, mapButton, skippedRow } from "./rows.js";
+import { pressOnFocused } from "./keys.js";
+import { faults, isDecided, openCases, remedies } from "./progress.js";
+import { alertRow, caseRow, correctionRow, mapButton, skippedRow, warningRow } from "./rows.js";
 import { saveCorrections } from "./saving.js";
 import { downloadCases } from "./tables.js";
 import { counted, grouped } from "./text.js";
@@ -12,12 +13,68 @@ import { numbersIn, view } from "./view.js";
 
 const PAGE_ROWS = 10;
 
+const code = (text) => element("code", {}, text);
+const isHiding = () => view.get("hide") !== null;
+
+function doneNote() {
+  const isAll = faults.every((list) => !openCases(list).length);
+  return element(
+    "p",
+    { className: "done" },
+    isAll ? "Every list is done. " : "This list is done. ",
+    "Save, and run ",
+    code(packed.correct),
+    ". Then ",
+    code(packed.clean),
+    " writes the clean data set.",
+  );
+}
+
+/** The tools for deciding a list of faults. */
+function decidingTools(list) {
+  if (!list.isFault || !list.count) return [];
+  const [changes, nOpen] = [remedies(list), openCases(list).length];
+  const hide = () =>
+    view.change({ hide: isHiding() ? null : "decided", page: null }, { minor: true });
+  const [relabels] = changes.map(([, change]) => "label" in change);
+  const accept = `Accept all that remain: ${relabels ? "relabel" : "exclude"} ${
+    grouped(changes.length)
+  }`;
+  return [
+    !nOpen && doneNote(),
+    changes.length && button(accept, () => corrections.make(changes), { id: "accept-all" }),
+    button("Hide decided", hide, { "aria-pressed": isHiding(), "data-key": "hide" }),
+  ];
+}
+
+const inGroups = ({ cases }) =>
+  cases[0]?.points.length > 1 ? ` in ${counted(cases.length, "group")}` : "";
+
+function progressOf(list) {
+  const nDecided = list.isFault ? list.cases.length - openCases(list).length : 0;
+  if (nDecided && nDecided === list.cases.length) return "done";
+  return nDecided
+    ? `${grouped(nDecided)} of ${grouped(list.cases.length)} decided`
+    : inGroups(list);
+}
+
+function toDo() {
+  const total = (count) => faults.reduce((sum, list) => sum + count(list), 0);
+  const [nCases, nOpen] = [
+    total((list) => list.cases.length),
+    total((list) => openCases(list).length),
+  ];
+  if (!nCases) return faults.length ? "Nothing needs a decision." : "";
+  return `${counted(nCases, "finding")} to decide, ${grouped(nCases - nOpen)} done:`;
+}
+
 function findingsTab(list) {
   const { kind, title, count, cases, about, unjudged } = list;
-  const groups = cases[0]?.points.length > 1 ? ` in ${counted(cases.length, "group")}` : "";
+  const samples = counted(count, "sample") + inGroups(list);
   const tools = () => [
-    note(count ? `${counted(count, "sample")}${groups}. ${about}` : !unjudged && "None found."),
+    note(count ? `${samples}. ${about}` : !unjudged && "None found."),
     unjudged && note(`Not judged: ${unjudged}`),
+    ...decidingTools(list),
     count && mapButton("Show on the map", { finding: kind }),
     count && button("Download", () => downloadCases(list)),
   ];
@@ -25,20 +82,32 @@ function findingsTab(list) {
     kind,
     title,
     count: () => count || (unjudged ? "not judged" : 0),
-    items: () => cases,
-    row: (found, position) => caseRow(found, `${kind} ${position + 1}`, kind),
+    items: () => (list.isFault && isHiding() ? openCases(list) : cases),
+    row: (found) => caseRow(found, `${kind} ${cases.indexOf(found) + 1}`, kind),
+    isDone: (found) => list.isFault && isDecided(list, found),
+    progress: () => progressOf(list),
+    isShownFirst: list.isFault && count > 0,
     tools,
   };
 }
 
 function plainTab(kind, title, items, row, tools = () => []) {
   const told = () => (items().length ? tools() : [note("None.")]);
-  return { kind, title, items, row, count: () => items().length, tools: told };
+  return {
+    kind,
+    title,
+    items,
+    row,
+    count: () => items().length,
+    tools: told,
+    isShownFirst: kind !== "corrections" && items().length > 0,
+  };
 }
 
 const TABS = [
   ...lists.map(findingsTab),
   plainTab("alerts", "Alerts", () => alerts, alertRow),
+  plainTab("warnings", "Warnings", () => warnings, warningRow),
   plainTab("skipped", "Skipped files", () => skipped, skippedRow),
   plainTab("corrections", "Corrections", () => corrections.ids, correctionRow, () => [
     note(byId("how-to-apply").textContent),
@@ -72,7 +141,7 @@ function pager({ page, nPages }) {
 }
 
 export function showList() {
-  const firstFilled = TABS.find((tab) => tab.items().length) ?? TABS[0];
+  const firstFilled = TABS.find((tab) => tab.count() > 0) ?? TABS[0];
   const tab = TABS.find(({ kind }) => kind === view.get("list")) ?? firstFilled;
   const items = tab.items();
   const nPages = Math.max(Math.ceil(items.length / PAGE_ROWS), 1);
@@ -80,11 +149,14 @@ export function showList() {
   shown = { tab, page, nPages };
   const first = (page - 1) * PAGE_ROWS;
   const rows = items.slice(first, first + PAGE_ROWS).map((item, i) =>
-    element(
-      "li",
-      { className: "case", tabIndex: 0, "data-key": i },
-      span("rank", grouped(first + i + 1)),
-      ...tab.row(item, first + i),
+    following(
+      element(
+        "li",
+        { className: "case", tabIndex: 0, "data-key": i },
+        span("rank", grouped(first + i + 1)),
+        ...tab.row(item, first + i),
+      ),
+      (row) => row.classList.toggle("decided", Boolean(tab.isDone?.(item))),
     )
   );
   for (const each of byId("tabs").children) {
@@ -107,12 +179,19 @@ function leaveRow(row, step) {
   next?.scrollIntoView({ block: "nearest" });
 }
 
-function tabButton({ kind, title, count }, onclick) {
+function tabButton({ kind, title, count, progress }, onclick) {
+  const done = following(span("progress"), (node) => (node.textContent = progress?.() ?? ""));
   const figure = following(
     span("count"),
     (node) => (node.textContent = count().toLocaleString("en")),
   );
-  return element("button", { className: "tab", value: kind, onclick }, span("name", title), figure);
+  return element(
+    "button",
+    { className: "tab", value: kind, onclick },
+    span("name", title),
+    figure,
+    done,
+  );
 }
 
 export function startReview() {
@@ -123,8 +202,9 @@ export function startReview() {
     rowList.firstElementChild?.focus({ preventScroll: true });
   };
   byId("tabs").append(...TABS.map((tab) => tabButton(tab, () => open(tab.kind))));
-  const filled = TABS.filter((tab) => tab.items().length);
-  byId("summary").append(...filled.map((tab) => tabButton(tab, () => jumpTo(tab.kind))));
+  following(byId("to-do"), (node) => (node.textContent = toDo()));
+  const leading = TABS.filter((tab) => tab.isShownFirst || (tab.kind === "new" && tab.count() > 0));
+  byId("summary").append(...leading.map((tab) => tabButton(tab, () => jumpTo(tab.kind))));
 
   // A decision by key moves on to the next row. One by mouse leaves the page where it is.
   let isKeyed = false;
@@ -140,9 +220,12 @@ export function startReview() {
     if (!row) return;
     isKeyed = true;
     const step = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 }[event.key];
-    if (!step) return pressKeyed(event, row);
+    if (!step) return pressOnFocused(event, row);
     event.preventDefault();
     leaveRow(row, step);
   };
-  corrections.addEventListener("change", () => shown.tab.kind === "corrections" && showList());
+  corrections.addEventListener("change", () => {
+    if (shown.tab.kind === "corrections" || isHiding()) showList();
+    else refill(byId("list-tools"), ...shown.tab.tools());
+  });
 }

@@ -2,7 +2,7 @@
 
 import { actionsFor, chooseButton, dismissButton, excludeButton, keepButton } from "./actions.js";
 import { corrections, isEmpty, NO_CORRECTION } from "./corrections.js";
-import { points } from "./data.js";
+import { excludedPictures, points } from "./data.js";
 import { button, div, element, note, span } from "./dom.js";
 import { revealMap } from "./map.js";
 import { openSample } from "./sample.js";
@@ -21,25 +21,44 @@ export const mapButton = (text, filter) =>
     revealMap();
   });
 
-function groupRow({ points: members, reason }, group, kind) {
+/** What there is to choose between copies by. */
+function fileFacts(point, isBest) {
+  const [width, height, sharpness] = ["width", "height", "sharpness"].map((n) => points[n][point]);
+  return note(
+    isBest && span("best", "Best. "),
+    !Number.isNaN(width) && `${width}\u00a0×\u00a0${height}. `,
+    !Number.isNaN(sharpness) && `Sharpness ${sharpness.toFixed(2)}.`,
+  );
+}
+
+function groupRow({ points: members, reason, best, certainty }, name, kind) {
   const keepable = (point, i) =>
-    div("member", withPart(point), keepButton(`${i + 1}`, point, members));
+    div(
+      "member",
+      withPart(point),
+      fileFacts(point, point === best),
+      keepButton(`${i + 1}`, point, members),
+    );
   // One of each part and label first, since those are what there is to choose between.
   const kinds = members.map((point) => `${points.part[point]}\n${points.label[point]}`);
   const isFirst = (_, i) => kinds.indexOf(kinds[i]) === i;
-  const shown = [...new Set([...members.filter(isFirst), ...members])].slice(0, MOST_ABREAST);
+  const shown = [...new Set([best ?? members[0], ...members.filter(isFirst), ...members])].slice(
+    0,
+    MOST_ABREAST,
+  );
   const all = `Show all ${grouped(members.length)} on the map`;
   return [
     div("abreast", ...shown.map(keepable)),
     div(
       "verdict",
       reasonOf(reason),
+      certainty && note(certainty),
       div(
         "actions",
         chooseButton(members, "Label all…"),
         excludeButton(members, "Exclude all"),
         dismissButton(members, kind),
-        mapButton(all, { group }),
+        mapButton(all, { case: name }),
       ),
     ),
   ];
@@ -69,19 +88,30 @@ export function alertRow({ message, points: members, absent }, position) {
   ];
 }
 
+export const warningRow = (text) => [div("verdict", reasonOf(text))];
 export const skippedRow = ({ id, reason }) => [span("id", id), div("verdict", reasonOf(reason))];
+
+const pictureOfExcluded = new Map(excludedPictures);
+
+/** An input that this run left out, and that is therefore no point. */
+function formerTile(id) {
+  const src = pictureOfExcluded.get(id);
+  return div("", src && element("img", { src, alt: "", className: "picture" }), span("id", id));
+}
 
 export function correctionRow(id) {
   const point = points.withId(id);
   const isPending = corrections.pending.has(id);
   const words = correctionInWords(id, isPending ? points.label[point] : undefined) || "withdrawn";
+  const was = corrections.appliedTo(id).source_label ?? points.label[point];
   const withdraw = () => corrections.make([[id, NO_CORRECTION]]);
   const restore = () => corrections.make([[id, corrections.applied.get(id)]]);
   return [
-    point === undefined ? span("id", id) : div("abreast", withPart(point)),
+    div("abreast", point === undefined ? formerTile(id) : withPart(point)),
     div(
       "verdict",
       reasonOf(words),
+      was && was !== corrections.of(id).label && note(`The source labels it ${was}.`),
       note(isPending ? "Not applied yet." : "In the table that this run read."),
       !isEmpty(corrections.of(id))
         ? button("Withdraw", withdraw)

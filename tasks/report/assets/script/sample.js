@@ -1,21 +1,24 @@
 // The side panel: one sample, what the run says of it, and its neighbours.
 
-import { actionsFor } from "./actions.js";
+import { actionsFor, dismissButton } from "./actions.js";
 import { document } from "./browser.js";
 import { columns, lists, points } from "./data.js";
-import { button, byId, div, element, note, refill } from "./dom.js";
+import { button, byId, div, element, note, oneTabStop, refill } from "./dom.js";
 import { goTo } from "./map.js";
 import { chosenPoint } from "./selection.js";
 import { counted, rounded } from "./text.js";
 import { describe, tile } from "./tiles.js";
 import { view } from "./view.js";
 
-// The panel's head has the id and the label. The findings lead, and the long path comes last.
+// The panel's head has the id and the label. The user's own columns and the findings lead, and the
+// long path comes last.
+const isFact = ({ name }) => !["id", "label", "hash", "verdict"].includes(name);
 const FACTS = [
+  ...columns.filter((each) => each.isOwn),
   ...columns.filter(({ needs }) => needs === "findings"),
   ...columns.filter(({ needs }) => needs && needs !== "findings"),
-  ...columns.filter(({ name, needs }) => !needs && name !== "id" && name !== "label").reverse(),
-];
+  ...columns.filter(({ needs, isOwn }) => !needs && !isOwn).reverse(),
+].filter(isFact);
 
 const inWords = (value) =>
   typeof value === "string" ? value : !Number.isNaN(value) && rounded(value);
@@ -30,10 +33,15 @@ function factsOf(point) {
 }
 
 function findingsOf(point) {
-  return lists.map(({ title, cases }) => {
+  return lists.map(({ kind, title, cases }) => {
     const found = cases.find((each) => (each.flagged ?? each.points).includes(point));
     return found &&
-      element("p", { className: "flag" }, element("b", {}, `${title}. `), found.reason);
+      div(
+        "flag",
+        element("b", {}, `${title}. `),
+        `${found.reason} `,
+        dismissButton(found.points, kind),
+      );
   });
 }
 
@@ -66,8 +74,10 @@ export function showSample() {
     div("subject", ...describe(point)),
     actionsFor(point),
     ...findingsOf(point),
-    element("h3", {}, `${some}${counted(count, "neighbour")}, by weight`),
-    div("tiles", ...neighbors.map((each) => tile(each.point, goTo, each.weight.toFixed(3)))),
     factsOf(point),
+    element("h3", {}, `${some}${counted(count, "neighbour")}, by weight`),
+    oneTabStop(
+      div("tiles", ...neighbors.map((each) => tile(each.point, goTo, each.weight.toFixed(3)))),
+    ),
   );
 }

@@ -2,9 +2,11 @@
 
 import { document } from "./browser.js";
 import { corrections, following, NO_CORRECTION } from "./corrections.js";
+import { points } from "./data.js";
 import { byId, isShortcut, isTyping } from "./dom.js";
 import { downloadTable } from "./download.js";
 import { counted } from "./text.js";
+import { correctionInWords } from "./tiles.js";
 
 const HEADER = ["id", "label", "exclude", "dismiss", "reason", "decided_at", "hash", "file_hash"];
 const inIso = (time) => new Date(time).toISOString();
@@ -15,10 +17,9 @@ const inIso = (time) => new Date(time).toISOString();
  */
 function rowsOf([id, { label, exclude, dismiss, time, hash, withdraws }]) {
   const known = withdraws ? NO_CORRECTION : corrections.appliedTo(id);
-  const isRelabelled = label !== known.label;
   const row = {
-    label: isRelabelled ? label : "",
-    exclude: exclude !== known.exclude || (isRelabelled && !exclude) ? `${exclude}` : "",
+    label: label === known.label ? "" : label,
+    exclude: exclude === known.exclude ? "" : `${exclude}`,
     dismiss: dismiss.filter((kind) => !known.dismiss.includes(kind)).join(","),
   };
   // A row that says nothing withdraws all that went before it.
@@ -42,7 +43,20 @@ export function saveCorrections() {
   corrections.markSaved();
 }
 
+function undo() {
+  const step = corrections.undos.at(-1);
+  if (!step) return;
+  const [[id]] = step;
+  const what = step.length > 1
+    ? `the decision on ${counted(step.length, "sample")}`
+    : `${id}, ${correctionInWords(id, points.label[points.withId(id)]) || "withdrawn"}`;
+  corrections.undo();
+  byId("undone").textContent = `Undone: ${what}`;
+  byId("saving").hidden = false;
+}
+
 function refreshBar(bar) {
+  byId("undone").textContent = "";
   const { pending: { size: count }, undos, isSaved, areKept } = corrections;
   const unsaved = areKept ? "not saved yet" : "not saved yet, and this browser cannot keep them";
   bar.hidden = !count && !undos.length;
@@ -53,12 +67,12 @@ function refreshBar(bar) {
 
 export function startSaving() {
   following(byId("saving"), refreshBar);
-  byId("undo").onclick = () => corrections.undo();
+  byId("undo").onclick = undo;
   byId("understood").onclick = () => (byId("how-to-apply").hidden = true);
   byId("save").onclick = saveCorrections;
   document.addEventListener("keydown", (event) => {
     const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z" && !isTyping(event);
-    if (isUndo || (isShortcut(event) && event.key === "u")) corrections.undo();
+    if (isUndo || (isShortcut(event) && event.key === "u")) undo();
     else if (isShortcut(event) && event.key === "s" && !byId("saving").hidden) saveCorrections();
     else return;
     event.preventDefault();

@@ -6,23 +6,40 @@ import { folded } from "./text.js";
 import { numbersIn, view } from "./view.js";
 
 /** The columns that can be filtered by value: what each is called, and what an empty value is. */
-export const CATEGORIES = Object.fromEntries([
-  ...columns.filter((each) => each.whenEmpty).map((
-    each,
-  ) => [each.name, [each.title, each.whenEmpty]]),
-  ...(points.verdict ? [["verdict", ["prediction", "not scored"]]] : []),
-]);
-export const FILTERS = [...Object.keys(CATEGORIES), "find", "area", "finding", "group", "alert"];
+export const CATEGORIES = Object.fromEntries(
+  columns.filter((each) => each.whenEmpty).map((each) => [each.name, [each.title, each.whenEmpty]]),
+);
+export const FILTERS = [
+  ...Object.keys(CATEGORIES),
+  ...["find", "area", "range", "finding", "case", "alert"],
+];
 
 const everyPoint = Array.from({ length: points.n }, (_, point) => point);
 let searchable;
 
-/** Those whose id or label contains the text, and an id that equals it first. */
+const ownTexts = columns.filter((each) => each.isOwn && each.whenEmpty).map(({ name }) => name);
+
+/** Those whose id, label or own texts contain the text, or else whose path does. */
 export function matchesOf(text) {
-  searchable ??= points.id.map((id, point) => folded(`${id}\n${points.label[point]}`));
+  const textsOf = (point) => ["id", "label", ...ownTexts].map((name) => points[name][point]);
+  searchable ??= everyPoint.map((point) => folded(textsOf(point).join("\n")));
+  // The page writes a row's number as #7.
+  const row = /^#\d+$/.test(text) ? points.withId(text.slice(1)) : undefined;
+  if (row !== undefined) return [row];
   const [wanted, exact] = [folded(text), points.withId(text)];
   const found = everyPoint.filter((point) => point !== exact && searchable[point].includes(wanted));
-  return exact === undefined ? found : [exact, ...found];
+  if (exact !== undefined) return [exact, ...found];
+  if (found.length || !wanted.includes("/")) return found;
+  return everyPoint.filter((point) => folded(points.path[point]).includes(wanted));
+}
+
+/** A range is a column's name and its two ends, either of which may be left out. */
+function inRange(range) {
+  const [name, low, high] = range.split(",");
+  const [least, most] = [Number(low || -Infinity), Number(high || Infinity)];
+  return everyPoint.filter((point) =>
+    points[name]?.[point] >= least && points[name][point] <= most
+  );
 }
 
 function inArea() {
@@ -47,10 +64,11 @@ function activeFilters() {
   };
   const filters = {
     finding: (kind) => casesOf(kind).flatMap((each) => each.flagged ?? each.points),
-    group: membersOfGroup,
+    case: membersOfGroup,
     alert: (number) => alerts[number - 1]?.points ?? [],
     find: matchesOf,
     area: inArea,
+    range: inRange,
   };
   return [
     ...Object.entries(filters),

@@ -29,6 +29,11 @@ export function describe(point, remark) {
 }
 
 export function tile(point, onChoose, remark) {
-  const properties = { className: "tile", title: points.id[point], onclick: () => onChoose(point) };
+  const properties = {
+    className: "tile",
+    title: points.id[point],
+    point,
+    onclick: () => onChoose(point),
+  };
   return element("button", properties, ...describe(point, remark));
 }
