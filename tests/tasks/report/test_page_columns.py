@@ -55,7 +55,7 @@ def test_a_column_colours_filters_and_stays_text(ui, report):
 
 def test_a_measurement_has_a_range_and_sorts(ui, report):
     ui.open(report, colour="weight")
-    ui('#legend [data-key="up to"]').fill("10")
+    ui('#legend [data-key="up to"]').press_sequentially("10")
     ui.press("Enter")
     expect(ui("#selected")).to_have_text("21 selected")
 

@@ -47,6 +47,8 @@ def test_a_label_never_cancels_an_exclusion(ui, collection):
 
 
 def test_a_double_click_acts_once(ui, collection):
+    if ui.page.context.browser.browser_type.name != "chromium":
+        pytest.skip("Playwright's double click reaches Firefox as two single ones")
     ui.open(collection.report, list="mislabels", hide="decided", sample=collection.run.ids[0])
     ui.button("Exclude", "#rows").dblclick()
     expect(ui("#pending")).to_contain_text("1 correction,")
@@ -160,3 +162,23 @@ def test_two_tabs_lose_no_decision_whether_of_one_run_or_of_two(ui, collection):
     ui.button("Exclude", "#sample").click()
 
     assert set(saved(ui)) == set(ids)
+
+
+def test_a_key_leaves_alone_what_is_off_the_screen(ui, collection):
+    ui.open(collection.report, sample=collection.run.ids[0])
+    ui("#sample").focus()
+    ui("#computation").scroll_into_view_if_needed()
+    ui.press("x")
+    expect(ui("#saving")).to_be_hidden()
+
+
+def test_keys_move_on_only_from_a_settled_row_and_back_with_undo(ui, collection):
+    strays = collection.run.ids[Cases(collection.run).worst_first("outliers")].tolist()
+    ui.open(collection.report)
+    ui('#summary [value="outliers"]').click()
+
+    ui.press("r", "x", "u")
+    expect(ui(".case:focus .suspect .id")).to_have_text(strays[0])
+    ui.press(*"x" * (len(strays) + 1))
+
+    assert {id_ for id_, row in saved(ui).items() if row["exclude"]} == set(strays)

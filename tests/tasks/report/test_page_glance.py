@@ -135,3 +135,10 @@ def test_the_page_and_its_dots_follow_the_system_into_the_dark(ui, collection):
     expect(ui("body.ready")).to_be_attached()
     expect(ui("body")).not_to_have_css("background-color", light)
     assert ui.middle_colour() == COLOURS_ON_DARK[label_slots(run)[run.labels[17]]]
+
+
+def test_a_label_cannot_turn_the_rest_of_a_sentence_round(ui, workspace):
+    record = workspace.run(workspace.save(digits(20)[0], ["\u202elone", *["usual"] * 19]))
+    page.write_report(workspace.open(record), path := workspace.folder / "report.html")
+    ui.open(path, list="warnings")
+    expect(ui("#rows")).to_contain_text("such as \\u202elone")

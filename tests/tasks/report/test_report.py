@@ -136,10 +136,3 @@ def test_a_report_that_fails_does_not_lose_the_export(workspace, monkeypatch, ca
     assert not (out / "report.html").exists()
     assert caplog.text.count("the report failed") == 1
     assert "anlle report" in summary_text(record).splitlines()[-1]
-
-
-@pytest.mark.slow
-def test_a_label_cannot_turn_the_rest_of_a_sentence_round(workspace):
-    values, _ = digits(20)
-    record = workspace.run(workspace.save(values, ["\u202elone", *["usual"] * 19]))
-    assert "such as \\u202elone" in page.render(workspace.open(record))

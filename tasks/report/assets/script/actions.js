@@ -96,5 +96,7 @@ export function pressKeyed(event, scope) {
   );
   if (!found) return;
   event.preventDefault();
-  found.click();
+  // A key that is pressed once too often, as on a list's last row, must take nothing back.
+  if (found.getAttribute("aria-pressed") === "true") decided(found);
+  else found.click();
 }

@@ -69,7 +69,10 @@ class Corrections extends EventTarget {
   }
 
   undo() {
-    if (this.undos.length) this.#set(this.undos.pop());
+    const step = this.undos.pop();
+    if (!step) return;
+    this.#set(step);
+    this.dispatchEvent(new CustomEvent("undone", { detail: step[0][0] }));
   }
 
   markSaved() {

@@ -3,8 +3,15 @@
 import { actionsFor, pressKeyed } from "./actions.js";
 import { document } from "./browser.js";
 
+function isOnScreen(node) {
+  const { top, bottom } = node.getBoundingClientRect();
+  return bottom > 0 && top < globalThis.innerHeight;
+}
+
 /** A key acts on the tile that has the focus, or else on the row or the sample that `scope` is. */
 export function pressOnFocused(event, scope) {
+  // Scrolling and Back leave the focus where it was, and nobody means what they cannot see.
+  if (!isOnScreen(event.target)) return;
   const tile = event.target.closest(".tile");
   const isOwnTile = tile?.closest(".suspect");
   if (tile && !isOwnTile && !/^\d$/.test(event.key)) pressKeyed(event, actionsFor(tile.point));

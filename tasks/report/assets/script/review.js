@@ -1,7 +1,8 @@
 // The lists to go through: a tab for each, a page at a time, by mouse or keyboard.
 
+import { document } from "./browser.js";
 import { corrections, following } from "./corrections.js";
-import { alerts, lists, packed, skipped, warnings } from "./data.js";
+import { alerts, lists, packed, points, skipped, warnings } from "./data.js";
 import { button, byId, element, isShortcut, note, refill, span } from "./dom.js";
 import { pressOnFocused } from "./keys.js";
 import { faults, isDecided, openCases, remedies } from "./progress.js";
@@ -42,6 +43,7 @@ function decidingTools(list) {
   }`;
   return [
     !nOpen && doneNote(),
+    nOpen && !changes.length && note("What remains is too uncertain to accept at once."),
     changes.length && button(accept, () => corrections.make(changes), { id: "accept-all" }),
     button("Hide decided", hide, { "aria-pressed": isHiding(), "data-key": "hide" }),
   ];
@@ -75,7 +77,7 @@ function findingsTab(list) {
     note(count ? `${samples}. ${about}` : !unjudged && "None found."),
     unjudged && note(`Not judged: ${unjudged}`),
     ...decidingTools(list),
-    count && mapButton("Show on the map", { finding: kind }),
+    count && mapButton("Show", { finding: kind }),
     count && button("Download", () => downloadCases(list)),
   ];
   return {
@@ -86,6 +88,7 @@ function findingsTab(list) {
     row: (found) => caseRow(found, `${kind} ${cases.indexOf(found) + 1}`, kind),
     isDone: (found) => list.isFault && isDecided(list, found),
     progress: () => progressOf(list),
+    isFault: list.isFault,
     isShownFirst: list.isFault && count > 0,
     tools,
   };
@@ -179,6 +182,14 @@ function leaveRow(row, step) {
   next?.scrollIntoView({ block: "nearest" });
 }
 
+/** Or the next key would decide the row after the one that was undone. */
+function returnToRowOf(point) {
+  const at = shown.tab.items().findIndex((item) => item.points?.includes(point));
+  if (at < 0 || !rowList.contains(document.activeElement)) return;
+  turnTo(Math.floor(at / PAGE_ROWS) + 1);
+  rowList.children[at % PAGE_ROWS].focus();
+}
+
 function tabButton({ kind, title, count, progress }, onclick) {
   const done = following(span("progress"), (node) => (node.textContent = progress?.() ?? ""));
   const figure = following(
@@ -209,10 +220,11 @@ export function startReview() {
   // A decision by key moves on to the next row. One by mouse leaves the page where it is.
   let isKeyed = false;
   rowList.addEventListener("pointerdown", () => (isKeyed = false));
-  rowList.addEventListener(
-    "decided",
-    ({ target }) => isKeyed && leaveRow(target.closest(".case"), 1),
-  );
+  rowList.addEventListener("decided", ({ target }) => {
+    const row = target.closest(".case");
+    if (isKeyed && (!shown.tab.isFault || row.matches(".decided"))) leaveRow(row, 1);
+  });
+  corrections.addEventListener("undone", ({ detail: id }) => returnToRowOf(points.withId(id)));
   byId("findings").onkeydown = (event) => {
     if (!isShortcut(event)) return;
     const row = event.target.closest(".case");

@@ -3,7 +3,7 @@
 import { actionsFor, chooseButton, dismissButton, excludeButton, keepButton } from "./actions.js";
 import { corrections, isEmpty, NO_CORRECTION } from "./corrections.js";
 import { excludedPictures, points } from "./data.js";
-import { button, div, element, note, span } from "./dom.js";
+import { button, byId, div, element, note, span } from "./dom.js";
 import { revealMap } from "./map.js";
 import { openSample } from "./sample.js";
 import { selectOnly } from "./selection.js";
@@ -15,8 +15,10 @@ const MOST_ABREAST = 9;
 const reasonOf = (text) => element("p", { className: "reason" }, text);
 const withPart = (point) => tile(point, openSample, points.part[point]);
 
+const onTheMap = byId("explorer").matches(".no-plane") ? "in the gallery" : "on the map";
+
 export const mapButton = (text, filter) =>
-  button(text, () => {
+  button(`${text} ${onTheMap}`, () => {
     selectOnly(filter);
     revealMap();
   });
@@ -46,7 +48,7 @@ function groupRow({ points: members, reason, best, certainty }, name, kind) {
     0,
     MOST_ABREAST,
   );
-  const all = `Show all ${grouped(members.length)} on the map`;
+  const all = `Show all ${grouped(members.length)}`;
   return [
     div("abreast", ...shown.map(keepable)),
     div(
@@ -83,7 +85,7 @@ export function alertRow({ message, points: members, absent }, position) {
       reasonOf(message),
       absent.length && note(`${counted(absent.length, "id")} that this run does not hold.`),
       members.length &&
-        mapButton(`Show all ${grouped(members.length)} on the map`, { alert: position + 1 }),
+        mapButton(`Show all ${grouped(members.length)}`, { alert: position + 1 }),
     ),
   ];
 }
