@@ -144,6 +144,6 @@ def test_an_excluded_input_is_not_called_unknown(workspace):
     workspace.run(album.path, source__corrections=str(table))
 
     assert explained(workspace, gone)["role"] == "excluded"
-    assert "source.corrections leaves it out" in workspace.anlle("similar", gone).err
+    assert "your corrections leave it out" in workspace.anlle("similar", gone).err
     by_path = workspace.anlle("similar", album.path / gone, "--json").json
     assert (by_path["id"], len(by_path["similar"])) == (None, 10)
