@@ -68,6 +68,7 @@ AlertKind = Literal[
     "unfamiliar_arrivals",
     "accuracy_drop",
     "mass_removal",
+    "mass_change",
     "reading_changed",
 ]
 

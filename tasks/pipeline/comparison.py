@@ -43,21 +43,35 @@ class Comparison:
     def n_before(self) -> int:
         return len(CatalogView.of(self.then).ids)
 
+    @cached_property
+    def overwritten(self) -> list[str]:
+        """The inputs that got other content, unless it is the reading that has changed."""
+        then, now = IngestView.of(self.then), IngestView.of(self.now)
+        is_read_alike = self.has_same_reading_settings and then.family == now.family
+        if not is_read_alike or self.is_other_collection or self.reading_change:
+            return []
+        return self.changes.changed
+
     @property
-    def missing_share(self) -> float:
-        return len(self.changes.removed) / self.n_before
+    def lost(self) -> list[str]:
+        """The inputs whose content is gone, be it with their file or from under their name."""
+        return [*self.changes.removed, *self.overwritten]
+
+    @property
+    def lost_share(self) -> float:
+        return len(self.lost) / self.n_before
 
     @cached_property
-    def is_mass_removal(self) -> bool:
-        """Whether so many inputs are gone that a disk may be missing.
+    def is_mass_loss(self) -> bool:
+        """Whether so much is gone that a disk may be missing, or a download has gone wrong.
 
         A whole folder, or the targets of many links, count however small their share.
         """
+        if len(self.lost) < _MANY:
+            return self.lost_share > 0.5
         removed = self.changes.removed
-        if len(removed) < _MANY:
-            return self.missing_share > 0.5
         unreadable = set(CatalogView.of(self.now).skipped_ids[:].tolist()).intersection(removed)
-        return self.missing_share >= _MASS_SHARE or len(unreadable) >= _MANY or bool(self.folder)
+        return self.lost_share >= _MASS_SHARE or len(unreadable) >= _MANY or bool(self.folder)
 
     @cached_property
     def folder(self) -> str | None:

@@ -29,12 +29,12 @@ class Losses:
         if (
             allowed is None
             or not (since := self._since_last_reading)
-            or since.missing_share <= allowed
+            or since.lost_share <= allowed
         ):
             return
         raise InputError(
             f"{_missing(since)}, and source.max_missing allows {100 * allowed:g}%. Nothing was "
-            "changed. Check that their disk is mounted, and run again. If they are gone for "
+            f"changed. Check {_what_to_check(since)}, and run again. If they are gone for "
             "good, run once with --set source.max_missing=1."
         )
 
@@ -48,14 +48,16 @@ class Losses:
             run = each.then.record.run
             known = earlier.get(run)
             is_renewed = known is None or (known.reason == "settings" != reason)
-            until = known.until if known and not is_renewed else record.started + GRACE
+            # A clock that is behind must not shorten the hold.
+            start = max(record.started, each.then.record.started)
+            until = known.until if known and not is_renewed else start + GRACE
             record.holds.append(Hold(run=run, reason=reason, until=until))
             kept = f"Run {run} is kept until {until:%Y-%m-%d}"
             is_previous = each.then.record is self.history.previous
             if is_previous and each.has_same_reading_settings and each.reading_change:
                 record.alerts.append(_reading_alert(each, *each.reading_change, kept))
-            if each is self._since_last_reading and each.is_mass_removal:
-                record.alerts.insert(0, _removal_alert(each, kept))
+            if each is self._since_last_reading and each.is_mass_loss:
+                record.alerts.insert(0, _loss_alert(each, kept))
             elif reason == "removal" and known and known.reason == "removal":
                 record.warnings.append(f"Still, {_missing(each)}. {kept}.")
             if reason == "source" and each.then.record is self.history.newest:
@@ -88,7 +90,7 @@ def _reason_to_hold(since: Comparison) -> HoldReason | None:
     then, now = (settings_in(config, [*EMBEDDING_SECTIONS, "map"]) for config in configs)
     if since.is_other_collection:
         return "source"
-    if since.is_mass_removal:
+    if since.is_mass_loss:
         return "removal"
     if not since.has_same_reading_settings:
         return "settings"
@@ -98,12 +100,14 @@ def _reason_to_hold(since: Comparison) -> HoldReason | None:
     return "settings" if then != now or has_less else None
 
 
-def _removal_alert(since: Comparison, kept: str) -> Alert:
+def _loss_alert(since: Comparison, kept: str) -> Alert:
     message = (
-        f"{_missing(since)}. If that was not meant, check that their disk is mounted. {kept}, "
+        f"{_missing(since)}. If that was not meant, check {_what_to_check(since)}. {kept}, "
         "so bringing them back by then costs nothing."
     )
-    return Alert(kind="mass_removal", message=message, ids=since.changes.removed)
+    if _is_mostly_overwritten(since):
+        return Alert(kind="mass_change", message=message, ids=since.lost)
+    return Alert(kind="mass_removal", message=message, ids=since.lost)
 
 
 def _reading_alert(since: Comparison, clause: str, ids: list[str], kept: str) -> Alert:
@@ -112,11 +116,20 @@ def _reading_alert(since: Comparison, clause: str, ids: list[str], kept: str) ->
     return Alert(kind="reading_changed", message=message, ids=ids)
 
 
+def _is_mostly_overwritten(since: Comparison) -> bool:
+    return len(since.overwritten) > len(since.changes.removed)
+
+
+def _what_to_check(since: Comparison) -> str:
+    return "what wrote them" if _is_mostly_overwritten(since) else "that their disk is mounted"
+
+
 def _missing(since: Comparison) -> str:
-    removed = since.changes.removed
-    example = f"all of {since.folder}/" if since.folder else removed[0]
+    example = f"all of {since.folder}/" if since.folder else since.lost[0]
+    fates = ["are missing or unreadable"] if since.changes.removed else []
+    fates += ["have other content"] if since.overwritten else []
     return (
-        f"{len(removed):,} of the {since.n_before:,} inputs of run {since.then.record.run} "
-        f"({since.missing_share:.1%}) are missing or unreadable in {since.now.record.source}, such "
-        f"as {example}"
+        f"{len(since.lost):,} of the {since.n_before:,} inputs of run {since.then.record.run} "
+        f"({since.lost_share:.1%}) {' or '.join(fates)} in {since.now.record.source}, such as "
+        f"{example}"
     )

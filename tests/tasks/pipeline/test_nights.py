@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,12 @@ import pytest
 
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import Store
+from anlle.tasks.pipeline import journal
 from support.album import IMAGES, LABELS, Album
 from support.workspace import computed
 
 KEEP_ONE = {"retention__keep": 1}
-OURS = ("mass_removal", "reading_changed")
+OURS = ("mass_removal", "mass_change", "reading_changed")
 
 
 @pytest.fixture
@@ -352,3 +353,40 @@ def test_a_reader_is_told_that_its_run_was_removed(workspace, photos):
     for read in (*readings, lambda: warm.embed(IMAGES[200])):
         with pytest.raises(AnlleError, match=f"Run {first.run} was removed"):
             read()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("n_overwritten", "n_removed"), [(60, 0), (14, 9)])
+def test_overwritten_files_count_as_lost(workspace, photos, n_overwritten, n_removed):
+    good = workspace.run(photos.path, **KEEP_ONE)
+    lost = [f"nas/{12 + i}.png" for i in range(n_overwritten + n_removed)]
+    for name in lost[:n_overwritten]:
+        photos.put(name, IMAGES[500])
+    for name in lost[n_overwritten:]:
+        photos.remove(name)
+
+    with pytest.raises(InputError, match=f"{len(lost)} of the 112 .* have other content"):
+        workspace.run(photos.path, source__max_missing=0.1, **KEEP_ONE)
+    ((kind, alert),) = alerts(workspace.run(photos.path, **KEEP_ONE)).items()
+
+    assert (kind, set(alert.ids)) == ("mass_change", set(lost))
+    photos.put("own/new.png", IMAGES[200])
+    assert not alerts(workspace.run(photos.path, **KEEP_ONE))
+    assert good.run in runs(workspace)
+
+
+@pytest.mark.slow
+def test_a_clock_that_is_behind_does_not_shorten_a_hold(workspace, photos, monkeypatch):
+    class Behind(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) - timedelta(days=90)
+
+    good = workspace.run(photos.path, **KEEP_ONE)
+    unmount(photos)
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "datetime", Behind)
+        assert "mass_removal" in alerts(workspace.run(photos.path, **KEEP_ONE))
+    photos.put("own/new.png", IMAGES[200])
+    workspace.run(photos.path, **KEEP_ONE)
+    assert good.run in runs(workspace)
