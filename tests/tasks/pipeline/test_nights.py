@@ -139,7 +139,8 @@ def test_a_loss_that_also_tips_the_reading_costs_nothing_either(workspace, photo
         photos.put(f"own/{i}.png", np.kron(IMAGES[i], np.ones((2, 2), np.uint8)))
     workspace.run(photos.path, **KEEP_ONE)
     remount = unmount(photos)
-    assert set(alerts(workspace.run(photos.path, **KEEP_ONE))) == set(OURS)
+    raised = alerts(workspace.run(photos.path, **KEEP_ONE))
+    assert set(raised) == {"mass_removal", "reading_changed"}
     remount()
     decoded.clear()
     back = workspace.run(photos.path, **KEEP_ONE)
