@@ -103,9 +103,9 @@ def trend_charts(newest_first: list[RunRecord]) -> list[Chart]:
         if any(each)
     ]
     sizes = [_line("inputs", times, [each.n_samples for each in records], _BLUE, ",")]
-    charts = [over_time("Findings", "The inputs that had each kind.", "inputs", lines)] * bool(
-        lines
-    )
+    charts = []
+    if lines:
+        charts.append(over_time("Findings", "The inputs that had each kind.", "inputs", lines))
     charts.append(over_time("Size", "The inputs of each run.", "inputs", sizes))
     shares = [each.metrics.get("suggested_accuracy") for each in records]
     if any(shares):

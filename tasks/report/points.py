@@ -81,10 +81,6 @@ class Points:
         """How many neighbours the page has room to list for each point."""
         return min(max(_NEIGHBOR_VALUES // len(self.run.ids), _FEWEST_NEIGHBORS), _MOST_NEIGHBORS)
 
-    @property
-    def has_more_neighbors(self) -> bool:
-        return bool(np.diff(self.weights.indptr).max() > self.n_listed)
-
     @cached_property
     def own_columns(self) -> OwnColumns:
         return OwnColumns(self.table, self.samples)
