@@ -1,44 +1,58 @@
-"""moto's S3 server on loopback, in a process of its own, with faults on request.
+"""A MinIO server on loopback, behind a proxy that plants faults on request.
 
 with s3_server() as server:
     bucket = server.new_bucket()
     server.set_faults(delay=0.03)
+
+The program `minio` must be on the PATH. conda-forge has it as `minio-server`.
 """
 
 import json
-import logging
-import math
 import os
-import random
-import re
+import socket
 import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from http.client import HTTPConnection
 from pathlib import Path
-from threading import Lock, Thread
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 from uuid import uuid4
 
-SECRET = "dummy-secret-7f3a"
+import boto3
+
+READING = ("s3:GetObject",)
+WRITING = (*READING, "s3:PutObject", "s3:DeleteObject")
+OWNER = {
+    "AWS_ACCESS_KEY_ID": "dummy",
+    "AWS_SECRET_ACCESS_KEY": "dummy-secret-7f3a",
+    "AWS_SESSION_TOKEN": "",
+}
+_REGION = "us-east-1"
+_START_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class S3Server:
-    port: int
+    """`port` is the proxy's, and `own_port` MinIO's."""
 
-    @property
+    port: int
+    own_port: int
+
+    @cached_property
     def environment(self) -> dict[str, str]:
-        """Without credentials, a client would ask a cloud's metadata address for some."""
-        return {
-            "AWS_ACCESS_KEY_ID": "dummy",
-            "AWS_SECRET_ACCESS_KEY": SECRET,
-            "AWS_DEFAULT_REGION": "us-east-1",
+        """The settings of a user who may work inside folders, but not at the top of a bucket.
+
+        Without credentials, a client would ask a cloud's metadata address for some.
+        """
+        return self.user("*", (*WRITING, "s3:DeleteObjectVersion")) | {
+            "AWS_DEFAULT_REGION": _REGION,
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_CONFIG_FILE": os.devnull,
@@ -46,8 +60,39 @@ class S3Server:
             "no_proxy": "127.0.0.1",
         }
 
-    def new_bucket(self) -> str:
-        self._ask("PUT", f"/{(name := f'b{uuid4().hex[:12]}')}")
+    @cached_property
+    def owner(self) -> Any:
+        """A client that may do everything, and meets no planted fault."""
+        return self._client("s3")
+
+    def user(
+        self, folder: str, actions: Sequence[str], denied: Sequence[str] = ()
+    ) -> dict[str, str]:
+        """The credentials of a user with the usual policy for one folder, in every bucket."""
+        statements: list[dict[str, Any]] = [
+            {"Effect": "Allow", "Action": actions, "Resource": f"arn:aws:s3:::*/{folder}/*"},
+            {
+                "Effect": "Allow",
+                "Action": "s3:ListBucket",
+                "Resource": "arn:aws:s3:::*",
+                "Condition": {"StringLike": {"s3:prefix": f"{folder}/*"}},
+            },
+            *({"Effect": "Deny", "Action": each, "Resource": "arn:aws:s3:::*"} for each in denied),
+        ]
+        given = self._client("sts").assume_role(
+            RoleArn="arn:minio:iam:::role/dummy",
+            RoleSessionName="dummy",
+            Policy=json.dumps({"Version": "2012-10-17", "Statement": statements}),
+            DurationSeconds=12 * 3600,
+        )["Credentials"]
+        values = (given[name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken"))
+        return dict(zip(OWNER, values, strict=True))
+
+    def new_bucket(self, *, versioned: bool = True) -> str:
+        self.owner.create_bucket(Bucket=(name := f"b{uuid4().hex[:12]}"))
+        if versioned:
+            enabled = {"Status": "Enabled"}
+            self.owner.put_bucket_versioning(Bucket=name, VersioningConfiguration=enabled)
         return f"s3://{name}"
 
     def set_faults(self, **faults: Any) -> None:
@@ -55,7 +100,7 @@ class S3Server:
 
         Of those whose "METHOD /bucket/key?query" has `match`, all but the first `after` meet
         `fault` with the chance `share`, up to `most` times. It is "cut", or an HTTP status and
-        S3's code for it.
+        S3's code for it. Listings also show an empty object at each key of `markers`.
         """
         self._ask("POST", "/_faults", json.dumps(faults))
 
@@ -72,17 +117,66 @@ class S3Server:
         finally:
             connection.close()
 
+    def _client(self, service: str) -> Any:
+        return boto3.client(
+            service,
+            endpoint_url=f"http://127.0.0.1:{self.own_port}",
+            region_name=_REGION,
+            **{name.lower(): value for name, value in OWNER.items() if value},
+        )
+
 
 @contextmanager
 def s3_server() -> Iterator[S3Server]:
     """Meanwhile, this process and those that it starts have no other AWS settings than its own."""
-    command = [sys.executable, "-P", __file__]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        server = S3Server(int(process.stdout.readline()))
-        others = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-        with patch.dict(os.environ, others | server.environment, clear=True):
-            yield server
+    others = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "MINIO_"))}
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, others | {"no_proxy": "127.0.0.1"}, clear=True))
+        own_port = stack.enter_context(_minio())
+        command = [
+            sys.executable,
+            "-P",
+            str(Path(__file__).with_name("s3_proxy.py")),
+            str(own_port),
+        ]
+        proxy = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert stack.enter_context(proxy) and proxy.stdout
+        server = S3Server(int(proxy.stdout.readline()), own_port)
+        os.environ.update(server.environment)
+        yield server
+
+
+@contextmanager
+def _minio() -> Iterator[int]:
+    """The port of a server that is ready, and asks nobody for updates."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    settings = os.environ | {
+        "MINIO_ROOT_USER": OWNER["AWS_ACCESS_KEY_ID"],
+        "MINIO_ROOT_PASSWORD": OWNER["AWS_SECRET_ACCESS_KEY"],
+        "MINIO_UPDATE": "off",
+        "MINIO_BROWSER": "off",
+    }
+    with TemporaryDirectory(prefix="anlle-minio-") as home:
+        command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{port}"]
+        command += ["--certs-dir", f"{home}/certs", f"{home}/data"]
+        with subprocess.Popen(command, env=settings, stdout=subprocess.DEVNULL) as process:
+            try:
+                until = time.monotonic() + _START_SECONDS
+                while not _is_ready(port):
+                    if process.poll() is not None or time.monotonic() > until:
+                        raise RuntimeError("MinIO did not start.")
+                    time.sleep(0.05)
+                yield port
+            finally:
+                process.kill()
+
+
+def _is_ready(port: int) -> bool:
+    with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+        connection.request("GET", "/minio/health/cluster")
+        return connection.getresponse().status == 200
+    return False
 
 
 def upload(folder: Path, address: str) -> None:
@@ -107,69 +201,3 @@ def download(address: str, folder: Path) -> Path:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes((source / name).read_bytes())
     return folder
-
-
-class _Faulty:
-    """A WSGI application around moto's."""
-
-    def __init__(self) -> None:
-        from moto.moto_server.werkzeug_app import create_backend_app
-
-        self.moto, self.lock, self.random = create_backend_app("s3"), Lock(), random.Random(0)
-        self.faults: dict[str, Any] = {}
-        self.requests: list[str] = []
-        self.met: list[str] = []
-
-    def __call__(self, environ: Any, start_response: Any) -> Any:
-        from werkzeug import Request, Response
-
-        request = Request(environ)
-        if request.path == "/_faults":
-            self.faults = json.loads(request.get_data())
-            return Response()(environ, start_response)
-        if request.path == "/_log":
-            log, self.requests, self.met = [self.requests, self.met], [], []
-            return Response(json.dumps(log))(environ, start_response)
-        self.requests.append(line := f"{request.method} {request.full_path.removesuffix('?')}")
-        time.sleep(self.faults.get("delay", 0))
-        if (fault := self._fault_for(line)) and fault != "cut":
-            request.get_data()
-            status, code = fault.split()
-            answer = Response(f"<Error><Code>{code}</Code></Error>", int(status))
-            return answer(environ, start_response)
-        with self.lock:  # Or two writers could both find that an object is not there.
-            answer = Response.from_app(self.moto, environ, buffered=True)
-        if fault:  # The request has had its effect, but half of the answer never comes.
-            body = answer.get_data()
-            start_response(answer.status, [("Content-Length", str(len(body) + 1))])
-            return [body[: len(body) // 2]]
-        return answer(environ, start_response)
-
-    def _fault_for(self, line: str) -> str | None:
-        faults = self.faults
-        if "fault" not in faults or not re.search(faults.get("match", ""), line):
-            return None
-        faults["after"] = faults.get("after", 0) - 1
-        if faults["after"] >= 0 or self.random.random() >= faults.get("share", 1):
-            return None
-        faults["most"] = faults.get("most", math.inf) - 1
-        if faults["most"] < 0:
-            return None
-        self.met.append(faults["fault"])
-        return str(faults["fault"])
-
-
-def _serve() -> None:
-    """Until standard input closes."""
-    from werkzeug.serving import make_server
-
-    logging.getLogger("werkzeug").setLevel(logging.CRITICAL)
-    server = make_server("127.0.0.1", 0, _Faulty(), threaded=True)
-    Thread(target=server.serve_forever, daemon=True).start()
-    print(server.port, flush=True)
-    sys.stdin.read()
-    os._exit(0)
-
-
-if __name__ == "__main__":
-    _serve()

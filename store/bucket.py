@@ -18,13 +18,15 @@ from tempfile import TemporaryDirectory
 from anlle.lle_ops.errors import InputError
 from anlle.store.copies import COPIES, Extent
 from anlle.store.keys import digest
-from anlle.store.lease import LEASE, leased
+from anlle.store.lease import CLOCK, LEASE, leased
 from anlle.store.locations import BucketPath, Location
-from anlle.store.s3 import CONNECTIONS
+from anlle.store.s3 import CONNECTIONS, BucketError
 from anlle.store.storage import MANIFEST, SHELVES, T, U
 
 # The topic of the note that a group is whole. Its facts are each file's size and ETag.
 _WHOLE = "whole"
+# The earlier versions of the user's decisions, and of anything else in the store, are left alone.
+_PURGED = (*SHELVES, "blocks", "runs", LEASE)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class Bucket:
         return (self.path / MANIFEST).is_file()
 
     def changed_at(self) -> float:
-        return max((each.written for each in self.path.entries().values()), default=0)
+        return max((each.written for each in self.path.tree().values()), default=0)
 
     def size(self) -> int:
         return sum(each.size for each in self.path.tree().values())
@@ -143,6 +145,14 @@ class Bucket:
     def locked(self) -> Iterator[Callable[[], None]]:
         with leased(self.path) as lease:
             yield lease.renew
+
+    def purge_versions(self) -> bool:
+        try:
+            for folder in _PURGED:
+                (self.path / folder).purge_versions()
+        except BucketError:  # It takes permissions that a bucket without versions does not need.
+            return not (self.path / LEASE / CLOCK).gets_versions()
+        return True
 
     def contents(self) -> tuple[set[Location], set[Location]]:
         keys = [key.split("/") for key in self.path.entries() if not key.startswith(LEASE)]

@@ -129,6 +129,9 @@ class Disk:
                         folder.rmdir()
             lock.release()
 
+    def purge_versions(self) -> bool:
+        return True
+
     def contents(self) -> tuple[set[Location], set[Location]]:
         found: set[Location] = {each for pattern in _CONTENTS for each in self.path.glob(pattern)}
         drafts = {each for each in found if each.name.startswith(DRAFT_PREFIX)}

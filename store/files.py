@@ -43,8 +43,8 @@ def is_group(path: Location) -> bool:
     return storage(path).is_group()
 
 
-def changed_at(folder: Location) -> float:
-    return storage(folder).changed_at()
+def changed_at(path: Location) -> float:
+    return storage(path).changed_at()
 
 
 def size_of(path: Location) -> int:

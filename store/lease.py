@@ -17,18 +17,18 @@ from threading import Event, Lock, Thread
 from typing import Any
 from uuid import uuid4
 
-import psutil
-
 from anlle.lle_ops.errors import AnlleError
 from anlle.store.locations import BucketPath
-from anlle.store.s3 import BucketError
+from anlle.store.processes import has_died, pid_space
+from anlle.store.s3 import BucketError, RefusedError
 
 logger = logging.getLogger(__name__)
 
 LEASE = ".lease"
 LEASE_SECONDS = 60.0
 _RENEWALS, _POLL_SECONDS = 6, 1.0
-_CLOCK = "clock"
+# An empty object that is written to ask the server something, such as the time.
+CLOCK = "clock"
 
 
 class LostLeaseError(AnlleError):
@@ -39,6 +39,7 @@ class LostLeaseError(AnlleError):
 def leased(store: BucketPath) -> Iterator["Lease"]:
     """Wait for the lease, and keep it. Meanwhile, no change to `store` passes once it is lost."""
     lease, ended = Lease(BucketPath(store.bucket, store.key) / LEASE, LEASE_SECONDS), Event()
+    _require_exclusive_writes(lease.folder / CLOCK)
     if not lease.take():
         logger.warning("Waiting for another process to finish with %s", store)
         while not lease.take():
@@ -58,6 +59,17 @@ def leased(store: BucketPath) -> Iterator["Lease"]:
         store.fence.check = None
         with suppress(BucketError):  # Then it expires.
             lease.give_up()
+
+
+def _require_exclusive_writes(probe: BucketPath) -> None:
+    """Refuse a server that lets an object be created twice. It would give the lease twice, too."""
+    with suppress(FileExistsError):
+        for _ in range(2):
+            probe.write_bytes(b"", only_new=True)
+        raise RefusedError(
+            f"The server of s3://{probe.bucket} ignores If-None-Match, so two runs could write to "
+            "the store at once. Upgrade the server, or keep the store on a disk."
+        )
 
 
 @dataclass
@@ -110,7 +122,7 @@ class Lease:
         """Create the next number. False if somebody else has been there."""
         started, name = (time.monotonic(), time.time()), f"{self._number + 1:012d}"
         terms = {"holder": self._holder, "host": platform.node(), "pid": os.getpid()}
-        content = json.dumps(terms | {"seconds": seconds}).encode()
+        content = json.dumps(terms | {"pid_space": pid_space(), "seconds": seconds}).encode()
         try:
             (self.folder / name).write_bytes(content, only_new=True)
             is_new = True
@@ -139,10 +151,9 @@ class Lease:
 
     def _is_over(self, terms: dict[str, Any], written: float) -> bool:
         seconds = terms.get("seconds", self.seconds)
-        has_died = terms.get("host") == platform.node() and not psutil.pid_exists(terms["pid"])
-        if not seconds or has_died:
+        if not seconds or has_died(terms.get("pid_space"), terms.get("pid", 0)):
             return True
-        (clock := self.folder / _CLOCK).write_bytes(b"")
+        (clock := self.folder / CLOCK).write_bytes(b"")
         now = clock.entry()
         # The server counts whole seconds.
         return now is not None and bool(now.written - written > seconds + 1)

@@ -76,17 +76,26 @@ class BucketPath:
     def entry(self) -> s3.Entry | None:
         """This object's size, ETag and time, or None if there is no such object."""
         # A key sorts before all others that begin with it, so the first one listed is enough.
-        return s3.listing(self.bucket, self.key, first_only=True).get(self.key)
+        entry = self._named_alike(first_only=True).get(self.key)
+        return None if entry and not entry.size and self.is_dir() else entry
 
     def entries(self) -> dict[str, s3.Entry]:
-        """Every object below this folder, by its path from here."""
+        """Every object below this folder, by its path from here, less the markers of folders.
+
+        Some tools mark a folder with an empty object, with or without a slash at its end.
+        """
         found, start = s3.listing(self.bucket, self._prefix), len(self._prefix)
-        # Some tools mark a folder with an empty object.
-        return {key[start:]: each for key, each in found.items() if each and key[-1] != "/"}
+        folders = {key.rpartition("/")[0] for key in found}
+        folders |= {each[:at] for each in folders for at, sign in enumerate(each) if sign == "/"}
+        return {
+            key[start:]: each
+            for key, each in found.items()
+            if each and key[-1] != "/" and (each.size or key not in folders)
+        }
 
     def tree(self) -> dict[str, s3.Entry]:
         """This object, or all that this folder holds, by their paths from its parent."""
-        found, start = s3.listing(self.bucket, self.key), len(self.parent._prefix)
+        found, start = self._named_alike(), len(self.parent._prefix)
         own = (key for key in found if key == self.key or key.startswith(self._prefix))
         return {key[start:]: entry for key in own if (entry := found[key])}
 
@@ -115,6 +124,23 @@ class BucketPath:
         if keys := [self._prefix + name for name in names]:
             self._check()
             s3.delete(self.bucket, keys)
+
+    def purge_versions(self) -> None:
+        """Delete for good what a versioned bucket keeps of the objects that were below here."""
+        self._check()
+        s3.purge_versions(self.bucket, self._prefix)
+
+    def gets_versions(self) -> bool:
+        """Write this object empty, and tell whether the server keeps a version of it."""
+        self._check()
+        return s3.gets_versions(self.bucket, self.key)
+
+    def _named_alike(self, *, first_only: bool = False) -> dict[str, s3.Entry | None]:
+        """The objects whose keys begin with this one."""
+        try:
+            return s3.listing(self.bucket, self.key, first_only=first_only)
+        except s3.DeniedError:  # The usual policy for a folder allows its name only with the slash.
+            return s3.listing(self.bucket, self._prefix, first_only=first_only)
 
     @property
     def _prefix(self) -> str:

@@ -5,6 +5,7 @@ import logging
 import os
 import platform
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -15,9 +16,10 @@ from pydantic import BaseModel, Field
 
 from anlle.configs.schema import PIXELS
 from anlle.lle_ops.errors import InputError, unknown
-from anlle.store.files import write_text
+from anlle.store.files import changed_at, write_text
 from anlle.store.groups import DamagedError, checksum
 from anlle.store.locations import Location, below, location, resolved
+from anlle.store.processes import has_died, pid_space
 
 Status = Literal["computed", "cached", "resumed", "updated"]
 _ID_FORMAT = "%Y%m%d-%H%M%S-%f"
@@ -119,6 +121,7 @@ class RunRecord(BaseModel):
     versions: dict[str, str] = {}
     host: str = Field(default_factory=platform.node)
     pid: int = Field(default_factory=os.getpid)
+    pid_space: str = Field(default_factory=pid_space)
 
     @property
     def outcome(self) -> str:
@@ -192,8 +195,7 @@ class Runs:
         record = RunRecord.model_validate(document)
         for stage in record.stages:
             stage.path = str(self.path.parent / stage.path)
-        died = record.host == platform.node() and not psutil.pid_exists(record.pid)
-        if record.state == "running" and died:
+        if record.state == "running" and _has_ended(record):
             record.state = "interrupted"
         return record
 
@@ -217,7 +219,7 @@ class Runs:
         return found
 
     def make_latest(self, run: str) -> None:
-        if self.marked() != run:
+        if not run == self._pointed_at() == self.marked():
             write_text(self.pointer, run)
 
     def latest(self, name: str | None = None) -> RunRecord | None:
@@ -247,11 +249,34 @@ class Runs:
         return self.path / "latest"
 
     def marked(self) -> str | None:
-        """The run id in the file `latest`, if there is one."""
+        """The run id in the file `latest`, unless a run has finished since that was written.
+
+        The file's size never changes, so `aws s3 sync` leaves an old copy of it among new records.
+        """
+        if (run := self._pointed_at()) is None:
+            return None
+        for newer in (each for each in self.ids() if each > run):
+            with suppress(DamagedError, FileNotFoundError):
+                if self.read(newer).state == "finished":
+                    # A run that changes nothing makes its older record the latest again.
+                    is_stale = changed_at(self.file(newer)) > changed_at(self.pointer)
+                    return newer if is_stale else run
+        return run
+
+    def _pointed_at(self) -> str | None:
         try:
             return self.pointer.read_bytes().decode(errors="replace")
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+
+def _has_ended(record: RunRecord) -> bool:
+    """Whether the run's process is gone, or its machine has been started again since."""
+    if record.host != platform.node():
+        return False
+    if record.pid_space == pid_space():
+        return has_died(record.pid_space, record.pid)
+    return record.started.timestamp() < psutil.boot_time()
 
 
 @cache

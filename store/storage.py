@@ -48,7 +48,7 @@ class Storage(Protocol):
         """Whether a group was written to the end here, even if it has been damaged since."""
 
     def changed_at(self) -> float:
-        """The time of the last change to this folder, in seconds since 1970."""
+        """The time of the last change to this file or folder, in seconds since 1970."""
 
     def size(self) -> int:
         """The bytes of this file, or of all files below this folder."""
@@ -85,6 +85,9 @@ class Storage(Protocol):
 
     def locked(self) -> AbstractContextManager[Callable[[], None]]:
         """Wait to be this store's one writer. Give a function that raises if the lock is lost."""
+
+    def purge_versions(self) -> bool:
+        """Remove what a bucket keeps of this store's deleted files. False if that remains."""
 
     def contents(self) -> tuple[set[Location], set[Location]]:
         """This store's files and folders down to its groups, and what killed writers left."""

@@ -129,6 +129,8 @@ def prefect_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
 
 @pytest.fixture(scope="module")
 def _s3_server():
+    if not shutil.which("minio"):
+        pytest.skip("needs the program minio, which conda-forge has as minio-server")
     from benchmarks.s3_server import s3_server
 
     with s3_server() as server:
@@ -137,7 +139,7 @@ def _s3_server():
 
 @pytest.fixture
 def s3(_s3_server):
-    """An S3 server without faults, to which the AWS settings point."""
+    """A MinIO server without faults, to which the AWS settings point."""
     _s3_server.set_faults()
     _s3_server.take_log()
     return _s3_server

@@ -245,6 +245,11 @@ def gc(
     )
     if gone.held:
         text += f"\nHeld in case their inputs return (see --include-held): {', '.join(gone.held)}"
+    if gone.versions_remain:
+        text += (
+            "\nWhat was removed remains in the bucket's earlier versions, pixels included. To "
+            "purge them, allow s3:ListBucketVersions and s3:DeleteObjectVersion, and run this again."
+        )
     options.show(asdict(gone) | {"dry_run": dry_run}, lambda: text, as_json=as_json)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import HASH
-from anlle.store.files import folders_in, remove, size_of
+from anlle.store.files import folders_in, remove, size_of, storage
 from anlle.store.groups import DamagedError
 from anlle.store.locations import Location
 from anlle.store.records import HoldReason, RunRecord
@@ -34,7 +34,8 @@ Quota = Callable[[RunRecord], int | None]
 class Collected:
     """What went, or would go. `samples` counts the rows purged from segments.
 
-    `held` lists the runs that stay only because they are held.
+    `held` lists the runs that stay only because they are held. `versions_remain` says that a
+    bucket still has earlier versions of what went.
     """
 
     runs: list[str] = field(default_factory=list)
@@ -42,6 +43,7 @@ class Collected:
     samples: int = 0
     bytes: int = 0
     held: list[str] = field(default_factory=list)
+    versions_remain: bool = False
 
 
 def collect_garbage(
@@ -61,7 +63,9 @@ def collect_garbage(
         return collect(store, quota, honoured, dry_run=True)
     with store.writing() as writing:
         writing.commit()
-        return collect(store, quota, honoured)
+        collected = collect(store, quota, honoured)
+        collected.versions_remain = not storage(store.path).purge_versions()
+        return collected
 
 
 def collect(

@@ -1,5 +1,6 @@
 """The store's promises in a bucket: whole or absent, never zeros, one writer."""
 
+import os
 import socket
 import sys
 import time
@@ -18,7 +19,6 @@ from anlle.store.lease import Lease, LostLeaseError
 from anlle.store.locations import location
 from anlle.store.store import Store, store_path
 from anlle.store.zarr_io import write_group
-from benchmarks.s3_server import SECRET
 
 pytestmark = pytest.mark.xdist_group("bucket store")
 VALUES = {"values": ("row", np.arange(1, 9))}
@@ -149,7 +149,7 @@ def test_a_request_for_the_lease_whose_answer_was_lost_still_gets_it(s3, store):
 def refusal(workspace, store, status):
     done = workspace.anlle("run", "digits", "--direct", "--store", store)
     assert (done.status, done.err.count("\n")) == (status, 1), done.err
-    assert SECRET not in done.err
+    assert os.environ["AWS_SECRET_ACCESS_KEY"] not in done.err
     return done.err
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from anlle.store.locations import BucketPath
-from anlle.store.s3 import CONNECTIONS
+from anlle.store.s3 import CONNECTIONS, ArchivedError
 from anlle.tasks.sources.base import Fetched, UnreadableError
 from anlle.tasks.sources.images.files import File, Files
 
@@ -30,6 +30,8 @@ class BucketFile:
             raise UnreadableError(
                 "it changed while the folder was being read", may_pass=True
             ) from None
+        except ArchivedError:
+            raise UnreadableError("it is archived, and must be restored", may_pass=True) from None
 
 
 def fetched_by_id(files: Files, ids: Iterable[str]) -> Iterator[tuple[str, Fetched]]:

@@ -28,7 +28,7 @@ from anlle.tasks.decisions.keeping import Keeping
 from anlle.tasks.pipeline.loop import run_direct
 from anlle.tasks.sources.opening import open_source
 from anlle.tasks.sources.scanner import Scanner
-from benchmarks.s3_server import SECRET, download, upload
+from benchmarks.s3_server import download, upload
 from support import data
 from support.album import Album
 from support.images import noise, numbered, write_archive, write_folder
@@ -147,7 +147,8 @@ def test_a_copied_store_opens_whole_and_every_command_works_on_it(s3, workspace,
     back = download(store, tmp_path / "back")
     assert workspace.anlle("verify", "--store", back).status == 0
     assert_allclose(open_run(back).embedding(), open_run(store).embedding())
-    assert not any(SECRET.encode() in f.read_bytes() for f in back.rglob("*") if f.is_file())
+    secret = s3.environment["AWS_SECRET_ACCESS_KEY"].encode()
+    assert not any(secret in f.read_bytes() for f in back.rglob("*") if f.is_file())
 
 
 def test_a_run_that_has_lost_its_lease_publishes_nothing(s3, workspace, monkeypatch):
