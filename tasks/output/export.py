@@ -1,6 +1,7 @@
 """Writing a run's results, or those of new samples, to a file."""
 
 import csv
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from math import prod
 from pathlib import Path
@@ -26,7 +27,10 @@ Columns = Mapping[str, Rows]
 
 # Values in memory at once. CSV makes a Python object of each.
 _CSV_BLOCK, _PARQUET_BLOCK = 1 << 18, 1 << 23
-_LONGEST_TEXT = 250
+# NumPy pads each text to the longest, so one essay among many rows would fill the disk.
+_LONGEST_TEXT, _MOST_CHARACTERS = 250, 1 << 26
+
+logger = logging.getLogger(__name__)
 
 
 def export_run(
@@ -66,11 +70,14 @@ def _blocks(table: Columns, n_values: int) -> Iterator[dict[str, Array]]:
 
 
 def _write_npz(path: Path, table: Columns) -> None:
+    too_long = [name for name in table if name not in columns() and _is_too_long(table[name])]
+    for name in too_long:
+        logger.warning("The texts of %r are too long for .npz. Export them as .parquet.", name)
     # NumPy would pickle variable-width strings.
     arrays = {
         array_name(name): rows[:] if rows.shape[1:] else np.array(unmasked(rows)[:].tolist())
         for name, rows in table.items()
-        if name in columns() or not _is_long_text(rows)
+        if name not in too_long
     }
     # The embedding comes first, for programs that take an archive's first array.
     first = {name: arrays[name] for name in arrays.keys() & {"embedding"}}
@@ -78,9 +85,9 @@ def _write_npz(path: Path, table: Columns) -> None:
         np.savez(file, allow_pickle=False, **first | arrays)
 
 
-def _is_long_text(values: Rows) -> bool:
-    """NumPy pads each text to the longest, so one essay in a user's column would fill the disk."""
-    return values.dtype.kind == "T" and bool((np.strings.str_len(values[:]) > _LONGEST_TEXT).any())
+def _is_too_long(values: Rows) -> bool:
+    longest = int(np.strings.str_len(values[:]).max(initial=0)) if values.dtype.kind == "T" else 0
+    return longest > _LONGEST_TEXT and longest * values.shape[0] > _MOST_CHARACTERS
 
 
 def _write_csv(path: Path, table: Columns) -> None:

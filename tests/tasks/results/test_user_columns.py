@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 import xarray
 
+from anlle.tasks.output.export import write_table
+from anlle.tasks.sources.base import TEXT
 from support.data import digits, gaussian
 from support.images import encoded, noise
 from support.workspace import computed
@@ -49,6 +51,7 @@ def test_columns_reach_every_export_whatever_they_are_called_and_hold(workspace)
     ):
         np.testing.assert_array_equal(arrays["age"][:3], [np.nan, 1, 2])
         assert arrays["site"][1] == "=1+1"
+        assert arrays["essay"][0] == table.essay[0]
     assert workspace.anlle("explain", "0", "--json").json["columns"]["=site"] == "north"
     assert "source_map_x" in workspace.anlle("explain", "0").out
     assert workspace.anlle("report", "-o", "report.html").status == 0
@@ -149,3 +152,10 @@ def test_one_large_group_of_copies_does_not_mark_its_value(workspace):
 def test_decimal_commas_are_numbers_unless_they_may_mark_thousands(workspace):
     table = run_with(workspace, {"mm": ["1,5", "2"] * 100, "g": ["1,500", "2"] * 100}).findings()
     assert table.loc[0, ["mm", "g"]].tolist() == [1.5, "1,500"]
+
+
+def test_a_column_that_would_fill_the_disk_as_npz_is_named(tmp_path, caplog):
+    essays = np.array(["x" * 100_000] + [""] * 999, TEXT)
+    write_table(tmp_path / "out.npz", {"id": np.arange(1000), "essay": essays})
+    assert list(np.load(tmp_path / "out.npz")) == ["ids"]
+    assert "'essay' are too long" in caplog.text
