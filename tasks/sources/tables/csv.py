@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import dropwhile, groupby, islice
 from pathlib import Path
 from statistics import mode
@@ -29,6 +30,8 @@ _VECTOR = re.compile(r"\[\s*([-+.\d]|nan|null)([-+.,\deE\s]|nan|null|None|inf)*+
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"}
 _WORDS = {"true": "1", "false": "0"}
 _HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_CELLS = 1000, 30, 50_000
+# The last of fewer rows may be the sum of the others by chance, so it must also say that it is.
+_FEWEST_SUMMED = 10
 # Larger batches take more memory and are no faster.
 _BATCH_CELLS = 1 << 17
 
@@ -41,7 +44,7 @@ class CsvReader:
     def __init__(self, path: Path, settings: schema.Source, known: Sequence[str]) -> None:
         self._path, self._separator = path, find_separator(path, spaces=True)
         self._decimal_mark, self._skips = "", settings.missing == "skip"
-        self._vector_length = 0
+        self._vector_length, self._n_rows, self._sums = 0, 0, np.zeros(1)
         head = self._head()
         header, start = _find_header(head, header_words(settings)) if head else (None, 0)
         if not (rows := head[start:]):
@@ -76,16 +79,35 @@ class CsvReader:
             rows = dropwhile(lambda line: line.number < self._first_line, lines)
             # How long a vector is shows only in the first row.
             n_rows = 1 if self._has_vectors else max(most_values // (len(self._names) + 8), 1)
-            while batch := list(islice(rows, n_rows)):
+            upcoming = list(islice(rows, 1))
+            while upcoming:
+                batch = [*upcoming, *islice(rows, n_rows - 1)]
+                upcoming = list(islice(rows, 1))
                 self._require_even(batch)
-                last = batch[-1]
-                yield self._parse(batch, min(last.offset / size, 1))
+                parsed = self._parse(batch, min(batch[-1].offset / size, 1))
+                yield parsed if upcoming else self._without_totals(parsed, batch[-1])
                 n_rows = max(most_values // (len(self._names) + self._vector_length + 8), 1)
-        if fold(last.cells[0]) in ("total", "sum"):
+
+    def _without_totals(self, batch: Batch, last: Line) -> Batch:
+        """Return the table's last batch, with its last row skipped if that sums up the others."""
+        if (row := len(batch.numbers) - 1) in batch.gaps:
+            return batch
+        is_named, values = fold(last.cells[0]) in ("total", "sum"), batch.samples[-1]
+        if (
+            (is_named or self._n_rows > _FEWEST_SUMMED)
+            and not self._has_vectors
+            and values.any()
+            # A spreadsheet saves its numbers as rounded as it shows them.
+            and np.allclose(self._sums - values, values, rtol=1e-3, atol=0)
+        ):
+            gaps = batch.gaps | {row: f"line {last.number} holds the totals of the columns"}
+            return replace(batch, samples=batch.samples[:-1], gaps=gaps)
+        if is_named:
             self.roles.warnings.append(
-                f"Line {last.number} of {self._path.name} was read as a sample. If it holds "
-                "totals, delete it."
+                f"Line {last.number} of {self._path.name} was read as a sample, since it does not "
+                "hold the sums of the columns. If it is none, delete it."
             )
+        return batch
 
     def _head(self) -> list[Line]:
         head: list[Line] = []
@@ -113,6 +135,9 @@ class CsvReader:
             features = [each or gap for each in features]
         samples = self._numbers("\n".join(features)).reshape(len(lines), -1)
         finite = np.isfinite(samples)
+        if not self._has_vectors:
+            self._n_rows += len(lines)
+            self._sums = self._sums + samples.sum(axis=0, where=finite)
         gaps = {
             row: self._gap(lines[row], features[row], ~finite[row])
             for row in np.flatnonzero(~finite.all(axis=1)).tolist()

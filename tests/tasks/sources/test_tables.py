@@ -126,7 +126,19 @@ def test_a_repeating_index_gives_way_to_row_numbers(csv):
 
 def test_doubtful_first_and_last_lines_are_announced(csv):
     assert "taken as the header" in read(csv("0,1\n5,7\n2,2\n3,4\n")).warnings[0]
-    assert "Line 6" in read(csv(CLEAN + "Total,11.75,310.125,\n")).warnings[0]
+    assert "Line 6" in read(csv(CLEAN + "Total,11.75,3,\n")).warnings[0]
+
+
+def test_a_last_row_of_the_columns_sums_is_skipped(csv):
+    found = read(csv(CLEAN + "Total,11.75,310.13,\n"))
+    assert_array_equal(found.samples, X)
+    assert (found.ids, "line 6 holds the totals" in found.warnings[0]) == (IDS, True)
+    assert len(read(csv(CLEAN + "t,11.75,310.125,\n")).samples) == 5
+
+    # These take several batches, and their last row has no name.
+    rows = np.random.default_rng(0).integers(9, size=(3000, 100))
+    for last, n_samples in ((rows.sum(axis=0), 3000), (rows[0], 3001)):
+        assert len(read(csv(pd.DataFrame([*rows, last]).to_csv())).samples) == n_samples
 
 
 @pytest.mark.parametrize(
