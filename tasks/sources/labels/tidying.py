@@ -22,7 +22,8 @@ def with_tidy_labels(scan: Scan, source: schema.Source) -> Scan:
         scan = _by_pattern(scan, source.label_pattern)
     spellings, which = np.unique(scan.labels, return_inverse=True)
     names = [_spelt_plainly(each) for each in spellings.tolist()]
-    none = {_spelt_plainly(each) for each in source.unlabelled or ()}
+    is_usual = source.unlabelled is None and _minus_one_means_none(names)
+    none = {"-1"} if is_usual else {_spelt_plainly(each) for each in source.unlabelled or ()}
     none |= {each.removesuffix(".0") for each in none} | {
         f"{each}.0" for each in none if each.lstrip("-").isdigit()
     }
@@ -30,7 +31,9 @@ def with_tidy_labels(scan: Scan, source: schema.Source) -> Scan:
 
     warnings, notes = list(scan.warnings), scan.read_as.notes
     if dropped := int(((scan.labels != "") & (labels == "")).sum()):
-        notes += (f"{counted(dropped, 'label')} taken as none (source.unlabelled)",)
+        how = "of -1 taken as none (source.unlabelled = [] makes it a class)"
+        how = how if is_usual else "taken as none (source.unlabelled)"
+        notes += (f"{counted(dropped, 'label')} {how}",)
     elif source.unlabelled:
         warnings.append(f"source.unlabelled has no effect: no label is {source.unlabelled[0]!r}.")
     if source.unlabelled is None and (count := np.isin(labels, ["-1", "-1.0"]).sum()):
@@ -42,6 +45,12 @@ def with_tidy_labels(scan: Scan, source: schema.Source) -> Scan:
     warnings += _if_spelt_alike(sorted(set(names) - none))
     read_as = replace(scan.read_as, notes=notes)
     return replace(scan, labels=labels, warnings=warnings, read_as=read_as)
+
+
+def _minus_one_means_none(names: list[str]) -> bool:
+    """Whether the other labels count from 0 up. As for the estimators, -1 and 1 are two classes."""
+    others = {name.removesuffix(".0") for name in names} - {"", "-1"}
+    return others != {"1"} and all(map(str.isdecimal, others))
 
 
 def _if_spelt_alike(classes: list[str]) -> list[str]:

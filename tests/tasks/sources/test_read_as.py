@@ -32,12 +32,21 @@ def test_the_plan_the_run_and_the_status_say_how_the_source_was_read(workspace):
 
 
 @pytest.mark.parametrize("minus_one", [-1, "-1.0", "-1.000000000000000000e+00"])
-def test_minus_one_is_a_class_with_a_warning_until_the_config_decides(workspace, minus_one):
+def test_minus_one_among_class_numbers_is_no_label_unless_the_config_says(workspace, minus_one):
     labels = np.where(np.arange(60) % 2, minus_one, np.array(7, type(minus_one)))
-    for unlabelled, n_classes, warns in ((None, 2, True), ([], 2, False), ([-1], 1, False)):
+    for unlabelled, n_classes in ((None, 1), ([], 2), ([-1], 1)):
         run = run_on(workspace, labels, source__unlabelled=unlabelled)
         assert len(set(run.labels.tolist()) - {""}) == n_classes
-        assert any("source.unlabelled" in each for each in run.record.warnings) == warns
+        assert not any("source.unlabelled" in each for each in run.record.warnings)
+        is_told = "30 labels of -1 taken as none" in run.record.read_as["summary"]
+        assert is_told == (unlabelled is None)
+
+
+@pytest.mark.parametrize("classes", [[-1, 1], [-2, -1, 0], ["-1", "cat"]])
+def test_beside_other_labels_minus_one_is_a_class_with_a_warning(workspace, classes):
+    run = run_on(workspace, np.resize(classes, 60))
+    assert set(run.labels.tolist()) == set(map(str, classes))
+    assert any("source.unlabelled" in each for each in run.record.warnings)
 
 
 def test_labels_from_savetxt_are_plain_numbers(workspace):
