@@ -1,8 +1,10 @@
 """Thumbnails on sprites: images that each hold a grid of them, as many as there is room for."""
 
+import os
 from base64 import b64encode
 from dataclasses import dataclass
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -73,12 +75,16 @@ def draw_thumbnails(run: Run, rows: Array, room: int) -> Thumbnails | None:
 
 
 def excluded_thumbnails(run: Run) -> dict[str, str]:
-    """A data URL for each of the inputs that were excluded last. They are no points of the page."""
+    """A data URL for each of the inputs that were excluded last. They are no points of the page.
+
+    Whoever has deleted an excluded file does not want it shown.
+    """
     catalog, ingest = CatalogView.of(run), IngestView.of(run)
     if not (hash_of := catalog.excluded_hashes) or not (pictures := Pictures.of_samples(ingest)):
         return {}
     latest = sorted(catalog.corrections or (), key=lambda each: each.get("decided_at", ""))
-    ids = [each["id"] for each in latest if each["id"] in hash_of][-_MOST_EXCLUDED:]
+    ids = [each["id"] for each in latest if each["id"] in hash_of]
+    ids = [id_ for id_ in ids[-_MOST_EXCLUDED:] if not _is_deleted(run, id_)]
     hashes = np.array([hash_of[id_] for id_ in ids], HASH)
     stored = ingest.pictures[0] if ingest.pictures else run.store.segment_set(ingest.family)
     cells, is_held = Cells.fitting(*pictures.shape[:2]), stored.holds(hashes)
@@ -87,6 +93,14 @@ def excluded_thumbnails(run: Run) -> dict[str, str]:
         for at, id_ in enumerate(ids)
         if is_held[at]
     }
+
+
+def _is_deleted(run: Run, id_: str) -> bool:
+    """Whether neither the input's file is on disk, nor the archive or array that holds it."""
+    source = run.record.config["source"]
+    if source["dataset"] or not (file := Path(source["path"], id_)).is_absolute():
+        return False
+    return not any(map(os.path.isfile, (file, *file.parents)))
 
 
 def _shrunk(images: Array | None, cells: Cells) -> Array:
