@@ -46,7 +46,7 @@ def load_config(
     else:
         settings = _preset("collection") | {"source.path": str(path)}
     settings |= _anchored(flatten(overrides or {}), folder)
-    settings.setdefault("name", _name_from_path(str(settings.get("source.path"))))
+    settings.setdefault("name", name_from_path(str(settings.get("source.path"))))
     return _validate(settings)
 
 
@@ -127,7 +127,7 @@ def _slug(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text).strip("-") or "collection"
 
 
-def _name_from_path(path: str) -> str:
+def name_from_path(path: str) -> str:
     """A readable name that differs for two folders that are both called `photos`."""
     digest = hashlib.sha256(ascii(path).encode()).hexdigest()
     return f"{_slug(Path(path).stem)}-{digest[:6]}"

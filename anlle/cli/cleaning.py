@@ -4,15 +4,16 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 
 from anlle.cli import options
 from anlle.lle_ops.wording import counted
 from anlle.store.locations import resolved
-from anlle.tasks.checks.registry import CHECKS, fault_kinds_in
+from anlle.tasks.checks.registry import CHECKS, fault_kinds, fault_kinds_in
 from anlle.tasks.display.text import one_line, text_table
 from anlle.tasks.output.safe_paths import SafePaths, on_disk
-from anlle.tasks.results.run import open_run
+from anlle.tasks.results.run import Run, open_run
 
 _MOST_SHOWN = 10
 
@@ -43,9 +44,22 @@ def correct(
         ],
         "overruled": merged.overruled,
         "unknown": merged.unknown,
+        "still_flagged": _still_flagged(opened, merged.not_excluded),
         "new_labels": sorted({d.label for d in merged.changed} - {"", *inputs.labels}),
     }
     options.show(document, lambda: _merged_text(document, opened.ids[0]), as_json=as_json)
+
+
+def _still_flagged(run: Run, entries: list[int]) -> list[str]:
+    """The ids of those of these inputs that have a finding for which `clean` may leave them out."""
+    from anlle.tasks.results.review import Review
+
+    if not (entries and run.has("findings")):
+        return []
+    review = Review(run)
+    kinds = (kind for kind in fault_kinds() if CHECKS[kind].settled_by != "label")
+    is_flagged = np.any([review.undecided(kind) for kind in kinds], axis=0)
+    return list(run.ids[is_flagged & np.isin(run.entries, entries)].tolist())
 
 
 def _merged_text(document: dict[str, Any], example: str) -> str:
@@ -70,6 +84,12 @@ def _merged_text(document: dict[str, Any], example: str) -> str:
         if ids := document[name]:
             lines.append(f"{counted(len(ids), 'row is', 'rows are')} {fate}: {one_line(ids[0])}")
             lines[-1] += ", ..." * (len(ids) > 1)
+    if ids := document["still_flagged"]:
+        lines.append(
+            f"{counted(len(ids), 'input is', 'inputs are')} still flagged despite exclude=false, "
+            f"and `anlle clean --accept` may leave such inputs out: {one_line(', '.join(ids[:8]))}"
+            f"{', ...' * (len(ids) > 8)}. To keep one, write all in its column dismiss."
+        )
     if labels := document["new_labels"]:
         lines.append(f"No input had these labels, so check them: {one_line(', '.join(labels[:8]))}")
     lines.append(
@@ -137,6 +157,7 @@ def clean(
             for (action, by), count in Counter((c.action, c.decided_by) for c in changes).items()
         ],
         "unapplied": plan.review.unapplied,
+        "elsewhere": plan.review.elsewhere,
         "undecided": plan.undecided,
         "unjudged": plan.unjudged,
         "absent_classes": [
@@ -146,10 +167,12 @@ def clean(
             if (part, label) not in parts_and_labels
         ],
     }
-    options.show(document, lambda: _cleaned_text(document), as_json=as_json)
+    options.show(
+        document, lambda: _cleaned_text(document, is_list=destination.is_list), as_json=as_json
+    )
 
 
-def _cleaned_text(document: dict[str, Any]) -> str:
+def _cleaned_text(document: dict[str, Any], *, is_list: bool) -> str:
     n_kept, verb = document["n_kept"], "Would write" if document["dry_run"] else "Wrote"
     lines = [f"{verb} {counted(n_kept, 'input')} to {document['path']} (run {document['run']})"]
     if parts := document["parts"].items():
@@ -164,6 +187,7 @@ def _cleaned_text(document: dict[str, Any]) -> str:
             f"{counted(len(idle), 'decision is', 'decisions are')} about no image of this run, "
             f"such as that on {idle[0]}."
         )
+    lines += document["elsewhere"]
     left = [f"{kind} in {counted(n, 'input')}" for kind, n in document["undecided"].items() if n]
     advice = "Decide them in the report, or settle them with --accept."
     lines.append(f"Undecided: {', '.join(left)}. {advice}" if left else "No finding is undecided.")
@@ -173,8 +197,8 @@ def _cleaned_text(document: dict[str, Any]) -> str:
     if absent := document["absent_classes"]:
         classes = counted(len({each["label"] for each in absent}), "class is", "classes are")
         lines.append(
-            f"{classes} missing from a part, as {absent[0]['label']!r} is from "
-            f"{absent[0]['part']}. A loader that numbers each part's folders will then give the "
-            "classes different numbers."
+            f"{classes} missing from a part, as {absent[0]['label']!r} is from {absent[0]['part']}."
         )
+        if not is_list:
+            lines[-1] += " Its folder there is empty, so ImageFolder needs allow_empty=True."
     return "\n".join(map(one_line, lines))

@@ -24,6 +24,8 @@ from anlle.tasks.stages.catalog import CatalogView
 CHANGES, KEPT, METADATA = _OUR_FILES = ("changes.csv", "kept.csv", "metadata.parquet")
 _CHANGES_HEADER = ("id", "action", "from", "to", "reason", "decided_by")
 _NO_PART = "unassigned"
+# Git and buckets drop an empty folder. Loaders pass over a hidden file.
+_PLACEHOLDER = ".keep"
 
 
 def kept_table(plan: Plan) -> dict[str, Array]:
@@ -61,6 +63,12 @@ def write_folder(plan: Plan, folder: Path, *, link: bool) -> list[Change]:
     for home, label in set(zip(homes, labels, strict=True)):
         folders[home] = Folder(() if label else beside)
         (folder / home).mkdir(parents=True, exist_ok=True)
+    # ImageFolder numbers the folders that it finds, so each labelled part needs every class's.
+    for part in {part for part, label in zip(parts, labels, strict=True) if label}:
+        for name in of_label.values():
+            if not (empty := folder / of_part.get(part, "") / name).exists():
+                empty.mkdir()
+                (empty / _PLACEHOLDER).touch()
     paths, changes, row_of = [""] * len(ids), [], {id_: row for row, id_ in enumerate(ids)}
     # Of two namesakes, the one that was already in that class keeps its name.
     is_relabelled = kept["label"] != plan.review.source_labels[plan.standing.is_kept]

@@ -1,7 +1,6 @@
 """A scan under the user's decisions, which have the last word on its inputs."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from shlex import quote
@@ -10,10 +9,9 @@ import numpy as np
 
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.wording import counted
-from anlle.store.groups import DamagedError
-from anlle.tasks.decisions.decision import Decision, in_words
+from anlle.tasks.decisions.decision import WITHDRAWN, Decision, in_words
 from anlle.tasks.decisions.inputs import Inputs, subjects_of
-from anlle.tasks.decisions.keeping import Keeping, ledger_files, read_ledger
+from anlle.tasks.decisions.keeping import Keeping, ledger_files
 from anlle.tasks.decisions.ledger import Ledger
 from anlle.tasks.sources.base import TEXT, Correction, Scan, stamp
 
@@ -28,7 +26,12 @@ class Decided:
 
     def fingerprint(self) -> list[str]:
         ledger = self.keeping.ledger_file
-        return [*self._table_stamps, *([stamp(ledger)] if ledger.is_file() else [])]
+        own = [stamp(ledger)] if ledger.is_file() else []
+        return [*self._table_stamps, *own, *self._orphans]
+
+    @cached_property
+    def _orphans(self) -> list[str]:
+        return list(self.keeping.orphans().values())
 
     @cached_property
     def _table_stamps(self) -> list[str]:
@@ -43,12 +46,13 @@ class Decided:
         subjects = subjects_of(scan.ids, scan.hashes, scan.file_hashes)
         unreadable = [each.id for each in scan.skipped]
         inputs = Inputs(subjects, scan.labels.tolist(), keeping.source.path, unreadable)
-        if not self.fingerprint():
-            return scan.warning(*_of_other_collections(keeping, inputs))
         ledger = keeping.read(inputs)
         by_input = decisions_by_input(ledger, inputs)
+        scan = scan.warning(*of_other_collections(keeping, ledger, inputs))
+        if not (ledger.decisions or ledger.tables):
+            return scan
         if writes:
-            keeping.save(ledger)
+            keeping.save(ledger, inputs)
         return _told(_applied(scan, by_input, ledger), by_input, ledger, inputs, keeping)
 
 
@@ -108,6 +112,8 @@ def _told(
         f"{counted(n_relabelled, 'label')} changed and {counted(n_excluded, 'input')} left out by "
         f"{how if keeping.source.corrections else 'your decisions (anlle correct)'}"
     )
+    if ledger.adopted:
+        scan = scan.noting("the decisions from before the collection was moved apply too")
     ids = {at: inputs.subjects[at].id for at in by_input}
     if copies := [(ids[at], d.subject.id) for at, d in by_input.items() if ids[at] != d.subject.id]:
         scan = scan.warning(
@@ -130,16 +136,21 @@ def _told(
     return scan
 
 
-def _of_other_collections(keeping: Keeping, inputs: Inputs) -> Iterator[str]:
-    """A folder that is moved or split anew gets another name, and would lose its decisions."""
-    for file in ledger_files(keeping.store):
-        with suppress(DamagedError):
-            ledger = read_ledger(file)
-            decided = decisions_by_input(ledger, inputs).items()
-            count = sum(d.exclude or d.label not in ("", inputs.labels[at]) for at, d in decided)
-            if count and ledger.own_table:
-                yield (
-                    f"Your decisions on another collection would relabel or exclude "
-                    f"{counted(count, 'input')} here. To apply them, run: anlle correct "
-                    f"{quote(ledger.own_table)}"
-                )
+def of_other_collections(keeping: Keeping, ledger: Ledger, inputs: Inputs) -> Iterator[str]:
+    """Warnings of decisions on these inputs that stayed behind, as when a folder is copied."""
+    own = {at: each.times for at, each in decisions_by_input(ledger, inputs).items()}
+
+    def is_missed(at: int, decision: Decision) -> bool:
+        """Whether it would change the input in a way on which nothing was decided here."""
+        does = {"exclude": decision.exclude, "label": decision.label not in ("", inputs.labels[at])}
+        said = own.get(at, {})
+        return any(does[about] for about in does if not said.keys() & {about, WITHDRAWN})
+
+    for file, other in keeping.others():
+        count = sum(is_missed(*each) for each in decisions_by_input(other, inputs).items())
+        if count and other.own_table and file.name not in ledger.adopted:
+            yield (
+                f"Your decisions on another collection would relabel or exclude "
+                f"{counted(count, 'input')} here. To apply them, run: anlle correct "
+                f"{quote(other.own_table)}"
+            )

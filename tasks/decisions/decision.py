@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 # The key in `Decision.times` of the last time that everything was taken back.
-_WITHDRAWN = "withdrawn"
+WITHDRAWN = "withdrawn"
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Decision:
         is_kind = about not in ("label", "exclude")
         if (about in self.dismiss if is_kind else getattr(self, about)) == value:
             return True
-        if time < max(self.times.get(about, 0), self.times.get(_WITHDRAWN, 0)):
+        if time < max(self.times.get(about, 0), self.times.get(WITHDRAWN, 0)):
             return False
         if is_kind:
             self.dismiss = sorted({*self.dismiss} ^ {about})
@@ -79,7 +79,20 @@ class Decision:
         for about in ("exclude", *self.dismiss):
             self.say(about, False, time)
         self.reason *= not self.is_empty
-        self.times[_WITHDRAWN] = max(time, self.times.get(_WITHDRAWN, 0))
+        self.times[WITHDRAWN] = max(time, self.times.get(WITHDRAWN, 0))
+
+    def absorb(self, other: "Decision") -> None:
+        """Take over what was decided elsewhere on the same input, unless this is later."""
+        spares_twins, before = self.spares_twins or other.spares_twins, self.time
+        if WITHDRAWN in other.times:
+            self.withdraw(other.times[WITHDRAWN])
+        values = {"label": other.label, "exclude": other.exclude}
+        for about, time in other.times.items():
+            self.say(about, values.get(about, about in other.dismiss), time)
+            self.times[about] = max(time, self.times.get(about, 0))
+        if other.time >= before:
+            self.reason, self.notes = other.reason, self.notes | other.notes
+        self.spares_twins = spares_twins and self.exclude
 
 
 def in_words(time: float) -> str:

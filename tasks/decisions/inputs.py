@@ -41,6 +41,12 @@ class Inputs:
     def classes(self) -> Directory:
         return Directory(list(set(self.labels) - {""}))
 
+    @cached_property
+    def marks(self) -> set[str]:
+        """Each input's content with its label, by which a collection is known after a move."""
+        pairs = zip(self.subjects, self.labels, strict=True)
+        return {f"{each.file_hash or each.hash} {label}" for each, label in pairs}
+
     def called(self, id_: str) -> int | None:
         return self._by_id.get(id_)
 

@@ -1,12 +1,17 @@
 """Where a collection's decisions are kept: a ledger in the store, and one table for people."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from heapq import nsmallest
+from pathlib import Path
 
 from anlle.configs import schema
+from anlle.configs.loading import name_from_path
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import write_text
 from anlle.store.groups import DamagedError, checksum
@@ -19,6 +24,7 @@ from anlle.tasks.decisions.ledger import Ledger
 from anlle.tasks.decisions.table import read_table
 
 _FOLDER = "decisions"
+_N_MARKS = 32
 
 
 class _DamagedLedgerError(DamagedError):
@@ -60,15 +66,55 @@ class Keeping:
                 "correct`, or unset source.corrections."
             )
 
+    def others(self) -> Iterator[tuple[Location, Ledger]]:
+        """The ledgers of the store's other collections."""
+        for file in sorted(set(ledger_files(self.store)) - {self.ledger_file}, key=str):
+            with suppress(DamagedError):
+                yield file, read_ledger(file)
+
+    def orphans(self) -> dict[Location, str]:
+        """The ledgers that this collection may have had before it moved, and their files' states.
+
+        A folder that is run without a config is named for its path, so a move changes its name.
+        """
+        states = {}
+        for file, ledger in self.others() if self._named_for else ():
+            # `Path.exists` would raise for a folder that only someone else may enter.
+            if ledger.source and not os.path.exists(ledger.source):  # noqa: PTH110
+                own = (each for each in (file, table_beside(file)) if each.is_file())
+                states[file] = digest([checksum(each.read_bytes()) for each in own])
+        return states
+
+    @property
+    def _named_for(self) -> str:
+        """The path on disk that gave the collection its name, if one did."""
+        path = str(self.source.path)
+        return path if self.name == name_from_path(path) and Path(path).is_absolute() else ""
+
     def read(self, inputs: Inputs) -> Ledger:
-        """Return the ledger with all that has since been edited in the tables."""
+        """Return the ledger with all that has since been edited in the tables.
+
+        It adopts the decisions of any orphan that was about mostly these inputs and labels.
+        """
         ledger = read_ledger(self.ledger_file) if self.ledger_file.is_file() else Ledger()
         for table in self.tables():
             ledger.merge(read_table(table, inputs), inputs, is_own=True)
+        for file, state in self.orphans().items():
+            if ledger.adopted.get(file.name) == state:
+                continue
+            other = read_ledger(file)
+            if 2 * len(inputs.marks.intersection(other.marks)) > len(other.marks):
+                if (table := table_beside(file)).is_file():
+                    other.merge(read_table(table, inputs), inputs, is_own=True)
+                ledger.adopt(other, inputs)
+                ledger.adopted[file.name] = state
         return ledger
 
-    def save(self, ledger: Ledger) -> None:
+    def save(self, ledger: Ledger, inputs: Inputs) -> None:
         """The caller holds the store's lock."""
+        if self._named_for:
+            # Marks start with a hash, so the smallest are a random sample.
+            ledger.source, ledger.marks = self._named_for, nsmallest(_N_MARKS, inputs.marks)
         ledger.note_shown()
         content = json.dumps(asdict(ledger) | {"merged": sorted(ledger.merged)})
         text = f"{checksum(content.encode())}\n{content}"
@@ -93,4 +139,4 @@ def read_ledger(file: Location) -> Ledger:
     decisions = [
         Decision(**each | {"subject": Subject(**each["subject"])}) for each in stored["decisions"]
     ]
-    return Ledger(decisions, stored["tables"], set(stored["merged"]), stored["own_table"])
+    return Ledger(**stored | {"decisions": decisions, "merged": set(stored["merged"])})

@@ -29,6 +29,11 @@ class Ledger:
     merged: set[str] = field(default_factory=set)
     # The collection's own table, as it was last read or written.
     own_table: str = ""
+    # If the collection is named for its path: that path, and a few of its `Inputs.marks`.
+    source: str = ""
+    marks: list[str] = field(default_factory=list)
+    # The state of each moved collection's files when its decisions were last taken over.
+    adopted: dict[str, str] = field(default_factory=dict)
 
     def follow(self, inputs: Inputs) -> list[int | None]:
         """Return the input that each decision is about, and note where it is now."""
@@ -59,7 +64,7 @@ class Ledger:
         if is_edited:
             touched = {numbers[row.key] for row in new}
             touched |= {number for key, number in earlier.items() if key not in numbers}
-            self._rewrite(touched, rows, numbers)
+            self._rewrite(touched, rows, numbers, table.time)
         overruled = [] if is_edited else self._take(new, numbers, table)
         for row in rows if is_own else new:
             decision = self.decisions[numbers[row.key]]
@@ -74,6 +79,18 @@ class Ledger:
         else:
             self.tables[origin] = {row.key: numbers[row.key] for row in rows if not row.decided_at}
         return overruled
+
+    def adopt(self, other: "Ledger", inputs: Inputs) -> None:
+        """Take over the decisions that were made on these inputs under another name."""
+        other.follow(inputs)
+        self.follow(inputs)
+        own = {each.subject: each for each in self.decisions}
+        for decision in other.decisions:
+            if decision.subject in own:
+                own[decision.subject].absorb(decision)
+            else:
+                self.decisions.append(decision)
+        self.merged |= other.merged
 
     def note_written(self, path: Location, numbers: list[int]) -> None:
         """Note that the collection's own table now holds just these decisions."""
@@ -148,14 +165,16 @@ class Ledger:
                 decision.times |= {k: max(when, decision.times.get(k, 0)) for k in row.said}
         return overruled
 
-    def _rewrite(self, touched: set[int], rows: list[Row], numbers: dict[str, int]) -> None:
+    def _rewrite(
+        self, touched: set[int], rows: list[Row], numbers: dict[str, int], edited: float
+    ) -> None:
         own, now = defaultdict(list), time.time()
         for row in rows:
             own[numbers[row.key]].append(row)
         for number in touched:
             decision = self.decisions[number]
             stated = min(max((row.time or 0 for row in own[number]), default=0), now)
-            when = stated if stated > decision.time else max(now, decision.time)
+            when = stated if stated > decision.time else max(edited, decision.time)
             said = {k: value for row in own[number] for k, value in row.said.items() if value}
             if said != Row.of(decision).said:
                 was_excluded = decision.exclude

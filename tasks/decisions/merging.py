@@ -16,7 +16,8 @@ class Merged:
     """`changed` has each decision that is new or differs, as it is now.
 
     `overruled` and `unknown` are the ids of rows that a later decision contradicts, and of changed
-    decisions that are about no input of the run.
+    decisions that are about no input of the run. `not_excluded` are the positions of the inputs
+    of which a row says `exclude=false`, which leaves no trace in the collection's own table.
     """
 
     table: Location
@@ -24,6 +25,7 @@ class Merged:
     changed: list[Decision]
     overruled: list[str]
     unknown: list[str]
+    not_excluded: list[int]
 
 
 def merge_tables(keeping: Keeping, inputs: Inputs, tables: Sequence[Location]) -> Merged:
@@ -33,6 +35,10 @@ def merge_tables(keeping: Keeping, inputs: Inputs, tables: Sequence[Location]) -
     if missing := [table for table in tables if not table.is_file()]:
         raise InputError(f"There is no table at {missing[0]}.")
     given = [read_table(table, inputs) for table in tables if table != own]
+    read = [*given, *(read_table(table, inputs) for table in keeping.tables())]
+    stay = dict.fromkeys(
+        row.subject for table in read for row in table.rows if row.exclude is False
+    )
     with keeping.store.writing() as writing:
         ledger = keeping.read(inputs)
         before = [each.effect for each in ledger.decisions]
@@ -45,7 +51,7 @@ def merge_tables(keeping: Keeping, inputs: Inputs, tables: Sequence[Location]) -
         # The table goes first. If the ledger is then not written, its rows count as edited.
         write_table(own, (decisions[number] for number in shown))
         ledger.note_written(own, shown)
-        keeping.save(ledger)
+        keeping.save(ledger, inputs)
     changed = [
         number
         for number, each in enumerate(decisions)
@@ -58,6 +64,7 @@ def merge_tables(keeping: Keeping, inputs: Inputs, tables: Sequence[Location]) -
         [decisions[number] for number in changed],
         [row.subject.id for row in overruled],
         [id_ for id_ in unmet if id_ not in inputs.unreadable],
+        [at for at in inputs.followed_by(list(stay)) if at is not None],
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array
 from anlle.tasks.checks.check import Standing
 from anlle.tasks.checks.registry import CHECKS
-from anlle.tasks.decisions.applying import decisions_by_input
+from anlle.tasks.decisions.applying import decisions_by_input, of_other_collections
 from anlle.tasks.decisions.decision import Decision
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.corrections import inputs_of, keeping_of
@@ -23,13 +23,18 @@ class Review:
         (keeping := keeping_of(run)).require_named_table()
         # By position in `inputs`, which also has those that the run excluded.
         self.decisions = decisions_by_input(ledger := keeping.read(self.inputs), self.inputs)
-        self._all = ledger.decisions
+        self._keeping, self._ledger = keeping, ledger
+
+    @property
+    def elsewhere(self) -> list[str]:
+        """Warnings of the decisions on these inputs that belong to other collections."""
+        return list(of_other_collections(self._keeping, self._ledger, self.inputs))
 
     @property
     def unapplied(self) -> list[str]:
         """The ids of the decisions that found no input, but for exclusions of what is deleted."""
         applied, called = set(map(id, self.decisions.values())), self.inputs.called
-        idle = (each for each in self._all if id(each) not in applied and not each.is_empty)
+        idle = (d for d in self._ledger.decisions if id(d) not in applied and not d.is_empty)
         return [
             each.subject.id
             for each in idle

@@ -249,3 +249,20 @@ def test_the_manual_leads_from_a_folder_to_a_clean_split_and_a_gate(workspace, f
         "val",
         "test",
     }
+
+
+def test_each_part_has_the_folder_of_every_class(workspace, faulty):
+    shutil.rmtree(faulty.path / "test/0")
+    workspace.run(faulty.path, **FINDINGS)
+    assert "allow_empty=True" in workspace.anlle("clean", "-o", "out").out
+    for part in ("train", "test"):
+        # Only a folder with a file in it outlasts git or a bucket.
+        found = {each.parent.name for each in (workspace.folder / "out" / part).glob("*/*")}
+        assert found == set("0123456789")
+    assert clean(workspace)["absent_classes"] == [{"part": "test", "label": "0"}]
+
+
+def test_it_tells_of_an_exclusion_that_stayed_with_the_original_folder(workspace, faulty):
+    decide(workspace, "train/3/noise.png,,true,\n")
+    workspace.run(shutil.copytree(faulty.path, workspace.folder / "copy"), **FINDINGS)
+    assert "would relabel or exclude 1 input here" in workspace.anlle("clean", "-o", "out").out

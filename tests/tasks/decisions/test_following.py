@@ -215,12 +215,50 @@ def test_gc_keeps_them_and_damage_is_never_silent(desk):
     assert desk.effects() == {"a/0.png": "x"}
 
 
-def test_a_moved_folder_is_told_of_its_decisions(desk):
+def move(desk, name):
+    desk.album = Album(desk.album.path.rename(desk.workspace.folder / name))
+
+
+def test_they_follow_a_folder_that_is_moved_and_moved_back(desk):
+    table = Path(desk.correct("a/0.png,x\na/1.png,,true\na/2.png,y\n")["path"])
+    desk.run()
+    table.write_text(table.read_text().replace(",y,", ",z,"))
+    move(desk, "moved")
+    assert not [each for each in desk.run().warnings if "anlle correct" in each]
+    assert desk.effects() == {"a/0.png": "x", "a/1.png": None, "a/2.png": "z"}
+    assert desk.correct("a/1.png,w,false\na/2.png,v\nb/6.png,,true\n")["n_decisions"] == 4
+    expected = {"a/0.png": "x", "a/1.png": "w", "a/2.png": "v", "b/6.png": None}
+    for name in ("moved", "album", "third", "moved"):
+        move(desk, name)
+        assert desk.effects() == expected
+
+
+@pytest.mark.parametrize("other", ["copy", "other labels", "other images"])
+def test_another_collection_is_told_of_them_until_it_has_them(desk, other):
+    desk.correct("a/0.png,,true\n")
+    if other == "copy":
+        desk.album = Album(shutil.copytree(desk.album.path, desk.workspace.folder / "copy"))
+    else:
+        move(desk, "moved")
+    if other == "other labels":
+        (desk.album.path / "b").rename(desk.album.path / "c")
+    for n in range(5, 12) if other == "other images" else ():
+        desk.album.put(f"{'ab'[n // 6]}/{n}.png", IMAGES[50 + n])
+    desk.run()
+    assert desk.effects() == {}
     desk.correct("a/0.png,x\n")
-    desk.album = Album(desk.album.path.rename(desk.workspace.folder / "moved"))
     [warning] = [each for each in desk.run().warnings if "anlle correct" in each]
     assert desk.workspace.anlle("correct", warning.partition("anlle correct ")[2]).status == 0
-    assert desk.effects() == {"a/0.png": "x"}
+    assert desk.effects() == {"a/0.png": None}
+    assert "anlle correct /" not in desk.told
+
+
+def test_a_named_config_adopts_nothing(desk):
+    desk.run(name="one")
+    desk.correct("a/0.png,,true\n")
+    move(desk, "moved")
+    for settings in ({"name": "two"}, {}):
+        assert "a/0.png" in desk.workspace.open(desk.run(**settings)).ids.tolist()
 
 
 def test_an_edited_row_stays_with_the_image_that_it_first_met(desk):
