@@ -42,7 +42,10 @@ class Standing:
 
 
 class Remedy(NamedTuple):
-    """What accepting a finding does to an input: it gets the `label` or, with None, is left out."""
+    """What accepting a finding does to an input: it gets the `label` or, with None, is left out.
+
+    With an empty label it stays as it is, in its own part alone, and the finding is dismissed.
+    """
 
     input: int
     label: str | None

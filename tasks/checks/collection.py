@@ -47,6 +47,8 @@ class Collection:
     is_checked_copy: Array | bool = False
     # For each input, the code of the patient, video or the like that the user gave it, or -1.
     groups: Array | None = None
+    # For each input, the names of the further parts that list it, or "". None if none has any.
+    other_parts: Array | None = None
     # For each kind of finding, the inputs of which the user has said that it is fine.
     dismissed: Mapping[str, Array] = field(default_factory=dict)
 

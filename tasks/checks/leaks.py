@@ -1,4 +1,4 @@
-"""Leaks: copies, or one of the user's groups, in two parts such as train and test."""
+"""Leaks: copies, one of the user's groups, or one input, in two parts such as train and test."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,29 +14,29 @@ from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
 from anlle.tasks.checks.duplicates import group_of_copies, still_grouped
 from anlle.tasks.checks.evidence import Evidence, Found
-from anlle.tasks.sources.parts import plain_part
+from anlle.tasks.sources.parts import stage_of
 
-# A part of another name lies between validation and test. Of two such, the smaller is the later.
-_STAGE = {"train": 0, "trainval": 0, "val": 1, "dev": 1, "test": 3}
 _WHAT = ("is a copy of", "is in one group with")
 
 
 class Leaks(Check):
     kind = "leaks"
     title = "Leaks between parts"
-    about = "Each has a copy, or another member of its group, in another part of the source."
+    about = "Each is also in another part of the source, or has a copy or a group member there."
     columns = (
-        Column("is_leak", "flag", "leak", "Whether its copies, or its `group`, lie in two parts"),
+        Column("is_leak", "flag", "leak", "Whether it, its copies or its `group` lie in two parts"),
     )
-    # A number for each leak of copies, and for each leak of a group; else -1.
-    details = ("copy_leak", "group_leak")
+    # A number for each leak of copies, and for each leak of a group; else -1. `also_in` has the
+    # further parts that list an input, and is there only if any input has some.
+    details = ("copy_leak", "group_leak", "also_in")
     accepted_as = 2
     settled_by = "one part"
     version = 3
     finds_groups = True
 
     def why_unjudged(self, collection: Collection) -> str | None:
-        if len(np.unique(collection.parts[collection.parts >= 0])) < 2:
+        n_parts = len(np.unique(collection.parts[collection.parts >= 0]))
+        if n_parts < 2 and collection.other_parts is None:
             return "the source has no parts, such as the folders train and test"
         return None
 
@@ -50,19 +50,25 @@ class Leaks(Check):
             for each in (copies, groups)
         )
         is_leak = (of_copies >= 0) | (of_groups >= 0)
-        return {"is_leak": is_leak, "copy_leak": of_copies, "group_leak": of_groups}
+        found = {"is_leak": is_leak, "copy_leak": of_copies, "group_leak": of_groups}
+        if (others := collection.other_parts) is None:
+            return found
+        also_in = others if is_fine is None else np.where(is_fine, "", others)
+        return found | {"is_leak": is_leak | (also_in != ""), "also_in": also_in}
 
     def applies(self, found: Found) -> bool:
-        return len(set(found["part"].tolist()) - {""}) > 1
+        return "also_in" in found or len(set(found["part"].tolist()) - {""}) > 1
 
     def undecided(self, found: Found, standing: Standing) -> Array:
-        return np.asarray(np.max(self._open_leaks(found, standing), axis=0) >= 0)
+        is_shared = np.max(self._open_leaks(found, standing), axis=0) >= 0
+        return np.asarray(is_shared | self._listed_twice(found, standing))
 
     def accept(self, evidence: Evidence, standing: Standing) -> Iterator[Remedy]:
         """Keep each leak's side that is tested last: test before validation before training."""
         parts, gone = evidence["part"], set[int]()
         sizes = Counter(parts.tolist())
-        ranked = sorted(sizes, key=lambda p: (bool(p), _STAGE.get(plain_part(p), 2), -sizes[p], p))
+        # Of two parts at one stage, the smaller is the later.
+        ranked = sorted(sizes, key=lambda p: (bool(p), stage_of(p), -sizes[p], p))
         rank = np.array(list(map(ranked.index, parts.tolist())))
         for leaks, what in zip(self._open_leaks(evidence.found, standing), _WHAT, strict=True):
             for own in members(np.where(parts == "", -1, leaks)):
@@ -72,6 +78,12 @@ class Leaks(Check):
                     gone.add(other)
                     reason = f"It {what} {evidence['id'][stays]}, which is in {parts[stays]}"
                     yield Remedy(other, None, reason)
+        for at in np.flatnonzero(self._listed_twice(evidence.found, standing)).tolist():
+            if at not in gone:
+                yield Remedy(at, "", f"It is listed in {evidence['also_in'][at]} and {parts[at]}")
+
+    def _listed_twice(self, found: Found, standing: Standing) -> Array:
+        return np.asarray(super().undecided(found, standing) & (found.get("also_in", "") != ""))
 
     def _open_leaks(self, found: Found, standing: Standing) -> list[Array]:
         parts, of_copies, of_groups = class_codes(found["part"])[1], *_numbers(found)
@@ -88,7 +100,10 @@ class Leaks(Check):
 
     def order(self, found: Found) -> Array:
         of_copies, of_groups = _numbers(found)
-        return np.where(of_copies >= 0, of_copies, of_copies.max() + 1 + of_groups)
+        others = np.where(
+            of_groups >= 0, of_groups, of_groups.max() + 1 + np.arange(len(of_groups))
+        )
+        return np.where(of_copies >= 0, of_copies, of_copies.max() + 1 + others)
 
     def count_text(self, found: Found, noun: str) -> str:
         text, parts = super().count_text(found, noun), found["part"][self.flag(found)]
@@ -99,6 +114,9 @@ class Leaks(Check):
             return group_of_copies(evidence, evidence.copies(input_))
         if evidence["copy_leak"][input_] >= 0:
             return group_of_copies(evidence, evidence.sharing("copy_leak", input_))
+        if evidence["group_leak"][input_] < 0:
+            both = f"{evidence['also_in'][input_]} and {evidence['part'][input_]}"
+            return Case([input_], f"it is listed in {both}", [])
         inputs, name = evidence.sharing("group_leak", input_), evidence["group"][input_]
         listed = _by_part(evidence["part"][inputs])
         return Case(inputs.tolist(), f"the group {name} lies in several parts: {listed}", [])

@@ -5,6 +5,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.wording import counted
@@ -59,6 +61,11 @@ def plan_cleaning(
     # Single inputs are settled first, so that the copy which stays is one that really does.
     for check in sorted((CHECKS[k] for k in kinds if k in accepted), key=lambda c: c.accepted_as):
         for at, label, reason in list(check.accept(cases.evidence, standing)):
+            if label == "":
+                was, part = cases.found["also_in"][at], cases.table["part"][at]
+                changes.append(Change(run.ids[at], "moved", was, part, reason, ANLLE))
+                standing.dismissed.setdefault(check.kind, np.zeros(len(run.ids), bool))[at] = True
+                continue
             action = "excluded" if label is None else "relabelled"
             changes.append(
                 Change(run.ids[at], action, standing.labels[at], label or "", reason, ANLLE)

@@ -85,7 +85,8 @@ class Scan:
     training, validation or test part of each input, and `groups` its patient, video or the like.
     `sizes` has the height and width of each input that is an image file, `file_hashes` the hash of
     its bytes, and `spans` the `Span` of its values before they were scaled to 8 bits.
-    `user_columns` is whatever else the user's tables say of each input, as text.
+    `user_columns` is whatever else the user's tables say of each input, as text. `other_parts`
+    names, by id, the further parts of an input that the source lists in several.
     """
 
     ids: Array
@@ -104,6 +105,7 @@ class Scan:
     file_hashes: Array | None = None
     groups: Array | None = None
     user_columns: dict[str, Array] = field(default_factory=dict)
+    other_parts: dict[str, str] = field(default_factory=dict)
 
     def subset(self, kept: Array) -> Self:
         """Return the scan of only those inputs that `kept` marks."""

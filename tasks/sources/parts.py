@@ -7,6 +7,7 @@ _PART = re.compile(
     r"(?:set|data)?(?![a-z])"
 )
 _SHORT = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+_STAGE = {"train": 0, "trainval": 0, "val": 1, "dev": 1, "test": 3}
 
 
 def part_in(name: str) -> str:
@@ -18,6 +19,11 @@ def part_in(name: str) -> str:
 def plain_part(name: str) -> str:
     """As `part_in`, but with one spelling for each part: `val` for `Validation` too."""
     return _SHORT.get(word := part_in(name), word)
+
+
+def stage_of(name: str) -> int:
+    """How late a part is used. One of an unknown name lies between validation and test."""
+    return _STAGE.get(plain_part(name), 2)
 
 
 def is_part_name(name: str) -> bool:

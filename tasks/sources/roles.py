@@ -99,6 +99,7 @@ def _with_parts(scan: Scan, name: str, *, is_chosen: bool) -> Scan:
             parts = np.where(scan.parts == "", parts, scan.parts)
         elif is_chosen:
             parts = np.where(parts == "", scan.parts, parts)
+            scan = replace(scan, other_parts={})
         else:
             return scan.warning(
                 f"The column {name!r} puts {counted(differs.sum(), 'input')} in another part than "

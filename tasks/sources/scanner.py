@@ -41,7 +41,7 @@ from anlle.tasks.sources.roles import with_roles
 _READER_VERSION = 3
 # Raise this instead when only what the catalog holds changes. Sources are then scanned again, but
 # the file cache stays, so no image is decoded.
-_LABELLING_VERSION = 4
+_LABELLING_VERSION = 5
 _FILE_CACHE = "memo_"
 # The group with the file cache of a scan that is under way, and the most work that a kill may cost.
 _UNFINISHED, _CHECKPOINT_SECONDS = "unfinished", 60.0
@@ -246,6 +246,7 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
             *([scan.corrections] if scan.corrections else []),
             *([] if scan.sizes is None else [scan.sizes, scan.file_hashes]),
             *([] if scan.groups is None else [{"groups": scan.groups.tolist()}]),
+            *([{"other_parts": scan.other_parts}] if scan.other_parts else []),
         ),
         "user_columns": list(scan.user_columns),
         "metadata": digest([[n, digest(c.tolist())] for n, c in scan.user_columns.items()]),
@@ -254,6 +255,7 @@ def _summary(scan: Scan, sink: "_StoringSink") -> dict[str, Any]:
         "warnings": scan.warnings,
         "columns": scan.columns,
         "corrections": scan.corrections,
+        "other_parts": scan.other_parts,
         "provisional": scan.provisional,
     }
 

@@ -37,7 +37,7 @@ class CatalogView(View):
     """A row for each input, in source order. `sample` is its row in `ingest`.
 
     If the inputs are image files, `sizes` has each one's height and width, and `file_hashes` the
-    hash of its bytes.
+    hash of its bytes. `other_parts` names, by id, the further parts that list an input.
     """
 
     ids = Values("entry")
@@ -52,6 +52,7 @@ class CatalogView(View):
     skipped_reasons = Values("skipped")
     columns = Attribute[list[str]]()
     corrections = Maybe(Attribute[list[Correction]]())
+    other_parts = Maybe(Attribute[dict[str, str]]())
 
     @property
     def excluded(self) -> set[str]:
@@ -185,6 +186,7 @@ def compute(context: Context) -> Result:
             CatalogView.skipped_reasons: np.array([each["reason"] for each in skipped], TEXT),
             CatalogView.columns: scan.attrs["columns"],
             CatalogView.corrections: scan.attrs.get("corrections") or None,
+            CatalogView.other_parts: scan.attrs.get("other_parts") or None,
         },
         warnings,
     )

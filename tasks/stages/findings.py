@@ -12,6 +12,7 @@ from anlle.lle_ops.scores.classes import class_codes
 from anlle.tasks.checks.check import Check
 from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.registry import CHECKS, check_settings, kinds_computed, run_checks
+from anlle.tasks.sources.base import TEXT
 from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.convex import ConvexView
@@ -110,6 +111,9 @@ def _collection(context: Context) -> Collection:
         np.full(len(used), -1) if names is None else class_codes(names[used])[1]
         for names in (catalog.parts, catalog.groups)
     )
+    other_parts = None
+    if listed := catalog.other_parts:
+        other_parts = np.array([listed.get(id_, "") for id_ in catalog.ids[used].tolist()], TEXT)
     return Collection(
         points=convex.points,
         candidates=convex.candidates(),
@@ -119,6 +123,7 @@ def _collection(context: Context) -> Collection:
         rows=lookup(convex.hashes, catalog.hashes[used]),
         labels=class_codes(catalog.labels[:])[1][used],
         parts=parts,
+        other_parts=other_parts,
         groups=groups,
         suggested=suggest.suggested[used],
         confidence=suggest.confidence[used],

@@ -3,13 +3,13 @@
 import json
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from anlle.lle_ops.wording import counted
 from anlle.tasks.sources.images.labelling import Labelling
 from anlle.tasks.sources.labels.matching import Directory
-from anlle.tasks.sources.parts import part_in
+from anlle.tasks.sources.parts import part_in, plain_part, stage_of
 
 _MARKS = {
     "VOC": re.compile(r"(^|/)JPEGImages/"),
@@ -29,27 +29,36 @@ def tool_behind(ids: Sequence[str], others: Collection[str]) -> str | None:
 
 
 def with_listed_parts(found: Labelling, lists: Mapping[str, bytes], ids: list[str]) -> Labelling:
-    """Return `found` with the parts that files such as `train.txt` list, if they list two."""
+    """Return `found` with the parts that files such as `train.txt` list, if they list two.
+
+    An image that several parts list is in the one that is used last, and has the rest as others.
+    """
     # VOC's lists for segmentation divide the same images otherwise than its main ones.
     names = [name for name in lists if "imagesets/main/" in name.lower()] or list(lists)
-    parts, in_two, directory = [""] * len(ids), set[str](), Directory(ids)
-    # `trainval.txt` comes last, since it repeats two others.
-    for name in sorted(names, key=lambda name: (part_in(_stem(name)) == "trainval", name)):
-        part = part_in(_stem(name))
-        for at in _listed(name, lists[name], directory):
-            if parts[at] not in ("", part) and part != "trainval":
-                in_two.add(ids[at])
-            parts[at] = parts[at] or part
-    if len(set(parts) - {""}) < 2:
+    listed = _parts_of_each({name: lists[name] for name in sorted(names)}, ids)
+    if len({plain_part(part) for own in listed for part in own}) < 2:
         return found
-    warning = (
-        f"{counted(len(in_two), 'image is', 'images are')} listed in two parts, such as "
-        f"{min(in_two, default='')}. That is a leak. Each counts for the part that comes first in "
-        "the alphabet."
-    )
+    others = {id_: ", ".join(own[:-1]) for id_, own in zip(ids, listed, strict=True) if own[1:]}
     told = replace(found.read_as, parts=f"lists such as {min(names)}")
-    warnings = found.warnings + [warning] * bool(in_two)
-    return replace(found, parts=parts, read_as=told, warnings=warnings)
+    parts = [own[-1] if own else "" for own in listed]
+    return replace(found, parts=parts, other_parts=others, read_as=told)
+
+
+def _parts_of_each(lists: Mapping[str, bytes], ids: list[str]) -> list[list[str]]:
+    """The parts that list each image, from training to test."""
+    directory, n_lists = Directory(ids), Counter(map(posixpath.dirname, lists))
+    split_of, found = dict[int, str | None](), [dict[str, str]() for _ in ids]
+    for name, content in lists.items():
+        # Folders that each hold several lists, as folds do, are rival splits. The first one counts.
+        folder, part = posixpath.dirname(name), part_in(_stem(name))
+        split = folder if n_lists[folder] > 1 else None
+        for at in _listed(name, content, directory):
+            if split_of.setdefault(at, split) == split:
+                found[at].setdefault(plain_part(part), part)
+    for own in found:
+        if own.keys() & {"train", "val"}:
+            own.pop("trainval", None)  # It only repeats those two.
+    return [sorted(own.values(), key=stage_of) for own in found]
 
 
 def _listed(name: str, content: bytes, directory: Directory) -> list[int]:

@@ -11,6 +11,7 @@ class Labelling:
     """A label and a part for each id, "" for none, and where they came from.
 
     `doubt` gives the settings to choose from, if other labels are just as likely as these.
+    `other_parts` is as in a `Scan`.
     """
 
     labels: list[str]
@@ -19,6 +20,7 @@ class Labelling:
     warnings: list[str] = field(default_factory=list)
     user_columns: dict[str, Array] = field(default_factory=dict)
     doubt: str = ""
+    other_parts: dict[str, str] = field(default_factory=dict)
 
     @property
     def has_classes(self) -> bool:

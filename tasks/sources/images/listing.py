@@ -40,7 +40,8 @@ class Listing:
         same = len(pairs) == len(classes) == len(set(labels))
         if any(labels) and not (folders.has_classes and (self.guessed or same)):
             read_as = replace(self.read_as, parts=folders.read_as.parts)
-            return replace(own, parts=folders.parts, read_as=read_as, user_columns=further)
+            own = replace(own, parts=folders.parts, other_parts=folders.other_parts)
+            return replace(own, read_as=read_as, user_columns=further)
         notes = folders.read_as.notes + self.read_as.notes
         if any(labels):
             notes += (f"no labels taken from {self.read_as.labels}",)

@@ -136,6 +136,7 @@ class ImageSource:
             np.zeros(len(ids), HASH),
             warnings=own.warnings,
             parts=np.array(own.parts, TEXT),
+            other_parts=own.other_parts,
             read_as=own.read_as,
             user_columns=own.user_columns,
         )

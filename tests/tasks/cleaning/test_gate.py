@@ -1,10 +1,11 @@
 """Dismissed findings, `--fail-on`, and the alert about new findings."""
 
 import numpy as np
+import pytest
 
 from anlle.flows.artifacts import finding_rows
 from anlle.tasks.checks.duplicates import still_grouped
-from support.album import IN_TURN
+from support.album import IN_TURN, Album
 from support.data import digits
 
 
@@ -71,3 +72,45 @@ def test_only_new_findings_raise_the_alert_and_they_lead_the_artifact(workspace,
     assert [row["new"] for row in rows[:5]] == ["new"] * 4 + [""]
     assert list(rows[0]) == ["kind", "new", "id", "reason", "label", "path"]
     assert workspace.run(faulty.path, stages__targets="findings").alerts == []
+
+
+@pytest.mark.parametrize(
+    ("lists", "n_leaks", "part"),
+    [
+        ({"train": range(31), "val": range(30, 40)}, 1, "val"),
+        ({"train": range(40), "val": range(40)}, 40, "val"),
+        ({"trainval": range(31), "test": range(30, 40)}, 1, "test"),
+        ({"train": range(30), "val": range(30, 40), "trainval": range(40)}, 0, "val"),
+        (
+            {"a/train": range(30), "a/val": range(30, 40), "b/train": range(9, 40), "b/val": [0]},
+            0,
+            "val",
+        ),
+    ],
+)
+def test_an_image_that_two_parts_list_is_a_leak(workspace, lists, n_leaks, part):
+    album = Album(workspace.folder / "album")
+    names = [album.put(f"images/{n}.png", IN_TURN[n]) for n in range(40)]
+    for name, numbers in lists.items():
+        (file := album.path / f"{name}.txt").parent.mkdir(exist_ok=True)
+        file.write_text("\n".join(names[n] for n in numbers))
+    assert workspace.run(album.path, stages__targets="findings").findings["leaks"] == n_leaks
+    assert gate(workspace, "leaks") == (3 if n_leaks else 0)
+    assert (f"and {part}" in workspace.anlle("findings", "--kind", "leaks").out) == bool(n_leaks)
+    told = workspace.anlle("clean", "-o", "out", "--accept", "leaks", "--json").json
+    assert (told["n_kept"], told["undecided"]["leaks"]) == (40, 0)
+    assert sum(each["count"] for each in told["changes"]) == n_leaks
+    assert [each.parent.name for each in workspace.folder.glob("out/*/30.png")] == [part]
+    decide(workspace, "".join(f"{name},,leaks\n" for name in names))
+    assert gate(workspace, "leaks") == 0
+    assert workspace.run(album.path, stages__targets="findings").findings["leaks"] == 0
+
+
+def test_a_flagged_input_that_is_only_not_excluded_is_named(workspace, faulty):
+    (workspace.folder / "given.csv").write_text(
+        "id,exclude,dismiss\ntrain/3/noise.png,FALSE,\ntrain/2/2.png,FALSE,\n"
+        "train/1/twin.png,FALSE,all\n"
+    )
+    told = workspace.anlle("correct", "given.csv").out
+    assert "1 input is still flagged despite exclude=false" in told
+    assert "train/3/noise.png. To keep one, write all in its column dismiss" in told

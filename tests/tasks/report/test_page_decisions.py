@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 from anlle.tasks.checks.registry import fault_kinds
 from anlle.tasks.report.page import write_report
 from anlle.tasks.results.cases import Cases
+from support.album import IN_TURN, Album
 from support.report_page import rows_of
 
 pytestmark = [pytest.mark.browser, pytest.mark.xdist_group("browser")]
@@ -182,3 +183,18 @@ def test_keys_move_on_only_from_a_settled_row_and_back_with_undo(ui, collection)
     ui.press(*"x" * (len(strays) + 1))
 
     assert {id_ for id_, row in saved(ui).items() if row["exclude"]} == set(strays)
+
+
+def test_an_image_that_two_parts_list_is_open_until_it_is_accepted(ui, workspace):
+    album = Album(workspace.folder / "album")
+    names = [album.put(f"images/{n}.png", IN_TURN[n]) for n in range(40)]
+    (album.path / "train.txt").write_text("\n".join(names[:31]))
+    (album.path / "val.txt").write_text("\n".join(names[30:]))
+    run = workspace.open(workspace.run(album.path, stages__targets="findings"))
+    write_report(run, report := workspace.folder / "report.html")
+    ui.open(report, list="leaks")
+    expect(ui("#rows")).to_contain_text("listed in train and val")
+    ui("#accept-all").click()
+    expect(ui.tab("leaks")).to_contain_text("done")
+    [(id_, row)] = saved(ui).items()
+    assert (id_, row["exclude"], row["dismiss"]) == (names[30], "", "leaks")

@@ -12,12 +12,17 @@ const SETTLED = {
   "exclusion": (kept) => !kept.length,
   "label": (kept) => kept.every((point) => decisionOn(point).label),
   "one kept": (kept) => kept.length < 2,
-  "one part": (kept) => new Set(kept.map((point) => points.part[point]).filter(Boolean)).size < 2,
+  // A leak of one input alone means that two parts list it.
+  "one part": (kept, members) =>
+    members.length === 1
+      ? !kept.length
+      : new Set(kept.map((point) => points.part[point]).filter(Boolean)).size < 2,
 };
 
 export function isDecided({ kind, settledBy }, found) {
   const kept = found.points.filter(isKept);
-  return SETTLED[settledBy](kept) || kept.every((each) => decisionOn(each).dismiss.includes(kind));
+  const isDismissed = kept.every((each) => decisionOn(each).dismiss.includes(kind));
+  return isDismissed || SETTLED[settledBy](kept, found.points);
 }
 
 export const faults = lists.filter((list) => list.isFault);
@@ -38,8 +43,11 @@ export function remedies(list) {
     const remedied = new Set(remedy.map(([point]) => point));
     return members.every((point) => remedied.has(point) || isKept(point));
   };
+  const dismissal = (point) => ({
+    dismiss: [...new Set([...decisionOn(point).dismiss, list.kind])].sort(),
+  });
   return openCases(list).filter(isSound).flatMap((each) => each.remedy).map(([point, label]) => [
     points.id[point],
-    label === null ? { exclude: true } : { label },
+    label === null ? { exclude: true } : label ? { label } : dismissal(point),
   ]);
 }

@@ -37,10 +37,9 @@ function decidingTools(list) {
   const [changes, nOpen] = [remedies(list), openCases(list).length];
   const hide = () =>
     view.change({ hide: isHiding() ? null : "decided", page: null }, { minor: true });
-  const [relabels] = changes.map(([, change]) => "label" in change);
-  const accept = `Accept all that remain: ${relabels ? "relabel" : "exclude"} ${
-    grouped(changes.length)
-  }`;
+  const allChange = (what) => changes.every(([, change]) => what in change);
+  const verb = allChange("label") ? "relabel" : allChange("exclude") ? "exclude" : "settle";
+  const accept = `Accept all that remain: ${verb} ${grouped(changes.length)}`;
   return [
     !nOpen && doneNote(),
     nOpen && !changes.length && note("What remains is too uncertain to accept at once."),
