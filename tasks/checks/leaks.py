@@ -14,6 +14,7 @@ from anlle.tasks.checks.collection import Collection
 from anlle.tasks.checks.column import Column
 from anlle.tasks.checks.duplicates import group_of_copies, still_grouped
 from anlle.tasks.checks.evidence import Evidence, Found
+from anlle.tasks.sources.base import TEXT
 from anlle.tasks.sources.parts import stage_of
 
 _WHAT = ("is a copy of", "is in one group with")
@@ -27,11 +28,11 @@ class Leaks(Check):
         Column("is_leak", "flag", "leak", "Whether it, its copies or its `group` lie in two parts"),
     )
     # A number for each leak of copies, and for each leak of a group; else -1. `also_in` has the
-    # further parts that list an input, and is there only if any input has some.
+    # further parts that list an input.
     details = ("copy_leak", "group_leak", "also_in")
     accepted_as = 2
     settled_by = "one part"
-    version = 3
+    version = 4
     finds_groups = True
 
     def why_unjudged(self, collection: Collection) -> str | None:
@@ -49,15 +50,19 @@ class Leaks(Check):
             _spanning(none if each is None else each, collection.parts, is_fine)
             for each in (copies, groups)
         )
-        is_leak = (of_copies >= 0) | (of_groups >= 0)
-        found = {"is_leak": is_leak, "copy_leak": of_copies, "group_leak": of_groups}
-        if (others := collection.other_parts) is None:
-            return found
+        others = (
+            np.full(len(copies), "") if collection.other_parts is None else collection.other_parts
+        )
         also_in = others if is_fine is None else np.where(is_fine, "", others)
-        return found | {"is_leak": is_leak | (also_in != ""), "also_in": also_in}
+        return {
+            "is_leak": (of_copies >= 0) | (of_groups >= 0) | (also_in != ""),
+            "copy_leak": of_copies,
+            "group_leak": of_groups,
+            "also_in": also_in.astype(TEXT),
+        }
 
     def applies(self, found: Found) -> bool:
-        return "also_in" in found or len(set(found["part"].tolist()) - {""}) > 1
+        return len(set(found["part"].tolist()) - {""}) > 1 or bool(self.flag(found).any())
 
     def undecided(self, found: Found, standing: Standing) -> Array:
         is_shared = np.max(self._open_leaks(found, standing), axis=0) >= 0
