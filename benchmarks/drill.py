@@ -4,19 +4,18 @@ import argparse
 import os
 import random
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from anlle.tasks.graph import STAGES
-from benchmarks import faults
-from benchmarks.rig import Lost, Rig, Unsurvived
+from benchmarks import decision_faults, faults
+from benchmarks.rig import Rig, Trial, drill
 
-Trial = tuple[str, Callable[[Rig], None]]
+# How many stages are hit in one trial.
+_AT_ONCE = 4
 
 
 def trials(rng: random.Random) -> Iterator[Trial]:
@@ -24,14 +23,17 @@ def trials(rng: random.Random) -> Iterator[Trial]:
     for work, title, count in kills:
         for _ in range(count):
             yield f"`kill -9` in {title}", partial(faults.killed, work=work, moment=rng.random())
-    for stage, work in product(
-        list(STAGES)[list(STAGES).index("copies") :], ("first run", "update")
-    ):
-        title = "`kill -9` in each stage from `copies` on"
-        yield title, partial(faults.killed_in, stage=stage, work=work)
+    for work, title, _ in kills[:2]:
+        for start in range(0, len(STAGES), _AT_ONCE):
+            stages = list(STAGES)[start : start + _AT_ONCE]
+            plant = partial(faults.killed_in, stages=stages, work=work)
+            yield f"`kill -9` in each stage of {title}", plant
     for damage in faults.DAMAGES:
-        for part in (*STAGES, "samples"):
-            yield f"A {damage}, in each stage", partial(faults.damaged, part=part, damage=damage)
+        shuffled = rng.sample(list(STAGES), len(STAGES))
+        groups = [shuffled[start : start + _AT_ONCE] for start in range(0, len(STAGES), _AT_ONCE)]
+        for parts in (*groups, ["samples"]):
+            yield f"A {damage}, in each stage", partial(faults.damaged, parts=parts, damage=damage)
+    yield from decision_faults.trials(steps_of_a_write=4)
     if faults.can_mount():
         for spare_kb in (0, 100, 600, 1200):
             yield "A full disk", partial(faults.full_disk, spare_kb=spare_kb)
@@ -56,15 +58,6 @@ def drawn(each: int | None) -> list[Trial]:
     return [trial for own in by_name.values() for trial in rng.sample(own, len(own))[:each]]
 
 
-def outcome(rig: Rig, trial: Trial) -> str:
-    try:
-        trial[1](rig)
-    except (Lost, Unsurvived) as failure:
-        print(f"{trial}: {failure!r}", file=sys.stderr, flush=True)
-        return "lost" if isinstance(failure, Lost) else "failed"
-    return "survived"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.drill", description=__doc__)
     parser.add_argument("--only", default="", help="faults whose name holds this text")
@@ -72,14 +65,8 @@ def main() -> None:
     options = parser.parse_args()
     os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
     chosen = [trial for trial in drawn(options.each) if options.only in trial[0]]
-    with TemporaryDirectory(prefix="anlle-drill-") as scratch, ThreadPoolExecutor(2) as pool:
-        results = pool.map(partial(outcome, Rig.build(Path(scratch).resolve())), chosen)
-        counts = Counter(zip((name for name, _ in chosen), results, strict=True))
-    print("| Fault | Tried | Survived | Results lost |\n| --- | --- | --- | --- |")
-    for name in dict.fromkeys(name for name, _ in chosen):
-        survived, failed, lost = (counts[name, each] for each in ("survived", "failed", "lost"))
-        print(f"| {name} | {survived + failed + lost} | {survived} | {lost} |")
-    sys.exit(any(result != "survived" for _, result in counts))
+    with TemporaryDirectory(prefix="anlle-drill-") as scratch:
+        sys.exit(not drill(Rig.build(Path(scratch).resolve()), chosen))
 
 
 if __name__ == "__main__":

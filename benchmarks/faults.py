@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -17,15 +17,24 @@ from typing import Any
 import psutil
 
 from anlle import open_run
-from anlle.store.files import size_of
-from anlle.tasks.graph import STAGES
-from benchmarks.rig import ANLLE, PATIENCE, Rig, State, Unsurvived, attempt, finish, start
+from anlle.store.files import remove, size_of
+from benchmarks.rig import (
+    ANLLE,
+    PATIENCE,
+    Rig,
+    State,
+    Unsurvived,
+    attempt,
+    finish,
+    killed_at,
+    start,
+)
 
-DAMAGES: dict[str, Callable[[Path], object]] = {
+DAMAGES: dict[str, Callable[[Any], object]] = {
     "flipped bit": lambda file: file.write_bytes(_flipped(file.read_bytes())),
-    "truncated chunk": lambda file: os.truncate(file, file.stat().st_size // 2),
-    "deleted chunk": Path.unlink,
-    "deleted manifest": Path.unlink,
+    "truncated chunk": lambda file: file.write_bytes(file.read_bytes()[: size_of(file) // 2]),
+    "deleted chunk": remove,
+    "deleted manifest": remove,
 }
 _PROMPT_SECONDS = 10
 
@@ -54,36 +63,39 @@ def killed(rig: Rig, work: str, moment: float) -> None:
     rig.require_recovery(store, new)
 
 
-def killed_in(rig: Rig, stage: str, work: str) -> None:
-    """Just after the stage before it is stored."""
+def killed_in(rig: Rig, stages: Sequence[str], work: str) -> int:
+    """Just before each stage's result comes to count. Each run goes on from what the last left."""
     old, new, command = _work(rig, work)
-    store, before = rig.copy(old), list(STAGES)[list(STAGES).index(stage) - 1]
-    process = start(
-        command(store), store, sign=f"stages/{before}/{open_run(new.store).key(before)}"
-    )
-    process.kill()
-    process.communicate()
-    if old:
-        rig.require_readable(store, old, new)
+    store = rig.copy(old)
+    for stage in stages:
+        killed_at(
+            command(store), rf"(rename.*/stages/{stage}/\w+'|PUT \S*/stages/{stage}/\w+/manif)"
+        )
+        if old:
+            rig.require_readable(store, old)
     rig.require_recovery(store, new)
+    return len(stages)
 
 
-def damaged(rig: Rig, part: str, damage: str) -> None:
-    store = rig.copy(rig.updated)
-    if part == "samples":
-        group = max(store.glob("segments/*/*/"), key=size_of)
-    else:
-        group = open_run(store).stage(part).path
-    chunks = [file for file in group.glob("*/c/**/*") if file.is_file()] or [group / "zarr.json"]
-    file = group / "manifest.json" if "manifest" in damage else max(chunks, key=size_of)
-    DAMAGES[damage](file)
+def damaged(rig: Rig, parts: Sequence[str], damage: str) -> int:
+    """Each of these stages, or the "samples", is damaged in the same store."""
+    run, files = open_run(store := rig.copy(rig.updated)), {}
+    for part in parts:
+        is_stage = part != "samples"
+        group = run.stage(part).path if is_stage else max(store.glob("segments/*/*/"), key=size_of)
+        chunks = [file for file in group.glob("*/c/**/*") if file.is_file()]
+        largest = max(chunks or [group / "zarr.json"], key=size_of)
+        files[part] = group / "manifest.json" if "manifest" in damage else largest
+    for file in files.values():
+        DAMAGES[damage](file)
     checked = attempt([*ANLLE, "verify", "--store", store, "--json"])
     named = [(each["part"], each["path"]) for each in json.loads(checked.stdout)["damage"]]
-    warnings = rig.require_recovery(store, rig.updated)["warnings"]
-    if checked.returncode != 1 or named != [(part, str(file))]:
+    warnings = " ".join(rig.require_recovery(store, rig.updated)["warnings"])
+    if checked.returncode != 1 or sorted(named) != sorted((k, str(v)) for k, v in files.items()):
         raise Unsurvived(f"verify named {named}")
-    if not any(str(file) in warning for warning in warnings):
-        raise Unsurvived(f"the run did not name {file}")
+    if unnamed := [file for file in files.values() if str(file) not in warnings]:
+        raise Unsurvived(f"the run did not name {unnamed}")
+    return len(parts)
 
 
 def can_mount() -> bool:

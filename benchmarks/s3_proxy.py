@@ -16,6 +16,8 @@ from threading import Lock, Thread
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
+# With this, a planted 200 passes for a write that succeeded.
+_TAG = [("ETag", "planted")]
 _MARKER = (
     b"<Contents><Key>%s</Key><Size>0</Size><ETag>empty</ETag>"
     b"<LastModified>2020-01-01T00:00:00Z</LastModified></Contents>"
@@ -70,16 +72,25 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConnectionError
         if self.path == "/_faults":
             proxy.faults = json.loads(body)
-            return self._reply(200, b"")
-        if self.path == "/_log":
+            self._reply(200, b"")
+        elif self.path == "/_log":
             with proxy.lock:
                 log, proxy.requests, proxy.met = [proxy.requests, proxy.met], [], []
-            return self._reply(200, json.dumps(log).encode())
+            self._reply(200, json.dumps(log).encode())
+        else:
+            self._pass_on(body)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
+
+    def _pass_on(self, body: bytes) -> None:
+        proxy = self.server
         time.sleep(proxy.faults.get("delay", 0))
         fault = proxy.fault_for(f"{self.command} {unquote(self.path)}")
         if fault and fault != "cut":
             status, code = fault.split()
-            return self._reply(int(status), f"<Error><Code>{code}</Code></Error>".encode())
+            error = "" if status == "200" else f"<Error><Code>{code}</Code></Error>"
+            self._reply(int(status), error.encode(), _TAG)
+            return
         headers = {name: value for name, value in self.headers.items() if name != "Expect"}
         self.upstream.request(self.command, self.path, body, headers)
         reply = self.upstream.getresponse()
@@ -87,8 +98,6 @@ class _Handler(BaseHTTPRequestHandler):
         self._reply(reply.status, content, reply.getheaders(), is_cut=bool(fault))
         if reply.status >= 400:  # MinIO may then hang up unannounced, which is no planted fault.
             self.upstream.close()
-
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
 
     def _with_markers(self, content: bytes) -> bytes:
         """MinIO lists nothing below an object, so such markers of folders are only planted."""

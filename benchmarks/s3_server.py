@@ -9,6 +9,7 @@ The program `minio` must be on the PATH. conda-forge has it as `minio-server`.
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -36,6 +37,7 @@ OWNER = {
 }
 _REGION = "us-east-1"
 _START_SECONDS = 60
+_MEMORY = Path("/dev/shm")
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,8 @@ def s3_server() -> Iterator[S3Server]:
             str(own_port),
         ]
         proxy = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert stack.enter_context(proxy) and proxy.stdout
+        stack.enter_context(proxy)
+        assert proxy.stdout is not None
         server = S3Server(int(proxy.stdout.readline()), own_port)
         os.environ.update(server.environment)
         yield server
@@ -157,7 +160,9 @@ def _minio() -> Iterator[int]:
         "MINIO_UPDATE": "off",
         "MINIO_BROWSER": "off",
     }
-    with TemporaryDirectory(prefix="anlle-minio-") as home:
+    # MinIO flushes several files for each object, which costs nothing in memory.
+    has_room = _MEMORY.is_dir() and shutil.disk_usage(_MEMORY).free > 4e9
+    with TemporaryDirectory(prefix="anlle-minio-", dir=_MEMORY if has_room else None) as home:
         command = ["minio", "server", "--quiet", "--address", f"127.0.0.1:{port}"]
         command += ["--certs-dir", f"{home}/certs", f"{home}/data"]
         with subprocess.Popen(command, env=settings, stdout=subprocess.DEVNULL) as process:

@@ -11,7 +11,7 @@ import time
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import file_digest, md5
 from io import BytesIO
@@ -202,11 +202,11 @@ def _call(operation: str, bucket: str, key: str, verb: str, **options: object) -
 def _ask(bucket: str, key: str, verb: str, request: Callable[[Any], T]) -> T:
     """If the credentials are refused, they are read again, since they may have been renewed."""
     settings = tuple(each for each in os.environ.items() if each[0].startswith("AWS_"))
-    connection, client = _connection(bucket, settings, os.getpid()), None
+    connection = _connection(bucket, settings, os.getpid())
     with suppress(_CredentialsError), _translated(connection, key, verb):
-        return request(client := connection.client())
+        return request(connection.client())
     with _translated(connection, key, verb):
-        return request(connection.client(other_than=client))
+        return request(connection.client(renewed=True))
 
 
 @contextmanager
@@ -286,27 +286,33 @@ class _Connection:
     """The client for a bucket. Without credentials it asks as the public does."""
 
     bucket: str
-    is_anonymous: bool = False
+    _credentials: object = field(default=None, repr=False)
     _client: Any = None
 
-    def client(self, other_than: object = None) -> Any:
+    @property
+    def is_anonymous(self) -> bool:
+        return self._credentials is None
+
+    def client(self, *, renewed: bool = False) -> Any:
+        import boto3
+
         with _ONE_AT_A_TIME:
-            if self._client in (None, other_than):
-                self._client = self._new_client()
+            if self._client is None or renewed:
+                found = (session := boto3.Session()).get_credentials()
+                credentials = found and found.get_frozen_credentials()
+                if self._client is None or credentials != self._credentials:
+                    self._client = self._new_client(session, is_signed=bool(credentials))
+                    self._credentials = credentials
             return self._client
 
-    def _new_client(self) -> Any:
+    def _new_client(self, session: Any, *, is_signed: bool) -> Any:
         """A client that waits and retries.
 
         One request with a short timeout goes first, so that a wrong endpoint fails within seconds.
         """
-        import boto3
         from botocore import UNSIGNED
         from botocore.config import Config
         from botocore.exceptions import ClientError
-
-        session = boto3.Session()
-        self.is_anonymous = session.get_credentials() is None
 
         def client(seconds: int, attempts: int) -> Any:
             config = Config(
@@ -314,7 +320,7 @@ class _Connection:
                 read_timeout=seconds,
                 retries={"mode": "standard", "total_max_attempts": attempts},
                 max_pool_connections=2 * CONNECTIONS,
-                signature_version=UNSIGNED if self.is_anonymous else None,
+                signature_version=None if is_signed else UNSIGNED,
                 # Not every server knows boto3's own checksums, so requests carry a Content-MD5.
                 request_checksum_calculation="when_required",
             )

@@ -146,6 +146,17 @@ def s3(_s3_server):
 
 
 @pytest.fixture
+def act_as(monkeypatch):
+    """Change the AWS credentials, for this test."""
+
+    def change(credentials):
+        for name, value in credentials.items():
+            monkeypatch.setenv(name, value)
+
+    return change
+
+
+@pytest.fixture
 def start_cluster(tmp_path):
     from support.cluster import Cluster
 

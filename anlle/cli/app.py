@@ -248,7 +248,7 @@ def gc(
     if gone.versions_remain:
         text += (
             "\nWhat was removed remains in the bucket's earlier versions, pixels included. To "
-            "purge them, allow s3:ListBucketVersions and s3:DeleteObjectVersion, and run this again."
+            "purge them, allow s3:ListBucketVersions and s3:DeleteObjectVersion, and run it again."
         )
     options.show(asdict(gone) | {"dry_run": dry_run}, lambda: text, as_json=as_json)
 

@@ -28,7 +28,7 @@ from anlle.tasks.decisions.keeping import Keeping
 from anlle.tasks.pipeline.loop import run_direct
 from anlle.tasks.sources.opening import open_source
 from anlle.tasks.sources.scanner import Scanner
-from benchmarks.s3_server import download, upload
+from benchmarks.s3_server import OWNER, download, upload
 from support import data
 from support.album import Album
 from support.images import noise, numbered, write_archive, write_folder
@@ -206,7 +206,33 @@ def test_odd_keys_are_read_and_hidden_ones_are_not(s3, tmp_path):
     assert sorted(scan(f"{source}/", tmp_path)["ids"][:]) == sorted(shown)
 
 
-def test_a_fault_while_reading_is_an_error_and_no_smaller_collection(s3, tmp_path, monkeypatch):
+def test_a_folders_marker_needs_no_slash(s3, tmp_path, act_as):
+    act_as(OWNER)
+    names = (album := Album(tmp_path / "album")).add(range(8))
+    upload(album.path, source := f"{s3.new_bucket()}/photos")
+    (location(source) / "odd.png/1.png").write_bytes((album.path / names[0]).read_bytes())
+    s3.set_faults(markers=["photos", "photos/odd.png"])
+    found = scan(source, tmp_path)
+    assert sorted(found["ids"][:]) == sorted([*names, "odd.png/1.png"])
+    assert found.attrs["skipped"] == []
+
+
+def test_an_archived_image_is_skipped_until_it_is_restored(s3, tmp_path):
+    names = (album := Album(tmp_path / "album")).add(range(70))
+    upload(album.path, source := f"{s3.new_bucket()}/photos")
+    s3.set_faults(fault="403 InvalidObjectState", match=names[3])
+    found = scan(source, tmp_path)
+    assert found.attrs["skipped"] == [
+        {"id": names[3], "reason": "it is archived, and must be restored"}
+    ]
+    s3.set_faults()
+    assert sorted(scan(source, tmp_path)["ids"][:]) == sorted(names)
+
+
+def test_a_fault_while_reading_is_an_error_and_no_smaller_collection(
+    s3, tmp_path, monkeypatch, act_as
+):
+    act_as(OWNER)
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     (small := Album(tmp_path / "small")).add(range(20))
     upload(small.path, source := s3.new_bucket())
@@ -217,7 +243,7 @@ def test_a_fault_while_reading_is_an_error_and_no_smaller_collection(s3, tmp_pat
 
 
 def test_other_formats_and_tables_of_labels_are_read_from_a_copy(s3, tmp_path):
-    bucket, (samples, labels) = location(s3.new_bucket()), data.digits(30)
+    bucket, (samples, labels) = location(f"{s3.new_bucket()}/data"), data.digits(30)
     np.save(tmp_path / "x.npy", samples)
     (bucket / "x.npy").write_bytes((tmp_path / "x.npy").read_bytes())
     write_text(bucket / "y.csv", "label\n" + "\n".join(map(str, labels)))
@@ -236,7 +262,8 @@ def test_other_formats_and_tables_of_labels_are_read_from_a_copy(s3, tmp_path):
 
 
 @pytest.mark.parametrize("folder", ["", "/mnist"])
-def test_idx_images_keep_the_labels_beside_them(s3, tmp_path, folder):
+def test_idx_images_keep_the_labels_beside_them(s3, tmp_path, folder, act_as):
+    act_as({} if folder else OWNER)
     home = location(s3.new_bucket() + folder)
     images = home / "train-images-idx3-ubyte"
     images.write_bytes(struct.pack(">4I", 0x803, 12, 8, 8) + noise(0, (12, 8, 8)).tobytes())
@@ -263,7 +290,7 @@ def test_new_rows_in_a_bucket_are_matched_to_the_runs_columns_by_name(s3, worksp
     table.to_csv(tmp_path / "all.csv", index=False)
     run(tmp_path / "all.csv", workspace.store)
     write_text(
-        new := location(s3.new_bucket()) / "new.csv", table.iloc[:5, ::-1].to_csv(index=False)
+        new := location(s3.new_bucket()) / "rows/new.csv", table.iloc[:5, ::-1].to_csv(index=False)
     )
     workspace.anlle("embed", str(new), "-o", "new.npz")
     placed = np.load(tmp_path / "new.npz")["embedding"]

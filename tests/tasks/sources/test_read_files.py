@@ -39,7 +39,7 @@ def home(request, tmp_path):
     """A function that gives the address of all that has been written to `tmp_path`."""
     if request.param == "disk":
         return lambda: tmp_path
-    bucket = request.getfixturevalue("s3").new_bucket()
+    bucket = request.getfixturevalue("s3").new_bucket() + "/all"
     return lambda: upload(tmp_path, bucket) or bucket
 
 
@@ -100,11 +100,11 @@ def test_a_bucket_is_asked_only_for_the_objects_that_are_needed(s3, tmp_path):
     for number in range(2):
         write(tmp_path / "shards" / f"{number}.tar", FILES)
     np.save(tmp_path / "x.npy", np.eye(3))
-    upload(tmp_path, bucket := s3.new_bucket())
+    upload(tmp_path, bucket := f"{s3.new_bucket()}/all")
     s3.take_log()
     read_files(f"{bucket}/photos", ["a/1.png"])
     read_files(f"{bucket}/shards", ["1.tar/a/0.png", "1.tar/b/0.png"])
     with pytest.raises(NoFilesError):
         read_files(f"{bucket}/x.npy", ["0"])
     fetched = [line for line in s3.take_log()[0] if line.startswith("GET") and "?" not in line]
-    assert [line.split("/", 2)[2] for line in fetched] == ["photos/a/1.png", "shards/1.tar"]
+    assert [line.split("/", 3)[3] for line in fetched] == ["photos/a/1.png", "shards/1.tar"]
