@@ -10,7 +10,7 @@ import random
 import re
 import sys
 import time
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPResponse
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Lock, Thread
 from typing import Any
@@ -92,12 +92,17 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(int(status), error.encode(), _TAG)
             return
         headers = {name: value for name, value in self.headers.items() if name != "Expect"}
-        self.upstream.request(self.command, self.path, body, headers)
-        reply = self.upstream.getresponse()
+        try:
+            reply = self._ask_upstream(body, headers)
+        except ConnectionError:  # MinIO hangs up on an idle client, which is no planted fault.
+            self.upstream.close()
+            reply = self._ask_upstream(body, headers)
         content = self._with_markers(reply.read())
         self._reply(reply.status, content, reply.getheaders(), is_cut=bool(fault))
-        if reply.status >= 400:  # MinIO may then hang up unannounced, which is no planted fault.
-            self.upstream.close()
+
+    def _ask_upstream(self, body: bytes, headers: dict[str, str]) -> HTTPResponse:
+        self.upstream.request(self.command, self.path, body, headers)
+        return self.upstream.getresponse()
 
     def _with_markers(self, content: bytes) -> bytes:
         """MinIO lists nothing below an object, so such markers of folders are only planted."""
