@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from io import BufferedReader, BytesIO, FileIO
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL.TiffImagePlugin import BITSPERSAMPLE, ImageFileDirectory_v2, TiffImageFile
 
 from anlle.tasks.sources.base import ReadAs, UnreadableError
 from anlle.tasks.sources.images.archives import Member
@@ -18,6 +18,10 @@ from anlle.tasks.sources.images.labelling import Labelling
 _BIG_TIFF = 43
 # Pillow compares each page with all before it, which is quadratic unless it starts afresh.
 _PAGES_PER_OPENING = 1024
+# The tags of the offsets and the lengths of a page's pieces, which are strips or tiles.
+_STRIPS, _TILES = (273, 279), (324, 325)
+# The tags of size, depth, compression, colour, orientation and layout, and the colour profile.
+_FORM_TAGS = (256, 257, 258, 259, 262, 274, 277, 278, 284, 317, 322, 323, 338, 339, 34675)
 
 
 @dataclass(frozen=True)
@@ -80,11 +84,34 @@ class _Stack(BufferedReader):
 
 
 def _alone(image: TiffImageFile) -> bytes:
-    """The current page as an uncompressed TIFF, which keeps its mode and depth."""
+    """The current page as a TIFF, which keeps its mode and depth."""
     if image.width * image.height > MOST_PIXELS:
         raise UnreadableError(f"it has more than {MOST_PIXELS:,} pixels, which is the limit")
     try:
+        if image.mode.startswith("RGB") and 16 in image.tag_v2[BITSPERSAMPLE]:
+            return _as_stored(image)
         image.copy().save(file := BytesIO(), "TIFF", compression="raw")
     except Exception as error:
         raise UnreadableError(f"it is damaged or incomplete: {error}") from None
     return file.getvalue()
+
+
+def _as_stored(image: TiffImageFile) -> bytes:
+    """The current page's own bytes under a new header, since Pillow cannot write 16-bit colour."""
+    own, tags = image.tag_v2, ImageFileDirectory_v2(prefix=image.tag_v2.prefix)
+    offsets, lengths = _STRIPS if _STRIPS[0] in own else _TILES
+    # No compression doubles its input, so this stops a page that names the same bytes many times.
+    if sum(own[lengths]) > 16 * (image.width + 1024) * (image.height + 1024):
+        raise ValueError("it claims more bytes than its pixels can take")
+    assert image.fp is not None
+    pieces = []
+    for offset, length in zip(own[offsets], own[lengths], strict=True):
+        image.fp.seek(offset)
+        pieces.append(image.fp.read(length))
+    tags.update({tag: own[tag] for tag in (*_FORM_TAGS, lengths) if tag in own})
+    tags[offsets] = starts = tuple(accumulate(map(len, pieces[:-1]), initial=0))
+    tags.save(file := BytesIO())
+    if offsets == _TILES[0]:  # Pillow moves only the offsets of strips past the header.
+        tags[offsets] = tuple(start + file.tell() for start in starts)
+        tags.save(file := BytesIO())
+    return b"".join([file.getvalue(), *pieces])

@@ -14,6 +14,7 @@ from anlle.lle_ops.errors import InputError
 from anlle.store.store import Store
 from anlle.tasks.sources.base import UnreadableError
 from anlle.tasks.sources.images.decoding import Picture
+from anlle.tasks.sources.images.pages import Pages
 from anlle.tasks.sources.scanner import Scanner
 from support.images import encoded, noise, numbered, png_claiming, write_folder
 
@@ -59,6 +60,39 @@ def test_a_range_scales_and_clips(shape, write):
     values = counts(0, shape)
     expected = (values.astype(int) - 1100).clip(0, 51) * 5
     assert np.array_equal(Picture(write(values), (1100, 1151)).pixels(), expected)
+
+
+def colour_stack(pages, order, deflate, tiled):
+    """Pages of 32 x 16 pixels, each in two strips or tiles."""
+    content = bytearray((b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 0))
+    for page in pages:
+        link, halves = len(content) - 4, np.split(page.astype(f"{order}u2"), 2)
+        one, two = (zlib.compress(h.tobytes()) if deflate else h.tobytes() for h in halves)
+        start, lists = len(content), len(content) + len(one + two)
+        content += (
+            one + two + struct.pack(f"{order}4I", start, start + len(one), len(one), len(two))
+        )
+        tags = {256: 16, 257: 32, 258: 16, 259: 8 if deflate else 1, 262: 2, 277: 3}
+        tags |= {322: 16, 323: 16} if tiled else {278: 16}
+        entries = [(tag, 4, 1, value) for tag, value in tags.items()]
+        entries += [(324 if tiled else 273, 4, 2, lists), (325 if tiled else 279, 4, 2, lists + 8)]
+        struct.pack_into(f"{order}I", content, link, len(content))
+        content += struct.pack(f"{order}H", len(entries))
+        content += b"".join(struct.pack(f"{order}HHII", *e) for e in sorted(entries)) + bytes(4)
+    return content
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("deflate", [False, True])
+@pytest.mark.parametrize("tiled", [False, True])
+def test_the_pages_of_a_stack_keep_16_bits_of_colour(tmp_path, order, deflate, tiled):
+    pages = [counts(seed, (32, 16, 3)) for seed in range(3)]
+    (path := tmp_path / "a.tif").write_bytes(colour_stack(pages, order, deflate, tiled))
+    read = [
+        Picture(each.read(), (1000, 1255)).pixels()
+        for each in Pages(path, "").walk(lambda *_: None)
+    ]
+    assert np.array_equal(read, np.array(pages) - 1000)
 
 
 def test_without_a_range_deep_colour_keeps_its_high_bytes():
