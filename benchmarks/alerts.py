@@ -16,7 +16,7 @@ from benchmarks import data
 from benchmarks.harness import Line
 
 _SETS = ("digits", "USPS", "Fashion-MNIST", "flowers")
-_MOST_SAMPLES, _NIGHTS, _NEW_CLASS, _DRAWS = 3_000, 30, 20, 5
+_MOST_SAMPLES, _NIGHTS, _NEW_CLASS, _BURST, _DRAWS = 3_000, 30, 20, 25, 5
 
 
 def alerts(scratch: Path) -> Iterator[Line]:
@@ -49,7 +49,7 @@ def _whole_runs(scratch: Path) -> Iterator[Line]:
 
 
 def _on_arrays(name: str, samples: Array, codes: Array) -> Iterator[Line]:
-    """No arrival has a label: a new label needs no statistics."""
+    """Only earlier samples have labels: an arrival with a new label needs no statistics."""
     rng = np.random.default_rng(0)
     kept = rng.permutation(len(codes))[:_MOST_SAMPLES]
     distances, codes = pairwise_distances(samples[kept].astype(np.float32)), codes[kept]
@@ -57,13 +57,15 @@ def _on_arrays(name: str, samples: Array, codes: Array) -> Iterator[Line]:
     half = len(codes) // 2
     nightly = half // _NIGHTS
 
-    false = []
+    def night(known: Array, arrivals: Array) -> tuple[bool, bool]:
+        return _night(distances, codes, known, arrivals)
+
+    false = 0
     for _ in range(_DRAWS):
         order, starts = rng.permutation(len(codes)), half + nightly * np.arange(_NIGHTS)
-        nights = (_night(distances, order[:at], order[at : at + nightly]) for at in starts)
-        false.append(sum(map(sum, nights)))
-    work = f"{name}: {_NIGHTS} nights of {nightly} added to {half:,}, {_DRAWS} times"
-    yield Line(work, f"{', '.join(map(str, false))} false alerts", "at most 1", max(false) <= 1)
+        false += sum(sum(night(order[:at], order[at : at + nightly])) for at in starts)
+    work = f"{name}: {_NIGHTS * _DRAWS} even nights of {nightly} added to {half:,}"
+    yield Line(work, f"{false} false alerts", "at most 1", false <= 1)
 
     for others in (0, nightly):
         noticed = []
@@ -71,12 +73,42 @@ def _on_arrays(name: str, samples: Array, codes: Array) -> Iterator[Line]:
             order = rng.permutation(len(codes))
             known, new = order[codes[order] != code], order[codes[order] == code][:_NEW_CLASS]
             arrivals = np.concatenate([new, known[half : half + others]])
-            noticed.append(_night(distances, known[:half], arrivals)[0])
+            noticed.append(night(known[:half], arrivals)[0])
         work = f"{name}: {_NEW_CLASS} of a new class, " + (f"among {others}" if others else "alone")
         yield Line(work, f"`new_class` in {sum(noticed)} of {len(noticed)}", "all", all(noticed))
 
+    false = sum(sum(night(*each)) for _ in range(_DRAWS) for each in _uneven_nights(codes, rng))
+    yield Line(
+        f"{name}: {_NIGHTS * _DRAWS} uneven nights",
+        f"{false} false alerts",
+        "at most 1",
+        false <= 1,
+    )
 
-def _night(distances: Array, known: Array, arrivals: Array) -> tuple[bool, bool]:
+    alerted = []
+    for code in np.repeat(np.unique(codes), _DRAWS):
+        known, later = np.array_split(rng.permutation(len(codes)), 2)
+        alerted.append(night(known, later[codes[later] == code][:_BURST])[0])
+    work = f"{name}: {_BURST} of one known class"
+    yield Line(work, f"`new_class` in {sum(alerted)} of {len(alerted)}", "none", not any(alerted))
+
+
+def _uneven_nights(codes: Array, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+    """The known samples and the arrivals of nights that differ in size, and in their classes.
+
+    A night has from a quarter to twice the usual size, and often consists mostly of one class.
+    """
+    known, waiting = np.array_split(rng.permutation(len(codes)), 2)
+    usual = len(waiting) // _NIGHTS
+    for _ in range(_NIGHTS):
+        size = min(round(usual * 2 ** rng.uniform(-2, 1)), len(waiting))
+        odds = rng.dirichlet(np.full(codes.max() + 1, 0.3))[codes[waiting]] + 1e-9
+        arrivals = rng.choice(waiting, size, replace=False, p=odds / odds.sum())
+        yield known, arrivals
+        known, waiting = np.append(known, arrivals), np.setdiff1d(waiting, arrivals)
+
+
+def _night(distances: Array, codes: Array, known: Array, arrivals: Array) -> tuple[bool, bool]:
     """Whether the arrivals form a group, and whether any is unfamiliar."""
     m, present = len(arrivals), np.concatenate([arrivals, known])
     theirs = distances[np.ix_(arrivals, present)]
@@ -84,4 +116,5 @@ def _night(distances: Array, known: Array, arrivals: Array) -> tuple[bool, bool]
     graph = ConvexGraph(columns, np.ones(columns.shape))
     nearest = distances[known].min(axis=0)
     far = unfamiliar(nearest[arrivals], nearest[known])
-    return bool(own_groups(graph, np.arange(m), len(present))), bool(far.any())
+    labelled = np.concatenate([np.full(m, -1), codes[known]])
+    return bool(own_groups(graph, np.arange(m), len(present), labelled)), bool(far.any())

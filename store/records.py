@@ -23,6 +23,8 @@ from anlle.store.processes import has_died, pid_space
 
 Status = Literal["computed", "cached", "resumed", "updated"]
 _ID_FORMAT = "%Y%m%d-%H%M%S-%f"
+# A longer pause between two runs may be a wrong clock, so it counts as this much.
+_LONGEST_PAUSE = timedelta(days=7)
 _ID_FILES = "00000000-000000-000.json".replace("0", "[0-9]")
 
 
@@ -83,6 +85,15 @@ class Alert(BaseModel):
     ids: list[str] = []
 
 
+class DatedAlert(BaseModel):
+    """An alert as later runs repeat it: with the run that raised it, and without its inputs."""
+
+    run: str
+    raised: datetime
+    kind: AlertKind
+    message: str
+
+
 HoldReason = Literal["removal", "reading", "source", "settings"]
 
 
@@ -91,6 +102,14 @@ class Hold(BaseModel):
 
     run: str
     reason: HoldReason
+    until: datetime
+
+
+class Baseline(BaseModel):
+    """The last run before a collection began to shrink. Its `catalog` stage outlives it."""
+
+    run: str
+    catalog: str
     until: datetime
 
 
@@ -114,10 +133,14 @@ class RunRecord(BaseModel):
     findings: dict[str, int] | None = None
     unjudged: dict[str, str] = {}
     alerts: list[Alert] = []
+    recent_alerts: list[DatedAlert] = []
+    # The ids that came in this run. They are stored, but would swamp what the commands print.
+    arrivals: list[str] | None = Field(default=None, exclude=True)
     label_order: list[str] = []
     skipped: list[Skipped] = []
     warnings: list[str] = []
     holds: list[Hold] = []
+    baseline: Baseline | None = None
     versions: dict[str, str] = {}
     host: str = Field(default_factory=platform.node)
     pid: int = Field(default_factory=os.getpid)
@@ -151,8 +174,22 @@ class RunRecord(BaseModel):
         return str(self.config["source"]["path"] or self.config["source"]["dataset"])
 
     @property
-    def holds_in_force(self) -> list[Hold]:
-        return [hold for hold in self.holds if hold.until > datetime.now(UTC)]
+    def output(self) -> str | None:
+        """The folder that the run published in."""
+        return self.config["output"]["dir"]  # type: ignore[no-any-return]
+
+    def time_left(self, until: datetime, now: datetime) -> timedelta:
+        """How long a period that this record ends at `until` still lasts.
+
+        Only the time since this run counts, and only as far as it is believable. So no clock that
+        is set back or forward can end a period early.
+        """
+        return until - self.started - min(max(now - self.started, timedelta()), _LONGEST_PAUSE)
+
+    def holds_at(self, now: datetime) -> list[Hold]:
+        """The holds that are still in force, with their ends by the clock that says `now`."""
+        left = ((hold, self.time_left(hold.until, now)) for hold in self.holds)
+        return [h.model_copy(update={"until": now + t}) for h, t in left if t > timedelta()]
 
 
 @dataclass(frozen=True)
@@ -178,6 +215,7 @@ class Runs:
 
     def write(self, record: RunRecord) -> None:
         document = record.model_dump(mode="json")
+        document["arrivals"] = record.arrivals
         for stage in document["stages"]:
             # Relative, so that a store can be moved.
             stage["path"] = str(below(location(stage["path"]), self.path.parent))

@@ -7,7 +7,7 @@ likely its observation would then be, and also that the effect is large enough t
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.special import bdtrc, pdtrc
+from scipy.special import bdtrc, ndtr, pdtrc
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
@@ -26,6 +26,10 @@ _CROWDED = (0.1, 1e-2, 1e-3)
 _CONTRAST = 2.0
 # unless it is so large that it fills both.
 _FILLED = 0.6
+# An arrival lies at a class that has this share of the labelled samples near it.
+_AT_CLASS = 0.25
+# So many of an arrival's nearest show whether it mixes with a class.
+_MIXING = 6
 # A far arrival is farther than this share of the collection is from its nearest,
 _FAR_QUANTILE = 0.95
 # and has at least this novelty.
@@ -36,10 +40,11 @@ _ALONE = 2.0
 _SMALLEST_DROP = 0.01
 
 
-def own_groups(graph: ConvexGraph, rows: Array, n: int) -> list[Array]:
+def own_groups(graph: ConvexGraph, rows: Array, n: int, codes: Array) -> list[Array]:
     """The groups of arrivals that keep to themselves, largest first, as positions in `rows`.
 
     `rows` are the arrivals' among `n` samples, ascending, and `graph` holds those rows alone.
+    `codes` has the class of each sample that `graph` can name, or -1.
     """
     m, width = graph.columns.shape
     if m < SMALLEST_GROUP or width < 2 * _NEAR:
@@ -60,9 +65,32 @@ def own_groups(graph: ConvexGraph, rows: Array, n: int) -> list[Array]:
             is_certain = is_clumped or chance[members].min() * m * len(ranks) < CHANCE
             stands_out = near >= min(_CONTRAST * around, share + _FILLED * (1 - share))
             if is_certain and stands_out:
-                groups.append(members)
+                if _keeps_apart(members, codes[graph.columns], chosen, other, codes):
+                    groups.append(members)
                 free[members] = False
     return sorted(groups, key=len, reverse=True)
+
+
+def _keeps_apart(members: Array, beside: Array, chosen: Array, other: Array, codes: Array) -> bool:
+    """Whether a group keeps apart from the known class that is nearest to it.
+
+    A night that brings one known class is crowded too. But among that class and the arrivals at
+    it, those then choose one another no more often than they are common. All of them count, since
+    the members were picked for being crowded. `beside` has the class of each arrival's candidates.
+    """
+    near = beside[:, : 2 * _NEAR]
+    if not (votes := near[members][near[members] >= 0]).size:
+        return True
+    nearest = np.bincount(votes).argmax()
+    is_at_it = (near == nearest).sum(axis=1) > _AT_CLASS * (near >= 0).sum(axis=1)
+    is_at_it[members] = True
+    is_arrival = chosen[is_at_it] & is_at_it[other[is_at_it]]
+    counts = is_arrival | (beside[is_at_it] == nearest)
+    counts &= counts.cumsum(axis=1) <= _MIXING
+    expected = (is_at_it.sum() - 1) / (is_at_it.sum() - 1 + (codes == nearest).sum())
+    # Most choices are mutual, which doubles the variance.
+    error = np.sqrt(2 * expected * (1 - expected) / counts.sum())
+    return bool(2 * ndtr((expected - is_arrival[counts].mean()) / error) < CHANCE)
 
 
 def _linked(chosen: Array, other: Array, among: Array) -> list[Array]:

@@ -1,4 +1,4 @@
-"""The latest arrivals, the least familiar first."""
+"""The run's arrivals, the least familiar first."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ class New(Check):
         return {}
 
     def flag(self, found: Found) -> Array:
-        return np.asarray(~np.isnan(found["novelty"]))
+        return np.asarray(found["is_arrival"])
 
     def order(self, found: Found) -> Array:
         return np.asarray(-found["novelty"])

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import get_args
 
 import numpy as np
@@ -89,6 +90,9 @@ def collect(
     # Nothing rebuilds a damaged one, and nothing can be aligned to it.
     needed |= {anchor.path for anchor in anchors if not anchor.damage()}
     needed |= {catalog for record in kept for catalog in _labels_of_fit(store, record)}
+    if "removal" in honoured:
+        baselines = (record.baseline for record in kept if record.baseline)
+        needed |= {store.stage(CatalogView.stage, each.catalog).path for each in baselines}
     runs = [run for run in store.runs.ids() if run not in kept_ids]
     stages = [group.path for group in store.stages() if group.path not in needed]
     scans = {scan_folder(store, record.config) for record in kept}
@@ -126,7 +130,7 @@ def _kept(
     holds = {
         hold.run: hold.reason
         for record in last.values()
-        for hold in record.holds_in_force
+        for hold in record.holds_at(datetime.now(UTC))
         if hold.reason in honoured
     }
     # Another source under the same name has a history, and a quota, of its own.

@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,6 +12,7 @@ from typing import Any
 from anlle.configs.schema import Config
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.files import remove, replacing, write_text
+from anlle.store.groups import checksum
 from anlle.store.keys import digest
 from anlle.store.lease import LostLeaseError
 from anlle.store.locations import Location, resolved
@@ -38,10 +39,9 @@ class OutputFolder:
 
     def check(self, store: Location) -> None:
         safe_paths = SafePaths(store, self.config.source.inputs)
-        exports = (f"embedding.{ending}" for ending in self.config.output.formats)
-        for name in (REPORT, FINDINGS, *exports):
+        for file in self._files:
             with refusal_as_input_error():
-                safe_paths.require_safe(self.path / name)
+                safe_paths.require_safe(file)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -60,25 +60,48 @@ class OutputFolder:
                 self._announce("failed", error=str(error) or type(error).__name__)
             raise
 
-    def set_aside_foreign(self, record: RunRecord) -> None:
-        """Copy the export of another name or source out of the way, and warn of it in `record`."""
+    def set_aside_foreign(self, record: RunRecord, earlier_paths: Collection[str]) -> list[str]:
+        """Copy out of the way what publishing that run would destroy, and return warnings of it.
+
+        That is another collection's export, or a file that the user wrote or edited.
+        `earlier_paths` are those at which this collection was before it moved.
+        """
         status = _status_in(self.path)
+        if status.get("run") == record.run:
+            return []
         owner, own = status.get("export_of"), _owner(record)
-        if not isinstance(owner, dict) or owner.items() <= own.items():
-            return
-        name = str(owner.get("name"))
-        slug = re.sub(r"[^A-Za-z0-9_-]", "-", name)[:64]
-        aside = self.path / REPLACED / f"{slug}-{digest(owner)[:6]}"
+        ours = [own, *(own | {"source": path} for path in earlier_paths)]
+        if isinstance(owner, dict) and not any(owner.items() <= each.items() for each in ours):
+            name = str(owner.get("name"))
+            slug = re.sub(r"[^A-Za-z0-9_-]", "-", name)[:64]
+            files = [self.path / REPORT, self.path / FINDINGS, *self.path.glob("embedding.*")]
+            aside = self._copy(files, f"{slug}-{digest(owner)[:6]}")
+            other = f"{name!r} ({owner['source']})" if "source" in owner else repr(name)
+            return [
+                f"{other} and {record.name!r} ({record.source}) both write to {self.path}. The "
+                f"files of the first are now in {aside}. Give each config an output.dir of its own."
+            ]
+        return [
+            f"{file} was edited, or is not of anlle. It is now in "
+            f"{self._copy([file], f'before-{record.run}')}."
+            + (" `anlle correct` takes its changed labels." if file.name == FINDINGS else "")
+            for file in self._files
+            if file.is_file() and _is_the_users(file, status)
+        ]
+
+    @property
+    def _files(self) -> list[Location]:
+        exports = (f"embedding.{ending}" for ending in self.config.output.formats)
+        return [self.path / name for name in (REPORT, FINDINGS, *exports)]
+
+    def _copy(self, files: list[Location], folder: str) -> Location:
+        aside = self.path / REPLACED / folder
         aside.mkdir(parents=True, exist_ok=True)
-        for file in (self.path / REPORT, self.path / FINDINGS, *self.path.glob("embedding.*")):
+        for file in files:
             if file.is_file():
                 with replacing(aside / file.name) as draft:
                     draft.write_bytes(file.read_bytes())
-        other = f"{name!r} ({owner['source']})" if "source" in owner else repr(name)
-        record.warnings.append(
-            f"{other} and {record.name!r} ({record.source}) both write to {self.path}. The files "
-            f"of the first are now in {aside}. Give each config an output.dir of its own."
-        )
+        return aside
 
     def publish(self, run: Run) -> None:
         """Write what is missing or is of another run. Each file is replaced in one step.
@@ -88,7 +111,10 @@ class OutputFolder:
         for draft in self.path.glob(f"{DRAFT_PREFIX}*"):
             remove(draft)
         record, status = run.record, _status_in(self.path)
-        stale = status.get("run") != record.run
+        checksums = status.get("checksums", {})
+        if stale := status.get("run") != record.run:
+            # If a kill follows, the new files must not pass for the user's edits.
+            self._announce("running", checksums=(checksums := {}))
 
         def withdraw(path: Location) -> None:
             # Before any run was published here, a file of that name is the user's.
@@ -118,11 +144,16 @@ class OutputFolder:
             "findings",
             "unjudged",
             "alerts",
+            "recent_alerts",
             "skipped",
             "warnings",
         }
         facts = record.model_dump(mode="json", include=told)
-        self._announce("finished", **facts, export_of=_owner(record), report_error=problem)
+        for file in self._files:
+            if file.suffix == ".csv" and file.name not in checksums and file.is_file():
+                checksums[file.name] = checksum(file.read_bytes())
+        facts |= {"export_of": _owner(record), "report_error": problem, "checksums": checksums}
+        self._announce("finished", **facts)
 
     def _draw(self, run: Run) -> str | None:
         """Write the report, or else say why not: it is not worth the run."""
@@ -151,11 +182,19 @@ class OutputFolder:
 
 def published_report(record: RunRecord) -> Location | None:
     """The report in the run's output folder, while it is this run's."""
-    if (folder := record.config["output"]["dir"]) is None:
+    if (folder := record.output) is None:
         return None
     report = resolved(folder) / REPORT
     is_current = _status_in(report.parent).get("run") == record.run
     return report if is_current and report.is_file() else None
+
+
+def _is_the_users(file: Location, status: dict[str, Any]) -> bool:
+    """Whether the file was there before anlle first published, or is a table that was edited."""
+    if not status.keys() & {"run", "checksums"}:
+        return True
+    written = status.get("checksums", {}).get(file.name)
+    return written is not None and written != checksum(file.read_bytes())
 
 
 def _owner(record: RunRecord) -> dict[str, str]:

@@ -7,7 +7,7 @@ from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.view import View
 
 # What the stages tell, and an earlier record of the same stages therefore has already.
-_TOLD = ("skipped", "n_samples", "metrics", "findings", "unjudged", "label_order")
+_TOLD = ("skipped", "n_samples", "metrics", "findings", "unjudged", "label_order", "arrivals")
 
 
 def fill_record(run: StoredRun, same: RunRecord | None = None) -> None:

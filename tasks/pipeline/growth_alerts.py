@@ -1,18 +1,19 @@
 """The alerts about what a run's inputs brought: new classes, strangers, errors and faults."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.scores.classes import labels_of
+from anlle.lle_ops.blocks.samples import lookup
+from anlle.lle_ops.scores.classes import class_codes, labels_of
 from anlle.lle_ops.wording import counted
 from anlle.store.groups import DamagedError
-from anlle.store.records import Alert, RunRecord
+from anlle.store.records import Alert, DatedAlert, RunRecord
 from anlle.tasks.checks.registry import CHECKS, fault_kinds
 from anlle.tasks.display.text import one_line, shortened
 from anlle.tasks.pipeline.history import settings_in
-from anlle.tasks.results.arrivals import novelty
+from anlle.tasks.results.arrivals import is_arrival, novelty
 from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.news import newly_flagged
 from anlle.tasks.results.stored_run import StoredRun
@@ -24,42 +25,76 @@ from anlle.tasks.stages.recipe import CONTINUES
 from anlle.tasks.stages.suggest import SuggestView
 
 _NAMED_LABELS, _LABEL_WIDTH = 5, 60
+_RECENT_ALERTS = 20
 
 
-def growth_alerts(run: StoredRun, previous: RunRecord | None) -> list[Alert]:
-    """The alerts about what has changed since the `previous` run. Each is raised only once."""
-    if previous is None or not run.has("findings"):
-        return []
-    before = StoredRun(run.store, previous)
-    if before.key(CatalogView.stage) == run.key(CatalogView.stage):
-        return []
-    alerts: list[Alert] = []
-    for check in (
-        _new_labels,
-        _unlabelled_groups,
-        _unfamiliar_arrivals,
-        _accuracy_drop,
-        _new_findings,
-    ):
+def note_news(run: StoredRun, earlier: Sequence[StoredRun]) -> None:
+    """Put into the record what has arrived, and the alerts about it. Each is raised only once.
+
+    `earlier` starts with the run that this one continues. When missing inputs return, that is not
+    the last run, and then only that is news which neither of the two had.
+    """
+    record = run.record
+    record.arrivals = []
+    if not earlier or not run.has("findings"):
+        return
+    if any(each.key(CatalogView.stage) == run.key(CatalogView.stage) for each in earlier):
+        return
+    checks = _new_labels, _unlabelled_groups, _unfamiliar_arrivals, _accuracy_drop, _new_findings
+    try:
+        record.arrivals = _arrivals(run, earlier)
+    except DamagedError as error:
+        _warn(record, error)
+    for check in checks:
         try:
-            alerts += check(run, before)
+            record.alerts += check(run, earlier)
         except DamagedError as error:
-            warning = f"Some alerts could not be checked, because {error.path} {error.problem}."
-            run.record.warnings += [] if warning in run.record.warnings else [warning]
-    return alerts
+            _warn(record, error)
 
 
-def _new_labels(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
+def _warn(record: RunRecord, error: DamagedError) -> None:
+    warning = f"Some alerts could not be checked, because {error.path} {error.problem}."
+    record.warnings += [] if warning in record.warnings else [warning]
+
+
+def recent_alerts(record: RunRecord, last: RunRecord | None) -> list[DatedAlert]:
+    """The alerts of this run, and then those that the `last` one carried, newest first."""
+
+    def dated(night: RunRecord) -> list[DatedAlert]:
+        return [
+            DatedAlert(run=night.run, raised=night.started, kind=each.kind, message=each.message)
+            for each in night.alerts
+        ]
+
+    # A record of anlle 0.1 has only its own.
+    carried = (last.recent_alerts or dated(last)) if last else []
+    return [*dated(record), *carried][:_RECENT_ALERTS]
+
+
+def _arrivals(run: StoredRun, earlier: Sequence[StoredRun]) -> list[str]:
+    """The ids that came in this run. Until the samples change again, the stage keeps older ones."""
+    before, *others = earlier
+    arrivals, listed = ArrivalsView.of(run), IngestView.stage
+    follows = arrivals.settings.get(CONTINUES) == before.key(ArrivalsView.stage)
+    if not follows or run.key(listed) == before.key(listed):
+        return []
+    rows = arrivals.rows[:]
+    for other in others:
+        rows = rows[lookup(IngestView.of(other).hashes, run.hashes[rows]) < 0]
+    return list(run.ids[np.isin(run.rows, rows)].tolist())
+
+
+def _new_labels(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:
     """An alert for labels that the last run did not have, if mostly new samples carry them.
 
     A new label on earlier samples is a renamed class or a person's decision, and no news.
     """
-    catalog, earlier = CatalogView.of(run), CatalogView.of(before)
-    labels, known = catalog.labels[:].tolist(), {"", *earlier.labels[:].tolist()}
+    catalog, before = CatalogView.of(run), [CatalogView.of(each) for each in earlier]
+    labels, known = catalog.labels[:].tolist(), {""}.union(*(c.labels[:].tolist() for c in before))
     if not (entries := np.flatnonzero([label not in known for label in labels])).size:
         return
     names, code = np.unique(catalog.labels[entries], return_inverse=True)
-    arrived = ~np.isin(catalog.hashes[entries], earlier.hashes)
+    arrived = ~np.isin(catalog.hashes[entries], np.concatenate([each.hashes for each in before]))
     is_new = np.bincount(code, arrived) > np.bincount(code) / 2
     if not is_new.any():
         return
@@ -75,16 +110,21 @@ def _new_labels(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
     )
 
 
-def _unlabelled_groups(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
+def _unlabelled_groups(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:
     from anlle.lle_ops.scores.surprises import own_groups
 
-    if not _has_arrivals_since(run, before):
+    if not run.record.arrivals:
         return
     convex = ConvexView.of(run)
-    rows = np.setdiff1d(ArrivalsView.of(run).rows[:], run.rows[run.labels != ""])
+    rows = np.setdiff1d(run.rows[is_arrival(run)], run.rows[run.labels != ""])
     rows, first_copy = np.intersect1d(rows, convex.sets.rows), convex.sets.first_copy[run.rows]
-    n_sets = len(convex.sets.rows)
-    if not len(rows) or not (groups := own_groups(convex.graph(rows), rows, n_sets)):
+    if not len(rows):
+        return
+    codes = np.full(len(convex.columns), -1)
+    is_labelled = run.labels != ""
+    codes[first_copy[is_labelled]] = class_codes(run.labels[is_labelled])[1]
+    codes[rows] = -1
+    if not (groups := own_groups(convex.graph(rows), rows, len(convex.sets.rows), codes)):
         return
     ids = [id_ for group in groups for id_ in run.ids[np.isin(first_copy, rows[group])].tolist()]
     formed = "a group" if len(groups) == 1 else f"{len(groups):,} groups"
@@ -96,18 +136,19 @@ def _unlabelled_groups(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
     )
 
 
-def _unfamiliar_arrivals(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
+def _unfamiliar_arrivals(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:
     from anlle.lle_ops.scores.surprises import unfamiliar
 
-    if not _has_arrivals_since(run, before):
+    if not run.record.arrivals:
         return
-    arrivals, earlier = ArrivalsView.of(run), ArrivalsView.of(before)
-    if arrivals.family != earlier.family:
+    arrivals, before = ArrivalsView.of(run), earlier[0]
+    if arrivals.family != ArrivalsView.of(before).family:
         return
-    is_far = unfamiliar(arrivals.distance[:], ConvexView.of(before).nearest)
+    is_news = np.isin(arrivals.rows[:], run.rows[is_arrival(run)])
+    is_far = unfamiliar(arrivals.distance[:][is_news], ConvexView.of(before).nearest)
     if not is_far.any():
         return
-    inputs = np.flatnonzero(np.isin(run.rows, arrivals.rows[:][is_far]))
+    inputs = np.flatnonzero(np.isin(run.rows, arrivals.rows[:][is_news][is_far]))
     values = novelty(run)[inputs]
     yield Alert(
         kind="unfamiliar_arrivals",
@@ -119,21 +160,16 @@ def _unfamiliar_arrivals(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
     )
 
 
-def _accuracy_drop(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
+def _accuracy_drop(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:
     """An alert if the suggestions got worse, under the same features and split."""
-    from anlle.lle_ops.scores.surprises import has_dropped
-
-    if not before.key(SuggestView.stage) or _measured_on(run) != _measured_on(before):
+    if not all(_is_less_accurate(run, each) for each in earlier):
         return
+    before = earlier[0]
     now, was = SuggestView.of(run), SuggestView.of(before)
-    if now.accuracy is None or was.accuracy is None:
-        return
-    if not has_dropped(was.accuracy, was.n_scored, now.accuracy, now.n_scored):
-        return
-    catalog, earlier, entries = CatalogView.of(run), CatalogView.of(before), _contradicted(run)
-    entries = entries[~np.isin(catalog.hashes[entries], earlier.hashes[_contradicted(before)])]
+    catalog, then, entries = CatalogView.of(run), CatalogView.of(before), _contradicted(run)
+    entries = entries[~np.isin(catalog.hashes[entries], then.hashes[_contradicted(before)])]
     # A wrong label also sways its neighbours' votes, so what came or changed is listed first.
-    known = set(zip(earlier.hashes.tolist(), earlier.labels[:].tolist(), strict=True))
+    known = set(zip(then.hashes.tolist(), then.labels[:].tolist(), strict=True))
     given = zip(catalog.hashes[entries].tolist(), catalog.labels[entries].tolist(), strict=True)
     order = np.argsort([each in known for each in given], kind="stable")
     yield Alert(
@@ -145,17 +181,23 @@ def _accuracy_drop(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
     )
 
 
-def _new_findings(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
+def _new_findings(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:
     """An alert for faults that the last run, with the same features, did not have.
 
     Outliers have an alert of their own, which also knows how far is usual for an arrival.
     """
-    features = [settings_in(each.record.config, ["features"]) for each in (run, before)]
-    if not before.has("findings") or features[0] != features[1]:
-        return
-    now, then = Cases(run), Cases(before)
-    kinds = (k for k in fault_kinds() if k != "outliers" and CHECKS[k] in then.stage.checks)
-    found = {kind: inputs for kind in kinds if len(inputs := newly_flagged(now, then, kind))}
+    features = settings_in(run.record.config, ["features"])
+    for each in earlier:
+        if not each.has("findings") or settings_in(each.record.config, ["features"]) != features:
+            return
+    now, before = Cases(run), [Cases(each) for each in earlier]
+    found: dict[str, Array] = {}
+    for kind in fault_kinds():
+        if kind != "outliers" and all(CHECKS[kind] in then.stage.checks for then in before):
+            inputs, *others = (newly_flagged(now, then, kind) for then in before)
+            for other in others:
+                inputs = inputs[np.isin(inputs, other)]
+            found |= {kind: inputs} if len(inputs) else {}
     if found:
         counts = ", ".join(
             f"{kind} in {counted(len(each), 'input')}" for kind, each in found.items()
@@ -169,11 +211,15 @@ def _new_findings(run: StoredRun, before: StoredRun) -> Iterator[Alert]:
         )
 
 
-def _has_arrivals_since(run: StoredRun, before: StoredRun) -> bool:
-    """Whether the run's arrivals are news. One that only relabels keeps those of the last run."""
-    arrivals, listed = ArrivalsView.of(run), IngestView.stage
-    follows = arrivals.settings.get(CONTINUES) == before.key(ArrivalsView.stage)
-    return bool(len(arrivals.rows)) and follows and run.key(listed) != before.key(listed)
+def _is_less_accurate(run: StoredRun, before: StoredRun) -> bool:
+    from anlle.lle_ops.scores.surprises import has_dropped
+
+    if not before.key(SuggestView.stage) or _measured_on(run) != _measured_on(before):
+        return False
+    now, was = SuggestView.of(run), SuggestView.of(before)
+    if now.accuracy is None or was.accuracy is None:
+        return False
+    return has_dropped(was.accuracy, was.n_scored, now.accuracy, now.n_scored)
 
 
 def _measured_on(run: StoredRun) -> object:

@@ -1,12 +1,15 @@
 """Which earlier run a run follows, and which earlier results its stages are offered.
 
-A run follows the last finished run of its name. If that one holds earlier runs, because inputs went
-missing or settings were tried out, it follows whichever of them has most nearly its samples, and
-among those one with its settings. A stage that is not in that run looks further back.
+A run reports what has changed since the `last` one: the newest finished run of its name that wrote
+to the same output. It continues the results of the `previous` one. That is the same run, unless
+earlier runs are held because inputs went missing or settings were tried out: then it is whichever
+has most nearly its samples, and among those one with its settings. A stage that is not in that run
+looks further back.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +25,9 @@ from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.recipe import Step
 from anlle.tasks.stages.stage import EMBEDDING_SECTIONS
 
+# These decide whether a run goes on, or where it looks, and not what it makes of a file.
+_NOT_READING = ("path", "max_missing", "max_unreadable", "corrections", "keep_pixels")
+
 
 @dataclass
 class History:
@@ -35,6 +41,7 @@ class History:
     config: Config
     hashes: Callable[[], Array]
     decided: Mapping[str, Any] = field(default_factory=dict)
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @cached_property
     def newest(self) -> RunRecord | None:
@@ -43,7 +50,7 @@ class History:
 
     @cached_property
     def holds(self) -> list[Hold]:
-        return self.newest.holds_in_force if self.newest else []
+        return self.newest.holds_at(self.now) if self.newest else []
 
     @cached_property
     def candidates(self) -> list[RunRecord]:
@@ -54,17 +61,33 @@ class History:
         return [each for each in records if self.is_listed(each)]
 
     @cached_property
+    def last(self) -> RunRecord | None:
+        """The run whose inputs should still be there, and whose alerts this one carries on.
+
+        A trial in between, with another output or another reading, does not take its place.
+        """
+        source = str(self.config.source.path or self.config.source.dataset)
+
+        def likeness(record: RunRecord) -> tuple[bool, bool, bool]:
+            is_read_alike = reading_in(record.config) == reading_in(self.decided)
+            return record.source == source, self._has_our_output(record), is_read_alike
+
+        return max(self.candidates, key=likeness, default=self.newest)
+
+    @cached_property
     def previous(self) -> RunRecord | None:
-        """The run that this one follows."""
+        """The run whose results this one continues."""
         if not self.holds:
             return self.newest
         now = np.unique(self.hashes())
 
-        def likeness(record: RunRecord) -> tuple[float, bool]:
+        def likeness(record: RunRecord) -> tuple[bool, float, bool]:
             then = IngestView.at(self.store, record.stage_keys[IngestView.stage, None]).hashes
             shared = int((lookup(then, now) >= 0).sum())
-            return shared / (len(then) + len(now) - shared), self._agrees(
-                record, EMBEDDING_SECTIONS
+            return (
+                self._has_our_output(record) and shared > 0,
+                shared / (len(then) + len(now) - shared),
+                self._agrees(record, EMBEDDING_SECTIONS),
             )
 
         return max(self.candidates, key=likeness, default=self.newest)
@@ -94,6 +117,9 @@ class History:
         own = ("finished", self.config.name)
         return [record for record in self.store.runs if (record.state, record.name) == own]
 
+    def _has_our_output(self, record: RunRecord) -> bool:
+        return bool(record.output == self.decided["output"]["dir"])
+
     def _agrees(self, record: RunRecord, sections: Sequence[str]) -> bool:
         return settings_in(record.config, sections) == settings_in(self.decided, sections)
 
@@ -109,3 +135,9 @@ def settings_in(config: Mapping[str, Any], sections: Sequence[str]) -> dict[str,
         features["model"] = features["model"] or PIXELS
         del features["device"]  # Where a vector is made does not change it.
     return settings
+
+
+def reading_in(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a recorded config that decide what is made of a file."""
+    source = settings_in(config, ["source"])["source"]
+    return {key: value for key, value in source.items() if key not in _NOT_READING}

@@ -24,7 +24,7 @@ from anlle.tasks.graph import LISTING, in_running_order, wanted_by
 from anlle.tasks.output.folder import OutputFolder
 from anlle.tasks.pipeline.checkpoints import CheckpointRunner
 from anlle.tasks.pipeline.fill_record import fill_record
-from anlle.tasks.pipeline.growth_alerts import growth_alerts
+from anlle.tasks.pipeline.growth_alerts import note_news, recent_alerts
 from anlle.tasks.pipeline.history import History
 from anlle.tasks.pipeline.housekeeping import tidy_up
 from anlle.tasks.pipeline.journal import Journal
@@ -85,6 +85,7 @@ class Pipeline:
                 stack.enter_context(self._output.watching())
             self._journal = Journal.begin(self.config, self.store.runs, stored=self._recorded)
             self.record = self._journal.record
+            self._history.now = self.record.started
             stack.enter_context(self._journal.noting_failure())
             stack.enter_context(self._scheduler.cleanup)
             self._cleanup = stack.pop_all()
@@ -187,24 +188,27 @@ class Pipeline:
 
     def _describe(self, run: Run, same: RunRecord | None) -> None:
         """Complete the record: what the stages tell, and how the run differs from earlier ones."""
-        record, newest, previous = run.record, self._history.newest, self._history.previous
+        record, last, previous = run.record, self._history.last, self._history.previous
         fill_record(run, same)
         record.update = self._recipes.update
         # A model reads files at another size than pixels do, so then every file would seem changed.
-        if newest and newest.has_model == record.has_model and self._history.is_listed(newest):
-            before = CatalogView.of(Run(self.store, newest))
+        if last and last.has_model == record.has_model and self._history.is_listed(last):
+            before = CatalogView.of(Run(self.store, last))
             record.changes = changes_between(before, CatalogView.of(run)).counts
+        self._losses.note()
         if not same:
             record.label_order = label_order(run, previous.label_order if previous else [])
-        self._losses.note()
-        record.alerts += growth_alerts(run, previous)
+            earlier = {each.run: each for each in (previous, last) if each}
+            note_news(run, [Run(self.store, each) for each in earlier.values()])
+        record.recent_alerts = recent_alerts(record, last)
 
     def _commit(self, same: RunRecord | None) -> None:
         """Make the run the latest. An unchanged collection keeps the record that it has."""
         record = self.record
         self._writing.confirm()
         if self._output:
-            self._output.set_aside_foreign(record)
+            paths = self._losses.earlier_paths
+            record.warnings += self._output.set_aside_foreign(same or record, paths)
         record.state = "finished"
         if same:
             remove(self.store.runs.file(record.run))  # A slow scan leaves one.

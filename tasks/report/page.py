@@ -50,7 +50,6 @@ from anlle.tasks.results.warnings import without_the_eigenproblem
 # Thumbnails get what the scripts and the points leave of this. The rest of 25 MB is for the text.
 _PAGE_BYTES = 23_000_000
 _OF_THE_PAPER = ("usps", "orl")
-_MOST_ALERTS = 20
 
 
 def write_report(run: Run, path: Location) -> None:
@@ -95,7 +94,6 @@ def render(run: Run, picture_urls: list[str] | None = None) -> str:
         read_as=reading_lines(record),
         classifier=classifier,
         rates=rate_tables(findings.cases, points.own_columns.values) if run.has("findings") else [],
-        alerted=[(each, alert) for each in records for alert in each.alerts][:_MOST_ALERTS],
         accuracy=accuracy,
         points=points,
         has_pictures=picture_of is not None,

@@ -21,3 +21,11 @@ def novelty(run: StoredRun) -> Array:
 def arrival(run: StoredRun) -> Array:
     """For each of `run.ids`, the first run that had its sample; empty if that is not on record."""
     return np.asarray(first_runs(run, run.hashes)[run.rows])
+
+
+def is_arrival(run: StoredRun) -> Array:
+    """For each of `run.ids`, whether it came in this very run."""
+    if run.record.arrivals is None:  # A record of anlle 0.1 does not say.
+        return np.asarray(~np.isnan(novelty(run)))
+    arrived = set(run.record.arrivals)
+    return np.array([id_ in arrived for id_ in run.ids.tolist()])

@@ -11,6 +11,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.tasks.checks.check import Case
 from anlle.tasks.checks.evidence import Evidence
 from anlle.tasks.checks.registry import CHECKS, fault_kinds
+from anlle.tasks.results.arrivals import is_arrival
 from anlle.tasks.results.stored_run import StoredRun
 from anlle.tasks.results.table import Table
 from anlle.tasks.stages.convex import ConvexView
@@ -83,7 +84,8 @@ class Cases:
 
     @cached_property
     def found(self) -> ChainMap[str, Any]:
-        return ChainMap(self.stage.found, self.table)  # type: ignore[arg-type]  # It is only read.
+        arrivals = {"is_arrival": is_arrival(self.run)}
+        return ChainMap(self.stage.found, arrivals, self.table)  # type: ignore[arg-type]  # It is only read.
 
     @cached_property
     def evidence(self) -> Evidence:

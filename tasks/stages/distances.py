@@ -18,6 +18,7 @@ from anlle.tasks.stages.fields import (
     Maybe,
     Values,
 )
+from anlle.tasks.stages.ingest import IngestView
 from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.recipe import Settings
 from anlle.tasks.stages.split import SplitView
@@ -51,8 +52,12 @@ class DistancesView(SampleView):
         return Candidates(self.distances[:], None if self.indices is None else self.indices[:])
 
     def vectors_in_use(self, record: RunRecord) -> dict[str, Array]:
-        """A fit that is kept still leans on samples that have left the collection."""
-        return {self.family: self.hashes}
+        """A fit that is kept still leans on samples that have left the collection.
+
+        Their pictures stay as well, since `explain` shows them as neighbours.
+        """
+        ingest = IngestView.at(self.store, record.stage_keys[IngestView.stage, None])
+        return dict.fromkeys([self.family, *ingest.vectors_in_use(record)], self.hashes)
 
     def tell(self, run: HasStages) -> None:
         if self.recall:

@@ -12,13 +12,15 @@ IMAGES, LABELS = digits(1500)
 KNOWN, SEVENS = IMAGES[LABELS != 7], IMAGES[LABELS == 7]
 
 
-def groups(known, arrivals):
+def groups(known, arrivals, labels=None):
     points = np.vstack([known, arrivals])
     rows = np.arange(len(known), len(points))
     search = NearestNeighbors(n_neighbors=min(32, len(points) - 1)).fit(points)
     columns = search.kneighbors(return_distance=False)[rows]
     graph = ConvexGraph(columns, np.ones(columns.shape))
-    return own_groups(graph, rows, len(points))
+    codes = np.full(len(points), -1)
+    codes[: len(known)] = -1 if labels is None else labels
+    return own_groups(graph, rows, len(points), codes)
 
 
 @pytest.mark.parametrize("size", [1, 20, 150])
@@ -33,6 +35,16 @@ def test_a_new_class_is_one_group_unless_it_is_tiny(size, others):
 @pytest.mark.parametrize(("known", "added"), [(3, 10), (10, 20), (800, 20), (600, 700), (50, 900)])
 def test_more_of_the_same_is_no_group(known, added):
     assert groups(KNOWN[:known], KNOWN[known : known + added]) == []
+
+
+def test_a_burst_of_a_known_class_is_no_group_but_a_new_class_still_is():
+    order = np.random.default_rng(0).permutation(len(LABELS))
+    known, later = order[:300], order[300:]
+    bursts = [IMAGES[later[LABELS[later] == d][at:][:25]] for d in range(10) for at in (0, 25, 50)]
+    assert any(groups(IMAGES[known], burst) for burst in bursts)
+    assert not any(groups(IMAGES[known], burst, LABELS[known]) for burst in bursts)
+    known = known[LABELS[known] != 7]
+    assert len(groups(IMAGES[known], SEVENS[:25], LABELS[known])) == 1
 
 
 def test_far_arrivals_must_be_too_many_or_too_far():

@@ -156,3 +156,15 @@ def test_a_scan_that_is_interrupted_decodes_only_the_rest_again(workspace, monke
         workspace.run(folder, interrupt, **settings)
     decoded.clear()
     assert (workspace.run(folder, **settings).n_samples, len(decoded)) == (12, 4)
+
+
+def test_a_deleted_image_that_a_kept_fit_leans_on_is_still_drawn(workspace, encoded):
+    folder = save_photographs(workspace.folder / "photos", 14)
+    settings = {"update__policy": "place", "update__refit_share": 0.5, "retention__keep": 1}
+    workspace.run(folder, **settings)
+    near = workspace.anlle("explain", "scene-0/0.jpg", "--json").json["neighbors"][0]["id"]
+    (folder / near).unlink()
+    assert workspace.run(folder, **settings).update.action == "place"
+    told = workspace.anlle("explain", "scene-0/0.jpg", "--plot", "sample.png")
+    assert (told.status, told.err) == (0, "")
+    assert Image.open(workspace.folder / "sample.png").width > 500

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,13 @@ import pytest
 
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import Store
-from anlle.tasks.pipeline import journal
+from anlle.tasks.results.cases import Cases
+from benchmarks.clock import clock_off_by
 from support.album import IMAGES, LABELS, Album
 from support.workspace import computed
 
 KEEP_ONE = {"retention__keep": 1}
+FINDINGS_ONLY = KEEP_ONE | {"stages__targets": ["findings"]}
 OURS = ("mass_removal", "mass_change", "reading_changed")
 
 
@@ -238,9 +240,12 @@ def test_two_sources_under_one_name_keep_their_own_runs_and_maps(workspace, phot
 
 
 def test_a_source_that_moved_is_the_same_collection(workspace, photos):
-    workspace.run(photos.path, name="photos", **KEEP_ONE)
+    settings = KEEP_ONE | {"name": "photos", "output__dir": workspace.folder / "out"}
+    first = workspace.run(photos.path, **settings)
     elsewhere = photos.path.rename(workspace.folder / "elsewhere")
-    record = workspace.run(elsewhere, name="photos", **KEEP_ONE)
+    record = workspace.run(elsewhere, **settings)
+    assert record.warnings == first.warnings
+    assert not (workspace.folder / "out" / "replaced").exists()
     assert (record.alerts, runs(workspace)) == ([], [record.run])
 
 
@@ -377,17 +382,143 @@ def test_overwritten_files_count_as_lost(workspace, photos, n_overwritten, n_rem
 
 
 @pytest.mark.slow
-def test_a_clock_that_is_behind_does_not_shorten_a_hold(workspace, photos, monkeypatch):
-    class Behind(datetime):
-        @classmethod
-        def now(cls, tz=None):
-            return datetime.now(tz) - timedelta(days=90)
+@pytest.mark.parametrize("days", [-90, 90])
+def test_a_wrong_clock_costs_no_run(workspace, photos, days):
+    with clock_off_by(days):
+        good = workspace.run(photos.path, **FINDINGS_ONLY)
+        unmount(photos)
+        assert "mass_removal" in alerts(workspace.run(photos.path, **FINDINGS_ONLY))
+    for night, error in enumerate((0, days)):
+        photos.put(f"own/new-{night}.png", IMAGES[200 + night])
+        with clock_off_by(error):
+            latest = workspace.run(photos.path, **FINDINGS_ONLY)
+            assert workspace.anlle("gc").status == 0
+        assert runs(workspace) == [latest.run, good.run]
 
-    good = workspace.run(photos.path, **KEEP_ONE)
-    unmount(photos)
-    with monkeypatch.context() as patch:
-        patch.setattr(journal, "datetime", Behind)
-        assert "mass_removal" in alerts(workspace.run(photos.path, **KEEP_ONE))
-    photos.put("own/new.png", IMAGES[200])
-    workspace.run(photos.path, **KEEP_ONE)
-    assert good.run in runs(workspace)
+
+def lose(album, names, how):
+    for name in names:
+        album.remove(name) if how == "remove" else album.put(name, IMAGES[1000])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("how", "nightly", "alerted", "held"),
+    [("remove", 54, 2, 0), ("overwrite", 54, 2, 0), ("remove", 21, 3, 1)],
+)
+def test_slow_losses_add_up(workspace, album, how, nightly, alerted, held):
+    names = np.random.default_rng(0).permutation(album.names).tolist()
+    records = [workspace.run(album.path, **FINDINGS_ONLY)]
+    for night in range(alerted):
+        lose(album, names[night * nightly : (night + 1) * nightly], how)
+        records.append(workspace.run(album.path, **FINDINGS_ONLY))
+    assert [len(alerts(each)) for each in records] == [0] * alerted + [1]
+    alert = alerts(records[-1])["mass_removal" if how == "remove" else "mass_change"]
+    assert sorted(alert.ids) == sorted(names[: alerted * nightly])
+    assert records[held].run in alert.message
+
+    lose(album, names[-1:], how)
+    latest = workspace.run(album.path, **FINDINGS_ONLY)
+    assert (alerts(latest), runs(workspace)[-1]) == ({}, records[held].run)
+    assert len(workspace.open(records[held]).findings()) == len(names) - held * nightly
+
+
+@pytest.mark.slow
+def test_max_missing_counts_slow_losses_until_the_user_lets_them_through(workspace, album):
+    names, settings = album.names[::6], FINDINGS_ONLY | {"source__max_missing": 0.1}
+    workspace.run(album.path, **settings)
+    lose(album, names[:20], "remove")
+    workspace.run(album.path, **settings)
+    lose(album, names[20:40], "remove")
+    with pytest.raises(InputError, match="40 of the 300"):
+        workspace.run(album.path, **settings)
+    workspace.run(album.path, **settings | {"source__max_missing": 1})
+    lose(album, names[40:], "remove")
+    assert not alerts(workspace.run(album.path, **settings))
+
+
+@pytest.mark.slow
+def test_a_rolling_collection_loses_nothing(workspace, album):
+    settings = FINDINGS_ONLY | {"source__max_missing": 0.15}
+    for night in range(4):
+        record = workspace.run(album.path, **settings)
+        assert (alerts(record), runs(workspace)) == ({}, [record.run])
+        lose(album, [f"{LABELS[i]}/{i}.png" for i in range(30 * night, 30 * night + 30)], "remove")
+        album.add(range(300 + 30 * night, 330 + 30 * night))
+
+
+def new_in(workspace):
+    run = workspace.open()
+    return sorted(run.ids[Cases(run).worst_first("new")].tolist())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("trial", [{}, {"features__metric": "cosine"}, {"source__size": 6}])
+def test_a_trial_does_not_use_up_the_alerts_of_another_output(workspace, album, trial):
+    nightly = FINDINGS_ONLY | {"output__dir": workspace.folder / "out"}
+    workspace.run(album.path, **nightly)
+    shutil.rmtree(album.path / "7")
+    arrived = sorted(album.put(f"blot/{i}.png", 255 - IMAGES[i]) for i in range(5))
+    workspace.run(album.path, **nightly | trial | {"output__dir": workspace.folder / "trial"})
+
+    night = workspace.run(album.path, **nightly)
+    assert {"mass_removal", "new_class"} <= {alert.kind for alert in night.alerts}
+    assert (night.changes["added"], new_in(workspace)) == (5, arrived)
+    assert not workspace.run(album.path, **nightly).alerts
+
+
+@pytest.mark.slow
+def test_an_alert_stays_in_the_output_with_its_date(workspace, album):
+    settings = FINDINGS_ONLY | {"output__dir": (out := workspace.folder / "out")}
+    workspace.run(album.path, **settings)
+    shutil.rmtree(album.path / "7")
+    saturday = workspace.run(album.path, **settings)
+    message = alerts(saturday)["mass_removal"].message
+    for arrivals in ([], [300], [301]):
+        album.add(arrivals)
+        workspace.run(album.path, **settings)
+        status = json.loads((out / "status.json").read_text())
+        (told,) = (each for each in status["recent_alerts"] if each["kind"] == "mass_removal")
+        assert (told["run"], told["message"]) == (saturday.run, message)
+        assert told["raised"].startswith(f"{saturday.started:%Y-%m-%d}")
+        assert message in (out / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_only_a_run_s_own_arrivals_are_new(workspace, photos):
+    workspace.run(photos.path, **FINDINGS_ONLY)
+    photos.put("own/first.png", IMAGES[200])
+    workspace.run(photos.path, **FINDINGS_ONLY)
+    assert new_in(workspace) == ["own/first.png"]
+    photos.move("own/0.png", "nas/0.png")
+    workspace.run(photos.path, **FINDINGS_ONLY)
+    assert new_in(workspace) == []
+
+    remount = unmount(photos)
+    photos.put("other/meanwhile.png", IMAGES[201])
+    assert "new_class" in {a.kind for a in workspace.run(photos.path, **FINDINGS_ONLY).alerts}
+    remount()
+    photos.put("own/last.png", IMAGES[202])
+    assert "new_class" not in {a.kind for a in workspace.run(photos.path, **FINDINGS_ONLY).alerts}
+    assert new_in(workspace) == ["own/last.png"]
+
+
+@pytest.mark.slow
+def test_files_of_the_user_in_the_output_folder_are_set_aside(workspace, photos):
+    settings = FINDINGS_ONLY | {"output__dir": (out := workspace.folder / "out")}
+    out.mkdir()
+    (out / "report.html").write_text("Mine")
+    first = workspace.run(photos.path, **settings)
+    edited = (out / "findings.csv").read_text().replace(",own,", ",nas,", 1)
+    (out / "findings.csv").write_text(edited)
+    workspace.run(photos.path, **settings)
+    records = []
+    for i in (200, 201):
+        photos.put(f"own/{i}.png", IMAGES[i])
+        records.append(workspace.run(photos.path, **settings))
+
+    assert {f.relative_to(out).as_posix(): f.read_text() for f in out.glob("replaced/*/*")} == {
+        f"replaced/before-{first.run}/report.html": "Mine",
+        f"replaced/before-{records[0].run}/findings.csv": edited,
+    }
+    assert any("anlle correct" in each for each in records[0].warnings)

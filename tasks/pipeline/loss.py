@@ -1,0 +1,93 @@
+"""What a collection has lost between two lists of its inputs, and whether that is much."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from anlle.tasks.results.changes import Changes, changes_between
+from anlle.tasks.stages.catalog import CatalogView
+
+# Cleaning a collection by its findings removes a tenth or so, which is no cause for alarm.
+MASS_SHARE = 0.2
+# Fewer inputs than this are a few deletions, unless they are most of the collection.
+_MANY = 10
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The inputs of `run`, which are listed in `then`, that `now` lacks.
+
+    If the two were not read alike, every input has other content, and none counts as overwritten.
+    """
+
+    run: str
+    then: CatalogView
+    now: CatalogView
+    is_read_alike: bool
+
+    @cached_property
+    def changes(self) -> Changes:
+        """The changes since then. Inputs that the user has excluded do not count as removed."""
+        changes, excluded = changes_between(self.then, self.now), self.now.excluded
+        if changes.removed and (contents := set(self.now.excluded_hashes.values())):
+            # One that was excluded after it moved is known only by its content.
+            earlier = zip(self.then.ids[:].tolist(), self.then.hashes.tolist(), strict=True)
+            excluded |= {id_ for id_, content in earlier if content in contents}
+        return replace(changes, removed=[id_ for id_ in changes.removed if id_ not in excluded])
+
+    @property
+    def n_before(self) -> int:
+        return len(self.then.ids)
+
+    @property
+    def overwritten(self) -> list[str]:
+        return self.changes.changed if self.is_read_alike else []
+
+    @property
+    def ids(self) -> list[str]:
+        """The inputs whose content is gone, be it with their file or from under their name."""
+        return [*self.changes.removed, *self.overwritten]
+
+    @property
+    def share(self) -> float:
+        return len(self.ids) / self.n_before
+
+    @property
+    def shortfall(self) -> int:
+        """How many more inputs were lost than have arrived.
+
+        Losses over several runs are judged by this, since a collection that keeps its last month
+        of images loses all of them in time, and nothing is wrong with it.
+        """
+        return max(len(self.ids) - len(self.changes.added), 0)
+
+    def falls_short_by(self, share: float) -> bool:
+        return self._is_much(self.shortfall, share)
+
+    @cached_property
+    def is_sudden(self) -> bool:
+        """Whether so much is gone that a disk may be missing, or a download has gone wrong.
+
+        A whole folder, or the targets of many links, count however small their share.
+        """
+        if (is_much := self._is_much(len(self.ids), MASS_SHARE)) or len(self.ids) < _MANY:
+            return is_much
+        unreadable = set(self.now.skipped_ids[:].tolist()).intersection(self.changes.removed)
+        return len(unreadable) >= _MANY or bool(self.folder)
+
+    @cached_property
+    def folder(self) -> str | None:
+        """The largest folder that held many of the removed inputs, and now holds none at all."""
+        left = {each for id_ in self.now.ids[:].tolist() for each in _folders(id_)}
+        lost = Counter(each for id_ in self.changes.removed for each in _folders(id_))
+        emptied = (name for name, n in lost.most_common() if n >= _MANY and name not in left)
+        return next(emptied, None)
+
+    def _is_much(self, count: int, share: float) -> bool:
+        return count >= share * self.n_before if count >= _MANY else count > self.n_before / 2
+
+
+def _folders(id_: str) -> list[str]:
+    """The folders that lead to an input, outermost first."""
+    names = id_.split("/")
+    return ["/".join(names[:depth]) for depth in range(1, len(names))]
