@@ -30,6 +30,7 @@ from benchmarks import (
     search,
     speed,
     usps,
+    year,
 )
 from benchmarks.harness import apart, run_case
 
@@ -65,6 +66,7 @@ CASES = {
     "growth": growth.growth,
     "bucket": bucket.bucket,
     "alerts": alerts.alerts,
+    "year": year.year,
     "features": features.features,
     "devices": devices.devices,
     "reading": reading.reading,
