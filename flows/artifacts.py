@@ -7,7 +7,6 @@ from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
-from typing import cast
 from uuid import UUID
 
 import numpy as np
@@ -16,12 +15,13 @@ from prefect import get_run_logger
 from prefect.artifacts import (
     create_image_artifact,
     create_markdown_artifact,
-    create_progress_artifact,
     create_table_artifact,
-    update_progress_artifact,
 )
 from prefect.client.orchestration import get_client
+from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.runtime import flow_run, task_run
 
+from anlle.flows.server.connection import brief_client
 from anlle.tasks.checks.registry import CHECKS
 from anlle.tasks.display.progress import Progress
 from anlle.tasks.display.record_text import accuracy_rows, answer_lines, finding_lines
@@ -65,11 +65,18 @@ class ProgressArtifacts:
         if self._given_up:
             return
         try:
-            if label in self._artifacts:
-                update_progress_artifact(self._artifacts[label], percent)
-            else:
-                created = create_progress_artifact(percent, description=label)
-                self._artifacts[label] = cast(UUID, created)
+            with brief_client() as client:
+                if label in self._artifacts:
+                    client.update_artifact(self._artifacts[label], ArtifactUpdate(data=percent))
+                else:
+                    bar = ArtifactCreate(
+                        type="progress",
+                        data=percent,
+                        description=label,
+                        flow_run_id=flow_run.id,
+                        task_run_id=task_run.id,
+                    )
+                    self._artifacts[label] = client.create_artifact(bar).id
         except Exception as error:  # A progress bar is not worth a run.
             self._given_up = True
             get_run_logger().warning("No more progress will be shown: %r", error)

@@ -1,7 +1,8 @@
 """The flow: one Prefect task for each step of the pipeline."""
 
 import json
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,12 +16,12 @@ from anlle.configs.loading import flatten, load_config
 from anlle.configs.schema import Config
 from anlle.flows import FLOW_NAME
 from anlle.flows.artifacts import ProgressArtifacts, publish_results
-from anlle.flows.events import emit_alerts, note_finished
+from anlle.flows.events import note_finished, sending_alerts
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import store_task
 from anlle.flows.server.backlog import TICK_TAG, Backlog
 from anlle.flows.server.private_flow import private_flow
-from anlle.flows.server.watchdog import end_with_serve
+from anlle.flows.server.watchdog import watched
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import RunRecord, StageOutcome
 from anlle.store.store import store_path
@@ -43,14 +44,15 @@ def anlle_flow(
         overrides: Settings to change, such as {"neighbors.k": 12}.
         store: The store's folder or address.
     """
-    end_with_serve()
     omit_needless_tracebacks()
-    _drop_waiting_ticks()
-    settings = settings_for(config, overrides or {})
-    with ExitStack() as afterwards, terminal_progress() as bars:
+    with _on_a_pool(), ExitStack() as afterwards, terminal_progress() as bars:
+        settings = settings_for(config, overrides or {})
         progress = ProgressArtifacts(also=bars)
-        with Pipeline(settings, store_path(store), progress) as pipeline:
-            # Also if a branch or the export fails: the next run would not raise the alerts again.
+        with (
+            Pipeline(settings, store_path(store), progress) as pipeline,
+            sending_alerts(pipeline.store.runs, settings.name),
+        ):
+            # Also if a branch or the export fails, since the run may be recorded all the same.
             afterwards.callback(_announce, pipeline, progress)
             record = pipeline.run(partial(_as_task, pipeline, progress, {}))
         note_finished(record)
@@ -75,10 +77,9 @@ def _as_task(
 
 
 def _announce(pipeline: Pipeline, progress: ProgressArtifacts) -> None:
-    """Tell the server of a run that was recorded: its alerts, and any new results."""
+    """Show the results of a run that was recorded, if they are new."""
     if (record := pipeline.record).state != "finished":
         return
-    emit_alerts(record)
     if pipeline.repeated:
         progress.withdraw()
         get_run_logger().info("Nothing has changed since run %s", record.run)
@@ -98,13 +99,19 @@ def settings_for(config: str, overrides: dict[str, Any]) -> Config:
     return load_config("collection", flatten(carried) | flatten(overrides))
 
 
-def _drop_waiting_ticks() -> None:
-    """On a work pool nothing else keeps ticks from piling up behind a long run or a lost worker."""
+@contextmanager
+def _on_a_pool() -> Iterator[None]:
+    """Do for a worker's run what `anlle serve` does for its own: drop ticks, and see to its end."""
     context = FlowRunContext.get()
     run = context.flow_run if context else None
-    if run and run.work_pool_name and run.deployment_id and TICK_TAG in run.tags:
-        with get_client(sync_client=True) as client:
-            Backlog(client, [run.deployment_id]).drop_ticks()
+    if not (run and run.work_pool_name and run.deployment_id):
+        yield
+        return
+    with watched(run.id):
+        if TICK_TAG in run.tags:
+            with get_client(sync_client=True) as client:
+                Backlog(client, [run.deployment_id]).drop_ticks()
+        yield
 
 
 @store_task

@@ -1,8 +1,6 @@
 """Running the flow once, from the command line."""
 
-import atexit
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from anlle.configs.loading import load_config
 from anlle.flows.logs import quiet_console
 from anlle.flows.server.address_file import AddressFile
-from anlle.flows.server.local import local_server
+from anlle.flows.server.local import temporary_server
 from anlle.flows.server.watchdog import exit_soon
 from anlle.lle_ops.errors import AnlleError
 
@@ -36,9 +34,7 @@ def launch(flow_name: str, *parameters: object) -> Any:
 
     server = None
     if not (url := configured_server()):
-        # Prefect sends its last logs and events as Python exits, just before this is closed.
-        atexit.register((until_exit := ExitStack()).close)
-        server = until_exit.enter_context(local_server())
+        server = temporary_server()
         url = server.url
 
     flow = resolve_name(flow_name)
@@ -80,6 +76,6 @@ def _reporting_to(url: str, call_flow: Callable[[], Any]) -> Any:
                 "--direct to need no server."
             ) from None
         finished[-1].warnings.append(
-            f"{problem} The run is finished and stored, but its events may not have been sent."
+            f"{problem} The run is finished and stored. Any unsent alert goes with the next run."
         )
         return finished[-1]

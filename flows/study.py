@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from prefect import State, flow, get_run_logger
+from prefect import State, get_run_logger
 from prefect.artifacts import create_image_artifact, create_table_artifact
 from prefect.states import Completed
 from prefect.utilities.annotations import quote
@@ -13,6 +13,7 @@ from prefect.utilities.annotations import quote
 from anlle.flows.artifacts import artifact_key, as_text
 from anlle.flows.logs import omit_needless_tracebacks
 from anlle.flows.retries import store_task
+from anlle.flows.server.private_flow import private_flow
 from anlle.store.store import store_path
 from anlle.tasks.display.progress import Progress, terminal_progress
 from anlle.tasks.display.text import printable
@@ -22,7 +23,7 @@ from anlle.tasks.studies.running import numbered, run_trial
 from anlle.tasks.studies.study import Outcome, Trial
 
 
-@flow(name="anlle-study", persist_result=False)
+@private_flow("anlle-study")
 def study_flow(study: str, output: str | None = None, store: str | None = None) -> Results:
     """Run a study's trials, computing only what the store does not hold yet.
 

@@ -1,23 +1,25 @@
 """`anlle serve`: a Prefect server, unless one is configured, and a runner for the deployments."""
 
 import os
+import platform
 import shlex
 import shutil
 import signal
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from anlle.flows import FLOW_NAME
 from anlle.flows.serve.deployments import Deployment, deployments_for
 from anlle.flows.server.address_file import SERVER_FOLDER, AddressFile
 from anlle.flows.server.local import ANY_PORT, PortError, Server, local_server
 from anlle.lle_ops.errors import InputError
 
 DEFAULT_PORT = 4200
+_SERVED_FROM = "served-from:"
 _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
@@ -26,6 +28,7 @@ def serve(
 ) -> None:
     """Serve `configs`, and the presets if asked, until interrupted or terminated."""
     deployments = deployments_for(configs, presets=presets)
+    n_named = len(deployments_for(configs, presets=False))
     address_file = AddressFile(Path.cwd())
     address_file.prepare()
 
@@ -48,26 +51,54 @@ def serve(
                     " or choose the password yourself: set PREFECT_API_AUTH_STRING=user:password."
                 )
             server.wait_until_ready()
+            server.kill_if_frozen()
         elif port is not None:
             print("Ignoring --port: a Prefect server is configured.", file=sys.stderr)
         if connection.without_password(url) == url:  # Others may read the file.
             address_file.point_to(url)
         stack.enter_context(connection.connected(url, server.password if server else None))
-        stack.enter_context(_private_temporary_folder())
 
         from anlle.flows.serve.runner import DeploymentRunner
 
-        runner = DeploymentRunner(deployments, store, server, keep_runs)
-        example = deployments[0].name if configs else "usps"
+        tag = f"{_SERVED_FROM}{platform.node()}:{Path.cwd()}"
+        with connection.registering():
+            theirs = [
+                each.name
+                for each in deployments[n_named:]
+                if _is_anothers(each.name, tag, shared=server is None)
+            ]
+        deployments = [each for each in deployments if each.name not in theirs]
+        left = f"Others have registered {', '.join(theirs)} on this server"
+        if not deployments:
+            raise InputError(f"{left}. Name a config to serve, or a preset to take it over.")
+        if theirs:
+            print(f"{left}: left as they are.", file=sys.stderr)
+        runner = DeploymentRunner(deployments, store, tag, server, keep_runs)
+        example = deployments[0].name if configs or "usps" in theirs else "usps"
         password_file = address_file.profile_file if server else None
         print(_welcome(deployments, store, example, password_file), flush=True)
         runner.run()
+
+
+def _is_anothers(name: str, tag: str, *, shared: bool) -> bool:
+    """Whether a deployment of this name is on a work pool, or is served from somewhere else."""
+    from prefect.client.orchestration import get_client
+    from prefect.exceptions import ObjectNotFound
+
+    with suppress(ObjectNotFound), get_client(sync_client=True) as client:
+        found = client.read_deployment_by_name(f"{FLOW_NAME}/{name}")
+        # Without any such tag, only one that is not paused can be told to be in use.
+        is_claimed = not found.paused or any(each.startswith(_SERVED_FROM) for each in found.tags)
+        return bool(found.work_pool_name) or (shared and is_claimed and tag not in found.tags)
+    return False
 
 
 def _start_server(stack: ExitStack, port: int | None, password: str | None) -> Server:
     # A database for each folder, or two folders' runners would take each other's runs.
     home = Path(os.environ.get("PREFECT_HOME") or SERVER_FOLDER).expanduser().resolve()
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):  # Others may be able to enter a PREFECT_HOME.
+        (home / "prefect.db").touch(mode=0o600, exist_ok=False)
     start = partial(local_server, home=home, password=password)
     try:
         return stack.enter_context(start(DEFAULT_PORT if port is None else port))
@@ -105,20 +136,6 @@ def _welcome(
         f"    {command}\n\n"
         "Results appear here and in the UI. Ctrl-C stops serving."
     )
-
-
-@contextmanager
-def _private_temporary_folder() -> Iterator[None]:
-    """Give this process a temporary folder of its own.
-
-    Prefect's runner uses a fixed name in the system's, which another user may already own.
-    """
-    with tempfile.TemporaryDirectory(prefix="anlle-runner-") as folder:
-        before, tempfile.tempdir = tempfile.tempdir, folder
-        try:
-            yield
-        finally:
-            tempfile.tempdir = before
 
 
 @contextmanager

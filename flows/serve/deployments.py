@@ -21,7 +21,9 @@ class Deployment:
     config: str
     schedule: Schedule = field(default_factory=Schedule)
 
-    def for_prefect(self, store: str, pool: str | None = None) -> "RunnerDeployment":
+    def for_prefect(
+        self, store: str, pool: str | None = None, tag: str | None = None
+    ) -> "RunnerDeployment":
         from prefect.types.entrypoint import EntrypointType
 
         from anlle.flows.flow import anlle_flow
@@ -34,7 +36,9 @@ class Deployment:
                 parameters={"config": self.config, "overrides": {}, "store": str(store)},
                 schedules=timetable(self.schedule),
                 paused=False,
-                # Our own runner takes one run at a time, with no slot that a crash leaves taken.
+                tags=[tag] if tag else [],
+                # The store's lock would do for taking turns, but a worker starts a process for
+                # every tick that has piled up. Our own runner takes one run at a time.
                 concurrency_limit=1 if pool else None,
                 # The default is a path from the current folder, which an installed wheel lacks.
                 entrypoint_type=EntrypointType.MODULE_PATH,

@@ -8,11 +8,16 @@ from typing import Any
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import FlowFilter, FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.filters import (
+    DeploymentFilter,
+    FlowFilter,
+    FlowRunFilter,
+    TaskRunFilter,
+)
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Cancelling, Crashed
+from prefect.states import Crashed
 
 from anlle.flows import FLOW_NAME
 
@@ -30,34 +35,42 @@ class Backlog:
 
     def due_runs(self) -> list[UUID]:
         """The runs that should start now. Asking also marks the deployments as being served."""
+        if not self.deployments:
+            return []
         due = self.client.get_scheduled_flow_runs_for_deployments(
             self.deployments, scheduled_before=datetime.now(UTC)
         )
         return [run.id for run in due]
 
-    def close_dead_runs(self, *, of_any_deployment: bool) -> None:
-        """Mark as crashed the runs listed as under way. Call it only while none is executing."""
-        whose = {} if of_any_deployment else {"deployment_id": {"any_": self.deployments}}
-        self.close(
-            [run.id for run in self._runs(state=_UNDER_WAY, **whose)],
-            Crashed(message="It was left unfinished when `anlle serve` started."),
-        )
+    def deployments_tagged(self, *tags: str) -> list[UUID]:
+        """Those of the deployments that still exist, and have these tags."""
+        ours = DeploymentFilter.model_validate({"id": {"any_": self.deployments}})
+        found = self.client.read_deployments(deployment_filter=ours)
+        return [each.id for each in found if set(tags) <= set(each.tags)]
 
-    def close(self, runs: list[UUID], state: State[Any]) -> None:
-        """Give a final state to those of `runs` that are under way, and to their tasks."""
-        for run in self._under_way(runs):
-            tasks = {"flow_run_id": {"any_": [run.id]}, "state": _UNDER_WAY}
-            for task in self.client.read_task_runs(
-                task_run_filter=TaskRunFilter.model_validate(tasks)
-            ):
+    def is_cancelled(self, run: UUID) -> bool:
+        """Whether somebody has asked for the run to end, as the UI's button does."""
+        ending = {"type": {"any_": ["CANCELLING", "CANCELLED"]}}
+        return any(self._runs(id={"any_": [run]}, state=ending))
+
+    def close_dead_runs(self, tag: str | None) -> None:
+        """Mark as crashed the runs under way with this tag, or all on a server that just started.
+
+        A run has the tags that its deployment had when the run was asked for.
+        """
+        ours = {"deployment_id": {"any_": self.deployments}, "tags": {"all_": [tag]}} if tag else {}
+        for run in list(self._runs(state=_UNDER_WAY, **ours)):
+            self.close(run.id, Crashed(message="`anlle serve` found it left unfinished."))
+
+    def close(self, run: UUID, state: State[Any]) -> None:
+        """Give a final state to the run and its tasks, if it is listed as under way."""
+        if any(self._runs(id={"any_": [run]}, state=_UNDER_WAY)):
+            tasks = TaskRunFilter.model_validate(
+                {"flow_run_id": {"any_": [run]}, "state": _UNDER_WAY}
+            )
+            for task in self.client.read_task_runs(task_run_filter=tasks):
                 self.client.set_task_run_state(task.id, state, force=True)
-            self.client.set_flow_run_state(run.id, state, force=True)
-
-    def cancel(self, runs: list[UUID]) -> None:
-        """Ask the runner to end those of `runs` that are under way, as the UI's button does."""
-        for run in self._under_way(runs):
-            if run.state and not run.state.is_cancelling():
-                self.client.set_flow_run_state(run.id, Cancelling())
+            self.client.set_flow_run_state(run, state, force=True)
 
     def drop_ticks(self) -> None:
         """Delete the ticks that are due. The run about to start will find the same new inputs."""
@@ -88,9 +101,6 @@ class Backlog:
             newest_first = FlowRunSort.EXPECTED_START_TIME_DESC
             for run in self._page(newest_first, keep, deployment_id=whose, state=_ENDED):
                 self._delete(run)
-
-    def _under_way(self, runs: list[UUID]) -> list[FlowRun]:
-        return list(self._runs(id={"any_": runs}, state=_UNDER_WAY)) if runs else []
 
     def _due_ticks(self) -> list[FlowRun]:
         # The expected start is compared, because Prefect moves the scheduled one whenever a tick

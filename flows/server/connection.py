@@ -4,7 +4,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 import httpx
@@ -13,6 +13,9 @@ from prefect.settings import Settings, get_current_settings, temporary_settings
 from anlle.flows.server.local import GENERATED_USER
 from anlle.flows.server.proxies import bypass_proxies_for_loopback
 from anlle.lle_ops.errors import AnlleError, InputError
+
+if TYPE_CHECKING:
+    from prefect.client.orchestration import SyncPrefectClient
 
 _REFUSALS = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 
@@ -75,6 +78,18 @@ def reason_for(error: BaseException) -> str:
 def impatient() -> AbstractContextManager[object]:
     """Make one short try at each call. Prefect's own retries take over a minute."""
     return temporary_settings({"client.max_retries": 0, "api.request_timeout": 10})
+
+
+@contextmanager
+def brief_client() -> Iterator["SyncPrefectClient"]:
+    """A client for calls made under the store's lock, which a frozen server must not prolong."""
+    from prefect.client.orchestration import get_client
+
+    with (
+        temporary_settings({"client.max_retries": 1}),
+        get_client({"timeout": 10}, sync_client=True) as client,
+    ):
+        yield client
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Starting and stopping a Prefect server on loopback."""
 
+import atexit
 import os
 import secrets
 import shutil
@@ -9,8 +10,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import IO
@@ -22,6 +24,7 @@ from anlle.lle_ops.errors import AnlleError, InputError
 ANY_PORT = 0
 # Prefect's passwords have the form `user:secret`. This is how the generated ones begin.
 GENERATED_USER = "anlle-server:"
+TEMPORARY_URLS: set[str] = set()
 _START_SECONDS = 180
 _FROZEN_SECONDS = 30
 _LOG_BYTES = 5_000_000
@@ -39,6 +42,7 @@ class Server:
     password: str = field(repr=False)
     log: IO[bytes]
     process: subprocess.Popen[str]
+    froze: threading.Event = field(default_factory=threading.Event)
 
     def wait_until_ready(self) -> None:
         with suppress(OSError, HTTPException):
@@ -49,6 +53,8 @@ class Server:
     def check_alive(self) -> None:
         if (status := self.process.poll()) is not None:
             how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            if self.froze.is_set():
+                how = f"gave no answer for {_FROZEN_SECONDS} seconds, and was ended"
             raise AnlleError(
                 f"The Prefect server {how}; its log is {self.log.name}. "
                 "Start `anlle serve` again: no finished work is lost."
@@ -66,6 +72,7 @@ class Server:
                 try:
                     self._health(_FROZEN_SECONDS)
                 except TimeoutError:
+                    self.froze.set()
                     self.process.kill()
                 except (OSError, HTTPException):
                     continue
@@ -119,9 +126,21 @@ def local_server(
             yield Server(url, password, log, process)
         finally:
             process.stdin.close()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(GRACE_SECONDS + 1)
-            process.kill()
+            try:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(GRACE_SECONDS + 1)
+            finally:  # Also at a second signal: a frozen server would never see its input close.
+                process.kill()
+
+
+@cache
+def temporary_server() -> Server:
+    """One bare server for all flows of this process."""
+    # Prefect sends its last logs and events as Python exits, just before this is closed.
+    atexit.register((until_exit := ExitStack()).close)
+    server = until_exit.enter_context(local_server())
+    TEMPORARY_URLS.add(server.url)
+    return server
 
 
 def _last_words(log: IO[bytes]) -> str:

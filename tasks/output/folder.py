@@ -57,7 +57,10 @@ class OutputFolder:
             raise
         except BaseException as error:
             with suppress(OSError, AnlleError):  # A full disk must not hide the first failure.
-                self._announce("failed", error=str(error) or type(error).__name__)
+                if isinstance(error, Exception):
+                    self._announce("failed", error=str(error) or type(error).__name__)
+                else:
+                    self._announce("interrupted")
             raise
 
     def set_aside_foreign(self, record: RunRecord, earlier_paths: Collection[str]) -> list[str]:

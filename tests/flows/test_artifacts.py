@@ -3,6 +3,7 @@ import re
 
 import pytest
 from markdown_it import MarkdownIt
+from prefect.client.schemas.sorting import ArtifactSort
 
 from anlle.flows import artifacts
 from anlle.flows.artifacts import ProgressArtifacts, artifact_key, as_text, warnings_markdown
@@ -30,18 +31,23 @@ def test_a_warning_is_never_markup():
     assert [span.content.split() for span in spans] == [name.split() for name in NAMES]
 
 
-def test_progress_is_throttled_for_the_server_only(monkeypatch):
+@pytest.mark.xdist_group("prefect")
+def test_progress_is_throttled_for_the_server_only(client):
     sent, drawn = [], []
-    monkeypatch.setattr(artifacts, "create_progress_artifact", lambda p, **_: sent.append(p))
-    monkeypatch.setattr(artifacts, "update_progress_artifact", lambda _, p: sent.append(p))
     progress = ProgressArtifacts(
         also=lambda label, done, total: drawn.append(done), clock=lambda: drawn[-1] / 16
     )
 
+    def look():
+        (bar,) = client.read_artifacts(sort=ArtifactSort.CREATED_DESC, limit=1)
+        sent.extend({bar.data} - set(sent))
+
     for done in range(101):
-        progress("weights", done, 100)
-    progress.complete("weights")
+        progress("throttled", done, 100)
+        look()
+    progress.complete("throttled")
     progress.complete("a cached step")
+    look()
 
     assert sent == [0, 32, 64, 96, 100]
     assert drawn == list(range(101))
@@ -51,7 +57,7 @@ def test_a_failing_progress_artifact_does_not_fail_the_step(monkeypatch, caplog)
     def refuse(*_, **__):
         raise ConnectionRefusedError
 
-    monkeypatch.setattr(artifacts, "create_progress_artifact", refuse)
+    monkeypatch.setattr(artifacts, "brief_client", refuse)
     monkeypatch.setattr(artifacts, "get_run_logger", logging.getLogger)
     progress = ProgressArtifacts(also=lambda *_: None)
 

@@ -9,15 +9,14 @@ from threading import Thread
 
 import pytest
 from prefect.automations import Automation
-from prefect.settings import temporary_settings
 
-from anlle.flows.events import emit_alerts
+from anlle.flows.events import sending_alerts
 from anlle.flows.launch import run_flow
 from anlle.flows.server.connection import connected
-from anlle.store.records import Alert, RunRecord
+from anlle.store.records import Alert, RunRecord, Runs
 from anlle.tasks.output.folder import OutputFolder
 from support.data import digits
-from support.serving import eventually
+from support.serving import eventually, free_port
 
 pytestmark = pytest.mark.xdist_group("prefect")
 
@@ -49,8 +48,21 @@ def received(prefect_url, tmp_path, monkeypatch):
         server.shutdown()
 
 
-def record_with(*alerts):
-    return RunRecord(run="r", name="n", started=datetime.now(UTC), config={}, alerts=list(alerts))
+@pytest.fixture
+def runs(tmp_path):
+    return Runs(tmp_path / "runs")
+
+
+def record(runs, *alerts, name="n"):
+    run, now = runs.new_id(), datetime.now(UTC)
+    runs.write(
+        RunRecord(run=run, name=name, state="finished", started=now, config={}, alerts=alerts)
+    )
+    return run
+
+
+def alert(message):
+    return Alert(kind="new_class", message=message)
 
 
 def test_the_automation_posts_each_alert_once_and_as_text(received, workspace, monkeypatch):
@@ -68,7 +80,7 @@ def test_the_automation_posts_each_alert_once_and_as_text(received, workspace, m
     assert eventually(lambda: received) == [told]
     assert run(101).alerts == []
 
-    # The run is recorded before its export fails, so this is the alert's only chance.
+    # The run is recorded before its export fails, and the next would not raise the alert.
     monkeypatch.setattr(OutputFolder, "publish", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run(102, **{"output.dir": "out"})
@@ -76,14 +88,51 @@ def test_the_automation_posts_each_alert_once_and_as_text(received, workspace, m
     assert [post["ids"] for post in received] == [["100"], ["101"]]
 
 
-def test_an_alert_of_any_size_fits_an_event(received):
+def test_an_alert_of_any_size_fits_an_event(received, runs):
     ids = ["\x01" * 5_000] * 2_000
-    emit_alerts(record_with(Alert(kind="mass_removal", message="m" * 2_000_000, ids=ids)))
+    with sending_alerts(runs, "n"):
+        record(runs, Alert(kind="mass_removal", message="m" * 2_000_000, ids=ids))
     (post,) = eventually(lambda: received)
     assert (post["n_ids"], len(post["ids"])) == (2_000, 100)
 
 
-def test_an_event_that_prefect_refuses_is_only_logged(prefect_url, caplog):
-    with connected(prefect_url), temporary_settings({"server.events.maximum_size_bytes": 10}):
-        emit_alerts(record_with(Alert(kind="new_class", message="m")))
-    assert "The alert new_class was not sent" in caplog.text
+def test_an_alert_that_was_not_sent_goes_with_the_next_run_once(received, runs, caplog):
+    record(runs, alert("before any server"))
+    with connected(f"http://127.0.0.1:{free_port()}/api"), sending_alerts(runs, "n"):
+        unsent = record(runs, alert("first"), alert("second"))
+    assert "will be sent by the next run" in caplog.text
+    runs.file(unsent).unlink()  # As `retention.keep = 1` does.
+    record(runs, alert("of a run with --direct, or a killed one"))
+    record(runs, alert("of another config"), name="other")
+
+    with sending_alerts(runs, "n"):
+        pass
+    eventually(lambda: received[2:])
+    with sending_alerts(runs, "n"):
+        record(runs, alert("last"))
+
+    eventually(lambda: received[3:])
+    told = sorted(post["message"] for post in received)
+    assert told == ["first", "last", "of a run with --direct, or a killed one", "second"]
+
+
+def test_an_event_whose_answer_was_lost_is_not_posted_again(client, runs, monkeypatch):
+    request, posted = type(client).request, []
+
+    def lose_the_answer(self, method, path, **options):
+        answer = request(self, method, path, **options)
+        if path == "/events":
+            posted.append(options["json"][0]["id"])
+            raise TimeoutError
+        return answer
+
+    monkeypatch.setattr(type(client), "request", lose_the_answer)
+    with sending_alerts(runs, "n"):
+        record(runs, alert("m"))
+    known = {"filter": {"id": {"id": posted}}}
+    eventually(lambda: client.request("POST", "/events/filter", json=known).json()["events"])
+
+    with sending_alerts(runs, "n"):
+        pass
+
+    assert len(posted) == 1

@@ -113,7 +113,7 @@ class Terminal:
 
     @contextmanager
     def start(self, program: str, *arguments: str) -> Iterator[Background]:
-        log = self.folder / f"{program}-{time.monotonic_ns()}.log"
+        log = self.folder / f"{Path(program).name}-{time.monotonic_ns()}.log"
         with (
             log.open("wb") as output,
             subprocess.Popen(

@@ -3,17 +3,28 @@
 import json
 import signal
 import socket
+import sys
 from contextlib import ExitStack
 
 import httpx
 import pytest
 
+from anlle.configs.loading import load_config
 from anlle.flows.serve import command
 from anlle.flows.serve.deployments import deployments_for
 from anlle.lle_ops.errors import InputError
+from anlle.store.store import Store
+from anlle.tasks.pipeline.loop import run_direct
+from support.album import IMAGES, Album
 from support.serving import Terminal, free_port, is_running
 
 MINE = 'preset = "digits"\nsplit = { train = 20, test = 10 }\nembedding.dims = [2, 5]\n'
+ALBUM = """
+source.path = "album"
+embedding.dims = [2]
+output.dir = "out"
+schedule.cron = "@yearly"
+"""
 
 
 @pytest.fixture
@@ -59,19 +70,34 @@ def test_the_plain_deployment_command_works_in_a_second_terminal(folder):
 
 
 @pytest.mark.server
-def test_serving_needs_no_temporary_folder_that_another_user_may_own(folder):
-    temporary = folder / "temporary"
-    temporary.mkdir()
-    # A file in its place stops even root, as a folder of another user's stops the rest.
-    (temporary / "runner_storage").touch()
-    terminal = Terminal(folder, {"TMPDIR": str(temporary)})
+def test_a_run_outlives_a_frozen_server_and_keeps_its_alert_for_the_next(folder):
+    (folder / "album.toml").write_text(ALBUM)
+    album, store = Album(folder / "album"), Store(folder / "anlle-store")
+    album.add(range(60))
+    run_direct(load_config("album.toml"), store.path)
+    album.put("zebra/one.png", IMAGES[300])
+    variables = {"PREFECT_HOME": str(folder / "home"), "PREFECT_CLIENT_MAX_RETRIES": "0"}
+    sooner = "from anlle.flows.server import local; local._FROZEN_SECONDS = 10"
+    command = [sys.executable, "-P", "-c", f"{sooner}; from anlle.cli import main; main()"]
+    command += ["serve", "album.toml", "--no-presets", "--port", str(free_port())]
 
-    with terminal.serving("mine.toml", "--port", str(free_port())) as serve:
-        done = terminal.run("prefect", "deployment", "run", "anlle-flow/mine", "--watch")
-        assert done.returncode == 0, done.stdout + serve.output
-        assert serve.stop(signal.SIGTERM) == 0
+    with ExitStack() as lock:
+        lock.enter_context(store.writing())
+        with Terminal(folder, variables).start(*command) as serve:
+            serve.wait_for("Waiting for another process")
+            started = serve.descendants()
+            serve.server().suspend()
+            lock.close()
+            assert serve.wait() == 1
 
-    assert [path.name for path in temporary.iterdir()] == ["runner_storage"]
+    assert not any(map(is_running, started))
+    assert "gave no answer for 10 seconds, and was ended" in " ".join(serve.output.split())
+    status = json.loads((folder / "out" / "status.json").read_text())
+    assert (status["state"], status["n_samples"]) == ("finished", 61)
+    assert (folder / "home" / "prefect.db").stat().st_mode & 0o077 == 0
+    (outbox,) = store.runs.path.glob("unsent-*")
+    unsent = json.loads(outbox.read_text())["unsent"].values()
+    assert ("new_class", status["run"]) in [(each["kind"], each["run"]) for each in unsent]
 
 
 @pytest.mark.server

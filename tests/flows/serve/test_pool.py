@@ -1,24 +1,27 @@
 """`anlle deploy`, and a real process worker in another folder."""
 
 import json
+import signal
 import subprocess
 from datetime import timedelta
+from functools import partial
 from uuid import uuid4
 
 import pytest
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import FlowRunFilter
+from prefect.states import Running
 from prefect.workers.process import ProcessWorker
 
 from anlle import open_run
-from anlle.configs.loading import load_config
+from anlle.configs.loading import PRESETS, load_config
 from anlle.flows.flow import settings_for
 from anlle.flows.serve.deployments import Deployment
 from anlle.flows.serve.pool import deploy
 from anlle.flows.server.backlog import Backlog
 from anlle.lle_ops.errors import InputError
 from anlle.store.store import Store
-from support.serving import Terminal, eventually
+from support.serving import Terminal, eventually, is_running
 
 pytestmark = pytest.mark.xdist_group("prefect")
 
@@ -86,14 +89,25 @@ def test_a_worker_elsewhere_runs_what_was_deployed(client, pool, laptop, real_da
 
     (elsewhere := laptop.parent / "elsewhere").mkdir()
     machine = Terminal(elsewhere, {"PREFECT_WORKER_QUERY_SECONDS": "1"})
-    with machine.start("prefect", "worker", "start", "--pool", pool) as worker:
-        with Store(store).writing():
-            worker.wait_for("Waiting for another process")
-            assert states() == ["Running"]
-            worker.descendants()[-1].kill()
-            eventually(lambda: states() == ["Crashed"])
+    start_worker = partial(machine.start, "prefect", "worker", "start", "--pool", pool)
 
-        # The crash has freed the slot.
+    def end_in_mid_run(worker, stop):
+        worker.wait_for("Waiting for another process")
+        assert states() == ["Running"]
+        started = worker.descendants()
+        worker.stop(stop)
+        eventually(lambda: not any(map(is_running, started)))
+        slots = client.read_deployment(nightly).global_concurrency_limit
+        assert (states(), slots.active_slots) == (["Crashed"], 0)
+
+    with Store(store).writing():
+        with start_worker() as worker:
+            end_in_mid_run(worker, signal.SIGTERM)
+        ticks.id.any_ = [client.create_flow_run_from_deployment(nightly).id]
+        with start_worker() as worker:
+            end_in_mid_run(worker, signal.SIGKILL)
+
+    with start_worker() as worker:
         changed = {"overrides": {"embedding.dims": [3]}}
         again = client.create_flow_run_from_deployment(nightly, parameters=changed).id
         done = terminal.run("prefect", "deployment", "run", f"anlle-flow/{name}", "--watch")
@@ -155,6 +169,39 @@ def test_a_deployment_moves_between_serving_and_a_pool(client, pool):
     deployment = served.apply()
     assert where() == (None, None, False)
     client.delete_deployment(deployment)
+
+
+def test_a_plain_serve_touches_only_what_it_registered(client, pool, laptop):
+    deploy(["usps"], pool, "store")
+    ids = [
+        client.read_deployment_by_name("anlle-flow/usps").id,
+        Deployment("digits", "digits").for_prefect("theirs", tag="served-from:there").apply(),
+    ]
+    runs = [client.create_flow_run_from_deployment(each, state=Running()).id for each in ids]
+    runs += [client.create_flow_run_from_deployment(each).id for each in ids]
+
+    def theirs():
+        registered = [client.read_deployment(each) for each in ids]
+        return [
+            [(each.work_pool_name, each.parameters, each.paused) for each in registered],
+            [client.read_flow_run(each).state_type for each in runs],
+        ]
+
+    before = theirs()
+    with Terminal(laptop).serving() as serve:
+        assert "Others have registered digits, usps on this server" in serve.output
+        eventually(lambda: client.read_deployment_by_name("anlle-flow/orl").status == "READY")
+        deploy(["orl"], pool, "store")
+        assert serve.stop(signal.SIGTERM) == 0
+
+    assert theirs() == before
+    assert not client.read_deployment_by_name("anlle-flow/orl").paused
+    assert client.read_deployment_by_name("anlle-flow/swiss-roll").paused
+    for run in runs:
+        client.delete_flow_run(run)
+    for each in client.read_deployments():
+        if each.name in PRESETS:
+            client.delete_deployment(each.id)
 
 
 def test_an_unknown_pool_is_refused_with_the_nearest_name(pool):

@@ -131,6 +131,7 @@ def test_the_ui_opens_with_the_password(serve, host):
 def test_the_flow_called_from_python_gets_a_server_with_a_password(tmp_path):
     script = """
 import httpx
+from prefect import flow, get_client
 from prefect.settings import get_current_settings
 from anlle.flows.flow import anlle_flow
 
@@ -139,10 +140,24 @@ def ask_without_password(flow, flow_run, state):
     url = get_current_settings().api.url
     print("status", httpx.post(f"{url}/artifacts/filter", trust_env=False).status_code)
 
-print(anlle_flow("swiss-roll", {"source.samples": 200}).state)
+@flow
+def parent():
+    renamed = anlle_flow.with_options(name="renamed")
+    return renamed("swiss-roll", {"source.samples": 200}).state
+
+print(anlle_flow("swiss-roll", {"source.samples": 200}).state, parent())
+with get_client(sync_client=True) as open_to_all:
+    print(*[each.name for each in open_to_all.read_flows()], len(open_to_all.read_artifacts()))
 """
-    done = Terminal(tmp_path).run(sys.executable, "-P", "-c", script)
-    assert done.stdout.split() == ["status", "401", "finished"], done.stderr
+    variables = {
+        "PREFECT_HOME": str(tmp_path / "home"),
+        "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": str(PATIENCE_SECONDS),
+    }
+    done = Terminal(tmp_path, variables).run(sys.executable, "-P", "-c", script)
+    assert done.stdout.split() == ["status", "401"] * 2 + ["finished"] * 2 + ["parent", "0"], (
+        done.stderr
+    )
     # Logs and events are sent from other threads, which need the password too.
     assert not any(word in done.stderr for word in ("Unauthorized", "Traceback")), done.stderr
 

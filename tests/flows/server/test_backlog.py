@@ -18,9 +18,9 @@ pytestmark = pytest.mark.xdist_group("prefect")
 def deploy(client, tmp_path):
     made = set()
 
-    def apply(name=None, **schedule):
+    def apply(name=None, tag=None, **schedule):
         each = Deployment(name or uuid4().hex, "digits", Schedule(**schedule))
-        made.add(deployment := each.for_prefect(tmp_path).apply())
+        made.add(deployment := each.for_prefect(tmp_path, tag=tag).apply())
         return deployment
 
     yield apply
@@ -70,16 +70,18 @@ def test_each_deployment_keeps_one_waiting_tick(client, deploy):
 
 
 def test_on_a_shared_server_only_our_dead_runs_are_closed(client, deploy):
-    ours, theirs = deploy(), deploy()
-    runs = [
-        client.create_flow_run_from_deployment(deployment, state=state).id
-        for deployment, state in [(ours, Running()), (ours, Pending()), (theirs, Running())]
-    ]
+    def run(deployment, state):
+        return client.create_flow_run_from_deployment(deployment, state=state).id
 
-    Backlog(client, [ours]).close_dead_runs(of_any_deployment=False)
+    before_we_took_over = run(deploy("taken", tag="there"), Running())
+    ours, theirs = deploy("taken", tag="here"), deploy(tag="there")
+    runs = [run(ours, Running()), run(ours, Pending()), run(theirs, Running()), before_we_took_over]
+
+    Backlog(client, [ours]).close_dead_runs("here")
 
     states = [client.read_flow_run(run).state_name for run in runs]
-    assert states == ["Crashed", "Crashed", "Running"]
+    assert states == ["Crashed", "Crashed", "Running", "Running"]
+    assert Backlog(client, [ours, theirs]).deployments_tagged("here") == [ours]
 
 
 def test_each_deployment_keeps_its_newest_ended_runs(client, deploy):
