@@ -148,6 +148,7 @@ def parent():
 print(anlle_flow("swiss-roll", {"source.samples": 200}).state, parent())
 with get_client(sync_client=True) as open_to_all:
     print(*[each.name for each in open_to_all.read_flows()], len(open_to_all.read_artifacts()))
+    print(len(open_to_all.read_task_runs()))
 """
     variables = {
         "PREFECT_HOME": str(tmp_path / "home"),
@@ -155,7 +156,7 @@ with get_client(sync_client=True) as open_to_all:
         "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": str(PATIENCE_SECONDS),
     }
     done = Terminal(tmp_path, variables).run(sys.executable, "-P", "-c", script)
-    assert done.stdout.split() == ["status", "401"] * 2 + ["finished"] * 2 + ["parent", "0"], (
+    assert done.stdout.split() == ["status", "401"] * 2 + ["finished"] * 2 + ["parent", "0", "0"], (
         done.stderr
     )
     # Logs and events are sent from other threads, which need the password too.
