@@ -63,7 +63,7 @@ class DeploymentRunner:
         self._run: _Run | None = None
         self._server_was_away = False
         # A server of ours that has died does not come back, so a run need not wait for it.
-        with temporary_settings(set_defaults={"client.max_retries": 2} if server else {}):
+        with temporary_settings(set_defaults={"client.max_retries": 1} if server else {}):
             self._settings = get_current_settings().to_environment_variables(exclude_unset=True)
         with registering(), get_client(sync_client=True) as client:
             self._register(client)
