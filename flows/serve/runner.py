@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from uuid import UUID
 
 import httpx
+from prefect import State
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.responses import SetStateStatus
 from prefect.settings import get_current_settings, temporary_settings
-from prefect.states import Cancelled, Completed, Crashed, Pending, State
+from prefect.states import Cancelled, Completed, Crashed, Pending
 
 from anlle.flows.serve.deployments import Deployment
 from anlle.flows.server.backlog import Backlog
