@@ -9,7 +9,17 @@ from anlle.store.store import Store
 from anlle.tasks.decisions.keeping import ledger_files, table_beside
 from anlle.tasks.maintenance.verify import verify_store
 from benchmarks.faults import DAMAGES
-from benchmarks.rig import LATER_DECISIONS, Rig, Trial, Unsurvived, attempt, finish, killed_at
+from benchmarks.rig import (
+    ANLLE,
+    LATER_DECISIONS,
+    Rig,
+    State,
+    Trial,
+    Unsurvived,
+    attempt,
+    finish,
+    killed_at,
+)
 
 # Each step in replacing a file on disk. In a bucket it is one request.
 _WRITES = r"decisions/\.draft|'PUT \S*/decisions/"
@@ -28,7 +38,7 @@ def trials(steps_of_a_write: int) -> Iterator[Trial]:
 
 def killed_merging(rig: Rig, step: int) -> None:
     """The new decisions count all or not at all, and the command can be repeated."""
-    store = rig.copy(rig.updated)
+    store = _at_home(rig, rig.updated)
     killed_at(rig.correct(store), _WRITES, step)
     finish(rig.run(store))
     rig.require_readable(store, rig.updated, rig.decided)
@@ -37,7 +47,7 @@ def killed_merging(rig: Rig, step: int) -> None:
 
 
 def killed_applying(rig: Rig, step: int) -> None:
-    table = table_beside(_ledger(store := rig.copy(rig.updated)))
+    table = table_beside(_ledger(store := _at_home(rig, rig.updated)))
     rows = "".join(f"{row},,,,\r\n" for row in LATER_DECISIONS)
     table.write_bytes(table.read_bytes() + rows.encode())
     killed_at(rig.run(store), _WRITES, step)
@@ -47,7 +57,7 @@ def killed_applying(rig: Rig, step: int) -> None:
 
 def damaged_ledger(rig: Rig, damage: str) -> None:
     """No run goes on without the decisions, and the message's advice brings them all back."""
-    DAMAGES[damage](ledger := _ledger(store := rig.copy(rig.decided)))
+    DAMAGES[damage](ledger := _ledger(store := _at_home(rig, rig.decided)))
     named = [each.path for each in verify_store(Store(store))]
     refused = attempt(rig.run(store))
     rig.require_readable(store, rig.decided)
@@ -58,9 +68,16 @@ def damaged_ledger(rig: Rig, damage: str) -> None:
 
 
 def deleted(rig: Rig, ending: str) -> None:
-    ledger = _ledger(store := rig.copy(rig.decided))
+    ledger = _ledger(store := _at_home(rig, rig.decided))
     remove(ledger.parent / f"{ledger.stem}{ending}")
     rig.require_recovery(store, rig.decided)
+
+
+def _at_home(rig: Rig, state: State) -> Location:
+    """A copy whose ledger knows the table at its new place, so that it sees changes as edits."""
+    store: Location = rig.copy(state)
+    finish([*ANLLE, "correct", "--store", str(store)])
+    return store
 
 
 def _ledger(store: Location) -> Location:
