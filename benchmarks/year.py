@@ -191,8 +191,10 @@ class Year:
         is_recorded = record.run not in self._recorded
         due = self.model.night(self._day) if is_recorded else Counter[str]()
         kinds = Counter("loss" if a["kind"].startswith("mass_") else a["kind"] for a in raised)
-        statistical = {"new_findings", "unfamiliar_arrivals", "accuracy_drop"}
-        assert {kind: n for kind, n in kinds.items() if kind not in statistical} == due, raised
+        left_open = {"new_findings", "unfamiliar_arrivals", "accuracy_drop"}
+        if is_recorded and self.model.may_be_new_class and "new_class" not in due:
+            left_open.add("new_class")
+        assert {kind: n for kind, n in kinds.items() if kind not in left_open} == due, raised
         assert max(kinds.values(), default=1) == 1, raised
         self.seen.update({f"{kind} alert": n for kind, n in due.items()})
         for each in raised:

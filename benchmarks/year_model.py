@@ -42,6 +42,10 @@ class Model:
     _last: Files = field(default_factory=dict)
     _last_labels: set[str] = field(default_factory=set)
     _ever_seen: set[int] = field(default_factory=set)
+    _was_loss_told: bool = False
+    # Inputs whose loss was too small for an alert are not remembered for certain. So their label
+    # may be news when they return, which the last `night` notes here.
+    may_be_new_class: bool = False
     _last_day: int = 0
     _baseline: Files | None = None
     _quiet_days: int = 0
@@ -66,12 +70,16 @@ class Model:
     def night(self, day: int) -> Counter[str]:
         """Return how many alerts of a `loss` and of a `new_class` a run that is recorded raises."""
         due: Counter[str] = Counter()
+        self.may_be_new_class = False
         if self._last:
             due["loss"] = self._is_loss_due(day)
-            known, labelled = self._ever_seen, self.labelled
+            labelled, last = self.labelled, set(self._last.values())
             for label in set(labelled.values()) - self._last_labels:
-                is_new = [self.files[i] not in known for i, own in labelled.items() if own == label]
-                due["new_class"] |= 2 * sum(is_new) > len(is_new)
+                images = {self.files[id_] for id_, own in labelled.items() if own == label}
+                due["new_class"] |= 2 * len(images - self._ever_seen) > len(images)
+                has_returned = 2 * len(images - last) > len(images)
+                self.may_be_new_class |= has_returned and not self._was_loss_told
+            self._was_loss_told = bool(due["loss"])
         self._last, self._last_labels, self._last_day = (
             self.inputs,
             set(self.labelled.values()),
