@@ -24,6 +24,9 @@ def search(
     """What `exact.search_block` would give, or None if the matrix product promises to be faster."""
     if (choice := choose(queries, points, k, runner)) is None:
         return None
+    if choice == "tree":
+        found = exact.search_by_tree(queries, points, k, runner, own)
+        return {name: joined(found, name) for name in ("indices", "distances")}
     sketcher, (n, n_features), order = choice.sketcher, points.shape, choice.points.order
     spans = _whole_leaves(runner, n, (points.dtype.itemsize + 2) * n_features)
     blocks = runner.run([partial(_sketch, sketcher, points, order[span]) for span in spans])

@@ -15,7 +15,7 @@ from anlle.lle_ops.blocks.runner import Block, Runner, joined
 from anlle.lle_ops.search import kernels
 from anlle.lle_ops.search.tiles import Frame, Operand, Precision, Shortlist, compare, shortlist_of
 
-# Beyond about this many features a k-d tree visits most of its leaves.
+# Beyond about this many features a k-d tree may visit most of its leaves.
 TREE_FEATURES = 10
 SPARE = 8
 _SPAN_ROWS = 16_384
@@ -34,23 +34,28 @@ def search_block(
 ) -> dict[str, Array]:
     """`indices` and `distances`, both (n_queries, k). `own` is each query's row in `points`."""
     if points.shape[1] <= TREE_FEATURES:
-        first = retry = partial(_list_by_tree, KDTree(points[:], balanced_tree=False))
-        spare = 1
-    else:
-        by_tiles = partial(_list_by_tiles, points, Frame.around(points), memory)
-        first, retry = partial(by_tiles, np.float32), partial(by_tiles, np.float64)
-        spare = SPARE
-    listed = first(queries, min(k + spare + (own is not None), points.shape[0]))
-    return _settle(queries, points, k, own, listed, retry, memory)
+        return _search_tree(queries, points, k, memory, own)
+    by_tiles = partial(_list_by_tiles, points, Frame.around(points), memory)
+    listed = by_tiles(np.float32, queries, min(k + SPARE + (own is not None), points.shape[0]))
+    return _settle(queries, points, k, own, listed, partial(by_tiles, np.float64), memory)
+
+
+def search_by_tree(
+    queries: Rows, points: Rows, k: int, runner: Runner, own: Array | None
+) -> list[Block]:
+    """As `search_block`, in blocks, and with a k-d tree however many features there are."""
+    # Every job builds the tree, so there are few of them.
+    n, memory = queries.shape[0], runner.budget.job_memory
+    spans = runner.budget.spans(n, row_bytes(points, k), per_worker=1, most=n)
+    job = partial(_search_tree_span, queries, points, k, memory)
+    return runner.run([partial(job, span, None if own is None else own[span]) for span in spans])
 
 
 def search_all(points: Rows, k: int, runner: Runner) -> list[Block]:
     """Every point's k nearest others, in blocks."""
     n, memory = points.shape[0], runner.budget.job_memory
     if points.shape[1] <= TREE_FEATURES:
-        # Every job builds the tree, so there are few of them.
-        spans = runner.budget.spans(n, row_bytes(points, k), per_worker=1, most=n)
-        return runner.run([partial(_search_span, points, span, k, memory) for span in spans])
+        return search_by_tree(points, points, k, runner, np.arange(n))
 
     frame, width = Frame.around(points), min(k + SPARE, n - 1)
     spans = runner.budget.spans(n, 64 * width, most=_SPAN_ROWS)
@@ -150,8 +155,18 @@ def _compare_spans(
     }
 
 
-def _search_span(points: Rows, span: slice, k: int, memory: int) -> dict[str, Array]:
-    return search_block(points[span], points, k, memory, np.arange(span.start, span.stop))
+def _search_tree_span(
+    queries: Rows, points: Rows, k: int, memory: int, span: slice, own: Array | None
+) -> dict[str, Array]:
+    return _search_tree(queries[span], points, k, memory, own)
+
+
+def _search_tree(
+    queries: Array, points: Rows, k: int, memory: int, own: Array | None
+) -> dict[str, Array]:
+    by_tree = partial(_list_by_tree, KDTree(points[:], balanced_tree=False))
+    listed = by_tree(queries, min(k + 1 + (own is not None), points.shape[0]))
+    return _settle(queries, points, k, own, listed, by_tree, memory)
 
 
 def _settle_span(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -36,6 +37,8 @@ _WIDEST = 2.5
 _BOX_AXES = 12
 # Without codes, and in units of the product: a leaf that is not skipped, and a row searched again.
 _LEAF_COST, _RETRY_COST = 1.5, 3
+# A k-d tree pays this much for such a leaf. But it works in float64, so it searches no row again.
+_TREE_COST = 50
 _PROBES = 32
 # Squares of values up to this stay far within float32.
 _LARGEST = 1e15
@@ -89,8 +92,8 @@ class _Sample:
         return float((distances <= self.reach + margin).mean())
 
 
-def choose(queries: Rows, points: Rows, k: int, runner: Runner) -> Choice | None:
-    """Return how to sketch the points, or None if the matrix product promises to be faster."""
+def choose(queries: Rows, points: Rows, k: int, runner: Runner) -> Choice | Literal["tree"] | None:
+    """Return how to sketch the points, unless a k-d tree or (None) the product promises more."""
     (n, n_features), n_queries, memory = points.shape, queries.shape[0], runner.budget.memory
     if min(n_queries, n) < _FEWEST_ROWS:
         return None
@@ -105,7 +108,9 @@ def choose(queries: Rows, points: Rows, k: int, runner: Runner) -> Choice | None
     return None
 
 
-def _whole(queries: Rows, points: Rows, k: int, runner: Runner, allowed: float) -> Choice | None:
+def _whole(
+    queries: Rows, points: Rows, k: int, runner: Runner, allowed: float
+) -> Choice | Literal["tree"] | None:
     frame, width = Frame.around(points), min(k + exact.SPARE + 1, points.shape[0])
     survey = partial(_survey, frame.centre, frame.scale * np.eye(points.shape[1]), runner)
     arranged = Arranged.of(survey(points))
@@ -113,8 +118,12 @@ def _whole(queries: Rows, points: Rows, k: int, runner: Runner, allowed: float) 
     if not _fits_float32(arranged.leading) or not _fits_float32(probes):
         return None
     with single_threaded_blas():
-        if _cost_of_whole(probes, arranged, k, width) > allowed:
-            return None
+        visited, retried = _shares_of_whole(probes, arranged, k, width)
+    by_leaves, by_tree = _LEAF_COST * visited + _RETRY_COST * retried, _TREE_COST * visited
+    if min(by_leaves, by_tree) > allowed:
+        return None
+    if by_tree < by_leaves:
+        return "tree"
     asked = arranged if queries is points else Arranged.of(survey(queries))
     return Choice(Whole(frame), width, arranged, asked) if _fits_float32(asked.leading) else None
 
@@ -123,8 +132,8 @@ def _fits_float32(values: Array) -> bool:
     return bool(max(values.max(), -values.min()) < _LARGEST)
 
 
-def _cost_of_whole(probes: Array, points: Arranged, k: int, width: int) -> float:
-    """Estimate the cost of a search without codes, as a share of the matrix product's."""
+def _shares_of_whole(probes: Array, points: Arranged, k: int, width: int) -> tuple[float, float]:
+    """Estimate the shares of leaves that a row visits, and of rows that float32 leaves in doubt."""
     own, others = (np.einsum("ij,ij->i", each, each) for each in (probes, points.leading))
     squared = zip(own, -2 * probes @ points.leading.T, strict=True)
     nearest = np.sort(
@@ -134,7 +143,7 @@ def _cost_of_whole(probes: Array, points: Arranged, k: int, width: int) -> float
     gaps = np.array([np.square(probe - probe.clip(low, high)).sum(axis=1) for probe in probes])
     reach = nearest[:, -1] - 2 * rounding(probes.shape[1]) * own
     retried = (reach <= nearest[:, min(k, width - 1)]).mean()
-    return float(_LEAF_COST * (gaps <= nearest[:, -1:]).mean() + _RETRY_COST * retried)
+    return float((gaps <= nearest[:, -1:]).mean()), float(retried)
 
 
 def _coded(queries: Rows, points: Rows, k: int, runner: Runner, allowed: float) -> Choice | None:

@@ -135,6 +135,15 @@ def test_few_features_are_searched_whole_where_boxes_skip_most_leaves(monkeypatc
     assert_array_equal(found.distances, expected.distances)
 
 
+def test_neighbours_too_near_for_float32_are_searched_by_a_tree(monkeypatch):
+    monkeypatch.setattr(sketch_choice, "_LEAST_PAIRS", 0)
+    monkeypatch.setattr(sketch_choice, "_TREE_COST", 1)  # As if there were many more leaves.
+    points = data.far_apart(*np.split(layered(3_000, 20, rank=2), 2), 1e4)
+    assert sketch_choice.choose(points, points, 3, ROOMY) == "tree"
+    monkeypatch.setattr(exact, "_list_by_tiles", None)
+    assert_nearest(vars(find(points, 3, ROOMY)), reference.distances_within(points), 3)
+
+
 @pytest.mark.parametrize("row", [0, -1])
 def test_a_point_or_query_beyond_float32_is_left_to_the_matrix_product(row):
     near, far = layered(600, 30), layered(600, 30)
