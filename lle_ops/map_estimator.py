@@ -19,6 +19,7 @@ from anlle.lle_ops.estimator_inputs import (
     runner_for,
     validated,
 )
+from anlle.lle_ops.map.descent import Descent
 from anlle.lle_ops.map.layout import Map, fresh_map
 from anlle.lle_ops.map.sheets import is_sheet
 from anlle.lle_ops.neighbors.convex import convex_graph
@@ -89,7 +90,7 @@ class ANLLEMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             points, candidates = sets.among(samples.points, candidates, runner)
             if self.method == "neighbors" or not is_sheet(points, candidates, runner):
                 graph = convex_graph(points, candidates, runner)
-                of_sets = fresh_map(points, graph, runner.budget.workers, lambda *_: None)
+                of_sets = fresh_map(points, graph, Descent(runner.budget.workers))
                 self._layout = Map(of_sets.coordinates[sets.of_row], of_sets.unit)
                 self._known, self.method_ = samples.known(features), "neighbors"
                 self.embedding_ = self._layout.coordinates[samples.of_input]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from anlle.lle_ops.blocks.rows import Array, Rows, slices
-from anlle.lle_ops.blocks.runner import Budget
+from anlle.lle_ops.blocks.runner import Budget, single_threaded_blas
 
 # The covariance or Gram matrix is used up to this order; beyond, subspace iteration.
 _EXACT_PCA = 2_048
@@ -86,5 +86,6 @@ def _spans(points: Rows, budget: Budget) -> list[slice]:
 
 def _leading(symmetric: Array, count: int) -> Array:
     size = len(symmetric)
-    vectors: Array = eigh(symmetric, subset_by_index=(size - count, size - 1))[1][:, ::-1]
+    with single_threaded_blas():  # Threads gain little here, and lose seconds on a busy machine.
+        vectors: Array = eigh(symmetric, subset_by_index=(size - count, size - 1))[1][:, ::-1]
     return vectors

@@ -87,6 +87,16 @@ class ThreadRunner:
         pass
 
 
+class Checkpoints:
+    """Where an iteration leaves its state for the next attempt at its stage. This one forgets."""
+
+    def save(self, name: str, state: Array) -> None:
+        pass
+
+    def load(self, name: str) -> Array | None:
+        return None
+
+
 def joined(blocks: Sequence[Block], name: str) -> Array:
     """The blocks' arrays called `name`, end to end."""
     parts = [block[name] for block in blocks]

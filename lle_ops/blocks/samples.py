@@ -50,8 +50,22 @@ def lookup(known: Array, wanted: Array) -> Array:
     """Where each of `wanted` stands in the sorted `known`, or -1."""
     if not len(known):
         return np.full(len(wanted), -1)
+    if known.dtype == wanted.dtype == HASH and wanted.ndim == 1:
+        return _lookup_hashes(known, wanted)
     index = np.searchsorted(known, wanted).clip(max=len(known) - 1)
     return np.where(known[index] == wanted, index, -1)
+
+
+def _lookup_hashes(known: Array, wanted: Array) -> Array:
+    """Numbers are compared several times faster than bytes, and a hash's first half seldom ties."""
+    (first, second), (wanted_first, wanted_second) = (
+        np.ascontiguousarray(each).view(">u8").reshape(-1, 2).T.astype(np.uint64, order="C")
+        for each in (known, wanted)
+    )
+    index = np.searchsorted(first, wanted_first).clip(max=len(known) - 1)
+    tied = (first[index] == wanted_first) & (second[index] != wanted_second)
+    index[tied] = np.searchsorted(known, wanted[tied]).clip(max=len(known) - 1)
+    return np.where((first[index] == wanted_first) & (second[index] == wanted_second), index, -1)
 
 
 def require_enough(n_inputs: int, n_distinct: int) -> None:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import single_threaded_blas
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Motion:
     def between(cls, source: Array, target: Array) -> Self:
         """The motion that brings the rows of `source` nearest to those of `target` (Procrustes)."""
         here, there = source.mean(axis=0), target.mean(axis=0)
-        left, _, right = np.linalg.svd((source - here).T @ (target - there))
+        with single_threaded_blas():  # On a busy machine, threads lose seconds on this small job.
+            left, _, right = np.linalg.svd((source - here).T @ (target - there))
         rotation = left @ right
         return cls(rotation, there - here @ rotation)
 

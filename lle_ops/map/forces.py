@@ -15,10 +15,14 @@ import numpy as np
 from anlle.lle_ops.blocks.compiled import compiled
 from anlle.lle_ops.blocks.rows import Array
 
-LEAF_SIZE = 32
+_LEAF_SIZE = 32
 # A cell counts as one point from this many times its own diagonal away.
 _FAR = np.float32(1.4)
 _MASS, _X, _Y, _LEFT, _RIGHT, _BOTTOM, _TOP = range(7)
+
+
+def n_leaves_for(n_points: int) -> int:
+    return 1 << ((n_points - 1) // _LEAF_SIZE).bit_length()
 
 
 @compiled()

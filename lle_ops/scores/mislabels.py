@@ -10,12 +10,15 @@ for another.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from anlle.lle_ops.blocks.rows import Array, slices
+from anlle.lle_ops.blocks.runner import Runner, joined
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
+from anlle.lle_ops.scores.leading import leading_classes
 
 # h: the say of the neighbours' neighbours, which tell overlapping classes from wrong labels.
 _SECOND_HOP = 0.3
@@ -53,7 +56,9 @@ class Verdicts:
         return np.where(self.own_support > self.rival_support, codes, self.rival)
 
 
-def judge_labels(graph: ConvexGraph, first_copy: Array, rows: Array, codes: Array) -> Verdicts:
+def judge_labels(
+    graph: ConvexGraph, first_copy: Array, rows: Array, codes: Array, runner: Runner
+) -> Verdicts:
     """The verdicts on inputs that lie in `rows` of the graph and have the class `codes`, or -1.
 
     `first_copy` names a row for each row of the graph, the same one for all copies.
@@ -65,10 +70,16 @@ def judge_labels(graph: ConvexGraph, first_copy: Array, rows: Array, codes: Arra
         return verdicts
     say, node, given = _say(graph, first_copy), first_copy[rows[labelled]], codes[labelled]
     n_labels, trust = np.bincount(node, minlength=n), np.ones(len(node))
+    echo, votes = _SECOND_HOP * say.multiply(say.T).sum(axis=1), n_labels > 0
+    turnout = say @ ((1 - _SECOND_HOP) * votes + _SECOND_HOP * (say @ votes)) - echo * votes
     for _ in range(_ROUNDS):
         ballots = csr_array((trust / n_labels[node], (node, given)), (n, given.max() + 1))
-        counted = _count(say, ballots, n_labels > 0, node, given)
-        own[labelled], verdicts.rival[labelled], against[labelled] = counted
+        passed_on = (1 - _SECOND_HOP) * ballots + _SECOND_HOP * (say @ ballots)
+        count = partial(_count, say, ballots, passed_on, echo, turnout)
+        parts = slices(len(node), _ROWS_AT_ONCE)
+        counted = runner.run([partial(count, node[part], given[part]) for part in parts])
+        own[labelled], against[labelled] = joined(counted, "own"), joined(counted, "against")
+        verdicts.rival[labelled] = joined(counted, "rival")
         trust = np.minimum(2 * (1 - verdicts.score[labelled]), 1)
     return verdicts
 
@@ -90,33 +101,22 @@ def _as_shares(matrix: csr_array) -> csr_array:
 
 
 def _count(
-    say: csr_array, ballots: csr_array, votes: Array, node: Array, codes: Array
-) -> tuple[Array, Array, Array]:
-    """Count the votes once: return each label's support, its rival, and the rival's support.
+    say: csr_array,
+    ballots: csr_array,
+    passed_on: csr_array,
+    echo: Array,
+    turnout: Array,
+    nodes: Array,
+    codes: Array,
+) -> dict[str, Array]:
+    """Count the votes on some labels: the support for each, its rival, and that one's support.
 
-    A row's supports sum to the labelled share of its vote, however far the voters are trusted.
+    A row's supports sum to its `turnout`, the labelled share of its vote, however far the voters
+    are trusted.
     """
-    echo = _SECOND_HOP * say.multiply(say.T).sum(axis=1)
-    passed_on = (1 - _SECOND_HOP) * ballots + _SECOND_HOP * (say @ ballots)
-    turnout = say @ ((1 - _SECOND_HOP) * votes + _SECOND_HOP * (say @ votes)) - echo * votes
-    own, rival, against = np.empty(len(node)), np.empty(len(node), np.int32), np.empty(len(node))
-    for part in slices(len(node), _ROWS_AT_ONCE):
-        nodes, given = node[part], (np.arange(part.stop - part.start), codes[part])
-        counted = (say[nodes] @ passed_on - diags_array(echo[nodes]) @ ballots[nodes]).maximum(0)
-        support = csr_array(diags_array(turnout[nodes].clip(min=0)) @ _as_shares(counted))
-        own[part] = support[given]
-        others = support - csr_array((own[part], given), support.shape)
-        against[part] = others.max(axis=1).toarray()
-        rival[part] = _first_at(others, against[part])
-    return own, rival, against
-
-
-def _first_at(matrix: csr_array, largest: Array) -> Array:
-    """Return each row's first column with its `largest` value, or -1 if that is 0.
-
-    SciPy's own `argmax` loops over the rows in Python.
-    """
-    entries, first = matrix.tocoo(), np.full(len(largest), matrix.shape[1])
-    is_largest = entries.data == largest[entries.row]
-    np.minimum.at(first, entries.row[is_largest], entries.col[is_largest])
-    return np.where(largest > 0, first, -1)
+    given = np.arange(len(nodes)), codes
+    counted = (say[nodes] @ passed_on - diags_array(echo[nodes]) @ ballots[nodes]).maximum(0)
+    support = csr_array(diags_array(turnout[nodes].clip(min=0)) @ _as_shares(counted))
+    own = support[given]
+    rival, against = leading_classes(support - csr_array((own, given), support.shape))
+    return {"own": own, "rival": rival, "against": against}

@@ -5,10 +5,13 @@ vote against that label are multiplied by exp(2 (r of the rival - r of the label
 less its class's share of the labels, so a regression that has learnt nothing changes nothing.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.special import expit, logit
 
 from anlle.lle_ops.blocks.rows import Array, Rows, slices, subset
+from anlle.lle_ops.blocks.runner import ThreadRunner, joined
 from anlle.lle_ops.scores.mislabels import Verdicts
 from anlle.lle_ops.scores.ridge import Ridge, rows_to_learn_from
 
@@ -17,7 +20,12 @@ _VALUES_AT_ONCE = 1 << 21
 
 
 def mislabel_scores(
-    points: Rows, rows: Array, codes: Array, examples: Array, verdicts: Verdicts
+    points: Rows,
+    rows: Array,
+    codes: Array,
+    examples: Array,
+    verdicts: Verdicts,
+    runner: ThreadRunner,
 ) -> Array:
     """Return each input's score, from 0 to 1, or NaN where its class in `codes` is -1.
 
@@ -32,14 +40,19 @@ def mislabel_scores(
 
     labelled, lead = np.flatnonzero(codes >= 0), np.zeros(len(rows))
     labelled = labelled[np.argsort(rows[labelled])]
-    for span in slices(len(labelled), _VALUES_AT_ONCE // max(points.shape[1], 256)):
-        inputs = labelled[span]
+
+    def lead_of_rival(inputs: Array) -> dict[str, Array]:
         distinct, row = np.unique(rows[inputs], return_inverse=True)
         reduced = ridge.reduced(subset(points, distinct))[row]
         rival, own = (
             ridge.left_out_gain(reduced, asked[inputs], learnt_as[rows[inputs]])
             for asked in (verdicts.rival, codes)
         )
-        lead[inputs] = rival - own
+        return {"lead": rival - own}
+
+    spans = slices(len(labelled), _VALUES_AT_ONCE // max(points.shape[1], 256))
+    lead[labelled] = joined(
+        runner.run([partial(lead_of_rival, labelled[at]) for at in spans]), "lead"
+    )
     # Far outside the samples that it learnt from, a regression's scores have no bounds.
     return np.asarray(expit(logit(verdicts.score) + _WEIGHT * lead.clip(-1, 1)))

@@ -72,12 +72,15 @@ class Sets:
         )
 
     def among(
-        self, points: Rows, candidates: "Candidates", runner: Runner
+        self, points: Rows, candidates: "Candidates", runner: Runner, spare: int = 0
     ) -> tuple[Rows, "Candidates"]:
-        """The representatives' points, and their candidates among one another."""
+        """The representatives' points, and their candidates among one another.
+
+        The last few `candidates` of each row may be `spare`: they only stand in for copies.
+        """
         from anlle.lle_ops.search.candidates import restrict
 
-        width = min(candidates.distances.shape[1], len(self.rows) - 1)
+        width = min(candidates.distances.shape[1] - spare, len(self.rows) - 1)
         return subset(points, self.rows), restrict(candidates, points, self.rows, width, runner)
 
     def for_each_sample(self, columns: Array) -> Array:

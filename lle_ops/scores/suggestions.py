@@ -9,6 +9,7 @@ then pass a share h of their say on to their own neighbours. That mends most of 
 wrong labels do to a vote, but it blurs the borders between classes, so clean labels are spared it.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +20,7 @@ from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 from anlle.lle_ops.scores.calibration import confidence, fit_sharpness
 from anlle.lle_ops.scores.classes import class_of_each
+from anlle.lle_ops.scores.leading import leading_classes
 from anlle.lle_ops.scores.propagation import Propagation
 
 # Powers of the weights favour the near neighbours; the more so for a label that goes many hops.
@@ -42,7 +44,7 @@ class Votes:
     @property
     def suggested(self) -> Array:
         """The leading class, or -1 where no label reaches."""
-        return np.where(self.shares.sum(axis=1) > 0, self.shares.argmax(axis=1), -1)
+        return leading_classes(self.shares)[0]
 
     @property
     def confidence(self) -> Array:
@@ -67,7 +69,9 @@ class Electorate:
         return Votes(vote_weights(new, self.beliefs.shape[0]) @ self.beliefs, self.sharpness)
 
 
-def suggest(graph: ConvexGraph, codes: Array, n_classes: int) -> tuple[Votes, Electorate]:
+def suggest(
+    graph: ConvexGraph, codes: Array, n_classes: int, workers: int = 1
+) -> tuple[Votes, Electorate]:
     """The votes on all samples, given each one's class in training or -1."""
     weights = vote_weights(graph)
     propagation = Propagation(graph.matrix(graph.weights.astype(float) ** _PROPAGATION_POWER))
@@ -75,18 +79,18 @@ def suggest(graph: ConvexGraph, codes: Array, n_classes: int) -> tuple[Votes, El
     labelled = codes >= 0
     # Rows are in hash order, so these groups are random.
     group = np.where(labelled & ~labelled.all(), np.arange(len(codes)) % _GROUPS, -1)
-    near, far = [], []
-    for number in np.unique(group):
-        fair, rows = beliefs, group == number
-        if number >= 0:
-            others = propagation.beliefs(np.where(rows, -1, codes), n_classes)
-            fair = csr_array(
-                beliefs.multiply(labelled[:, None]) + others.multiply(~labelled[:, None])
-            )
-        near.append(weights[rows] @ fair)
-        far.append(second_hand_vote(weights, np.flatnonzero(rows), fair))
-    in_order = np.argsort(np.argsort(group, kind="stable"))
-    shares, second_hand = (vstack(parts, format="csr")[in_order] for parts in (near, far))
+
+    def fair_beliefs(number: int) -> csr_array:
+        if number < 0:
+            return beliefs
+        others = propagation.beliefs(np.where(group == number, -1, codes), n_classes)
+        return csr_array(beliefs.multiply(labelled[:, None]) + others.multiply(~labelled[:, None]))
+
+    numbers, in_order = np.unique(group), np.argsort(np.argsort(group, kind="stable"))
+    with ThreadPoolExecutor(workers) as pool:
+        fair = list(pool.map(fair_beliefs, numbers))
+    groups = [(np.flatnonzero(group == n), each) for n, each in zip(numbers, fair, strict=True)]
+    shares = vstack([weights[rows] @ each for rows, each in groups], format="csr")[in_order]
 
     # The only sample of its class cannot be got right, which says nothing of the other votes.
     has_peers = np.bincount(codes[labelled], minlength=n_classes)[codes] > 1
@@ -97,14 +101,15 @@ def suggest(graph: ConvexGraph, codes: Array, n_classes: int) -> tuple[Votes, El
 
     lost = np.count_nonzero(~is_upheld(shares)) / len(codes)
     if hop := min(round(_SECOND_HOP_SLOPE * lost, 1), _MOST_SECOND_HOP):
-        shares = (1 - hop) * shares + hop * second_hand
+        far = [second_hand_vote(weights, rows, each) for rows, each in groups]
+        shares = (1 - hop) * shares + hop * vstack(far, format="csr")[in_order]
         beliefs = (1 - hop) * beliefs + hop * (weights @ beliefs)
     sharpness = fit_sharpness(shares[judged], is_upheld(shares))
     return Votes(shares, sharpness, hop), Electorate(beliefs, sharpness)
 
 
 def suggest_by_set(
-    graph: ConvexGraph, codes: Array, n_classes: int, set_of: Array
+    graph: ConvexGraph, codes: Array, n_classes: int, set_of: Array, workers: int = 1
 ) -> tuple[Votes, Electorate]:
     """As `suggest`, for a `graph` of sets of copies. `set_of` is each sample's set.
 
@@ -112,7 +117,7 @@ def suggest_by_set(
     no copies at all, but a small and tight class, and nothing else could suggest its label.
     """
     of_sets = class_of_each(codes, set_of, len(graph.columns))
-    votes, electorate = suggest(graph, of_sets, n_classes)
+    votes, electorate = suggest(graph, of_sets, n_classes, workers)
     own = of_sets[set_of]
     is_whole_class = (own >= 0) & (np.bincount(of_sets + 1)[own + 1] == 1)
     has_witness = np.bincount(set_of, codes == own)[set_of] > (codes == own)

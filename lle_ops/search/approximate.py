@@ -65,11 +65,22 @@ class _Truth:
         return float((distances <= self.reach * (1 + 1e-12)).mean())
 
 
-def find_approximately(points: Rows, width: int, runner: Runner) -> Candidates:
-    """Every point's `width` nearest others, or nearly: the distances are exact, the choice not."""
+def find_approximately(
+    points: Rows, width: int, runner: Runner, rows: Array | None = None
+) -> Candidates:
+    """Every point's `width` nearest others, or nearly: the distances are exact, the choice not.
+
+    With `rows`, which are ascending, only those points' are found.
+    """
+
+    def exactly() -> Candidates:
+        if rows is None:
+            return find(points, width, runner)
+        return find_for(Subset(points, rows), points, width, runner, own=rows)
+
     n, n_features = points.shape
     if n_features <= exact.TREE_FEATURES or n < max(_FEWEST_POINTS, 16 * width):
-        return find(points, width, runner)
+        return exactly()
     truth = _Truth.of(points, _sample(n, _TUNING_ROWS, skip=_CHECKED_ROWS), width, runner)
     n_axes = min(_FIRST_AXES, n_features)
     while True:
@@ -78,10 +89,12 @@ def find_approximately(points: Rows, width: int, runner: Runner) -> Candidates:
         effort = _Effort(*runner.run([tune])[0]["effort"][:].tolist())
         if effort.length:
             logger.info("Searching %d axes in %d cells with %s", n_axes, index.n_cells, effort)
-            return _search_all(points, index, effort, width, runner)
+            return _search_rows(
+                points, np.arange(n) if rows is None else rows, index, effort, width, runner
+            )
         if n_axes == n_features or effort.probes > _MOST_PROBED * index.n_cells:
             logger.warning("No index finds this data's neighbours quickly. Searching exactly.")
-            return find(points, width, runner)
+            return exactly()
         n_axes = min(2 * n_axes, n_features)
 
 
@@ -112,24 +125,24 @@ def _tune(points: Rows, index: Index, truth: _Truth, memory: int) -> dict[str, A
     return {"effort": np.array([probes, 0])}
 
 
-def _search_all(
-    points: Rows, index: Index, effort: _Effort, width: int, runner: Runner
+def _search_rows(
+    points: Rows, rows: Array, index: Index, effort: _Effort, width: int, runner: Runner
 ) -> Candidates:
     # Queries of one cell share their neighbours, which are then read once and stay in the cache.
-    order = runner.run([partial(_by_cell, index)])[0]["order"]
-    n, budget = points.shape[0], runner.budget
+    order = runner.run([partial(_by_cell, index, rows)])[0]["order"]
+    n, budget = len(rows), runner.budget
     row_bytes = 2 * (8 * index.model["axes"].shape[1] + 12 * effort.probes + 36 * effort.length)
     spans = budget.spans(n, row_bytes)
     job = partial(_search_span, points, index, order, effort, width, budget.job_memory)
     distances, indices = np.empty((n, width)), np.empty((n, width), np.int32)
     for span, block in zip(spans, runner.run([partial(job, span) for span in spans]), strict=True):
-        rows = order[span]
-        distances[rows], indices[rows] = block["distances"][:], block["indices"][:]
+        at = np.searchsorted(rows, order[span])
+        distances[at], indices[at] = block["distances"][:], block["indices"][:]
     return Candidates(distances, indices)
 
 
-def _by_cell(index: Index) -> dict[str, Array]:
-    return {"order": np.argsort(index.cells(), kind="stable")}
+def _by_cell(index: Index, rows: Array) -> dict[str, Array]:
+    return {"order": rows[np.argsort(index.cells()[rows], kind="stable")]}
 
 
 def _search_span(

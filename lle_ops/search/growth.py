@@ -5,19 +5,29 @@ import numpy as np
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.runner import Runner
 from anlle.lle_ops.search import kernels
+from anlle.lle_ops.search.approximate import find_approximately
 from anlle.lle_ops.search.candidates import Candidates, find_for
 
 # Few rows gain more neighbours than this, and those are asked again for several times as many.
 _FIRST_WIDTH = 2
 _WIDER = 8
+# Searching exactly for a larger share of the rows takes longer than an index does for all.
+_MOST_EXACT = 0.02
 
 
 def update(
-    known: Candidates, now_at: Array, points: Rows, width: int | None, runner: Runner
+    known: Candidates,
+    now_at: Array,
+    points: Rows,
+    width: int | None,
+    runner: Runner,
+    *,
+    approximate: bool = False,
 ) -> Candidates | None:
     """`find(points, width)` from earlier candidates, or None if a new search would be cheaper.
 
     `now_at` is the row in `points` of each earlier point, or -1. The points keep their order.
+    `approximate` candidates stay so, and many rows that lost a neighbour then ask an index.
     """
     n, kept = points.shape[0], np.flatnonzero(now_at >= 0)
     old = now_at[kept]
@@ -25,8 +35,11 @@ def update(
     if width is None:
         return _all_pairs(known.distances[np.ix_(kept, kept)], old, new, points, runner)
     # A new search uses each product twice, so it wins once half of the rows are open.
-    if known.distances.shape[1] < width or 2 * len(new) > n:
+    if known.distances.shape[1] < width or len(new) > (_MOST_EXACT if approximate else 0.5) * n:
         return None
+
+    if len(kept) == len(now_at) == n:
+        return known.first(width)
 
     indices = now_at[known.columns[kept]].astype(np.int32)
     distances = np.where(indices < 0, np.inf, known.distances[kept])
@@ -43,7 +56,10 @@ def update(
     found = Candidates(np.empty((n, width)), np.empty((n, width), np.int32))
     found.distances[old], found.columns[old] = lists.distances, lists.columns
     if len(open_):
-        fresh = find_for(subset(points, open_), points, width, runner, own=open_)
+        if approximate and len(open_) > _MOST_EXACT * n:
+            fresh = find_approximately(points, width, runner, open_)
+        else:
+            fresh = find_for(subset(points, open_), points, width, runner, own=open_)
         found.distances[open_], found.columns[open_] = fresh.distances, fresh.columns
     return found
 

@@ -88,6 +88,7 @@ def _collection(samples: Samples, codes: Array, n_classes: int, parts: Array) ->
     given = class_of_each(codes, rows, len(samples))
     votes, _ = suggest_by_set(graph, given, max(n_classes, 1), sets.of_row)
     collection = Collection(
+        runner=runner,
         points=samples.points,
         candidates=Candidates(candidates.distances[sets.of_row], columns),
         graph=ConvexGraph(columns, graph.weights[sets.of_row]),

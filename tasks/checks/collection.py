@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
+from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.scores.outliers import Outlying
 from anlle.lle_ops.scores.sets import FEWEST_JUDGED, Sets
 from anlle.lle_ops.scores.spoilt import Spoilt
@@ -51,6 +52,7 @@ class Collection:
     other_parts: Array | None = None
     # For each kind of finding, the inputs of which the user has said that it is fine.
     dismissed: Mapping[str, Array] = field(default_factory=dict)
+    runner: ThreadRunner = field(default_factory=ThreadRunner)
 
     @property
     def too_few(self) -> str | None:
@@ -95,7 +97,7 @@ class Collection:
         """The neighbours' vote on each of the `voting_labels`."""
         from anlle.lle_ops.scores.mislabels import judge_labels
 
-        return judge_labels(self.graph, self.first_copy, self.rows, self.voting_labels)
+        return judge_labels(self.graph, self.first_copy, self.rows, self.voting_labels, self.runner)
 
     @cached_property
     def distinct_labels(self) -> Array:
@@ -132,7 +134,9 @@ class Collection:
         from anlle.lle_ops.scores.second_opinion import mislabel_scores
 
         rows = self.first_copy[self.rows]
-        return mislabel_scores(self.points, rows, self.voting_labels, self.examples, self.verdicts)
+        return mislabel_scores(
+            self.points, rows, self.voting_labels, self.examples, self.verdicts, self.runner
+        )
 
     @cached_property
     def in_small_class(self) -> Array:

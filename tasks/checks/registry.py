@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from anlle.lle_ops.blocks.runner import single_threaded_blas
 from anlle.lle_ops.errors import InputError
 from anlle.tasks.checks.check import Check
 from anlle.tasks.checks.collection import Collection
@@ -43,10 +44,13 @@ def kinds_computed(settings: Mapping[str, Any]) -> set[str]:
 def run_checks(collection: Collection) -> tuple[dict[str, Any], dict[str, str]]:
     """All that the checks compute, by name, and the reason for each kind that was not judged."""
     found, unjudged = dict[str, Any](), {}
-    for kind, check in CHECKS.items():
-        if reason := check.why_unjudged(collection):
-            unjudged[kind] = reason
-        found |= check.compute(collection)
+    # The checks share out their blocks themselves. On their small matrices BLAS's own threads only
+    # wait for one another, and on a busy machine they wait for seconds.
+    with single_threaded_blas():
+        for kind, check in CHECKS.items():
+            if reason := check.why_unjudged(collection):
+                unjudged[kind] = reason
+            found |= check.compute(collection)
     return found, unjudged
 
 

@@ -252,7 +252,9 @@ class Explanation:
                     "predicted": classes[evaluate.predicted[input_][column]],
                     "because_of": self.names.ids(project.hashes[voting][[nearest]])[0],
                     "raw_features": classes[int(evaluate.predicted_raw[input_])],
-                    "PCA": classes[evaluate.predicted_pca[input_][column]],
+                    "PCA": classes[code]
+                    if (code := evaluate.predicted_pca[input_][column]) >= 0
+                    else None,
                 }
             )
         return rows

@@ -5,13 +5,12 @@ from dataclasses import astuple, dataclass
 from functools import partial
 
 from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.runner import Block, Budget, Job
+from anlle.lle_ops.blocks.runner import Block, Budget, Checkpoints, Job
 from anlle.store.files import groups_in
 from anlle.store.groups import Group
 from anlle.store.keys import digest
 from anlle.store.locations import Location
 from anlle.tasks.executors.scheduler import Scheduler
-from anlle.tasks.stages.context import Checkpoints
 
 
 @dataclass

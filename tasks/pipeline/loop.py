@@ -193,8 +193,11 @@ class Pipeline:
         record.update = self._recipes.update
         # A model reads files at another size than pixels do, so then every file would seem changed.
         if last and last.has_model == record.has_model and self._history.is_listed(last):
-            before = CatalogView.of(Run(self.store, last))
-            record.changes = changes_between(before, CatalogView.of(run)).counts
+            before, since = CatalogView.of(Run(self.store, last)), self._losses.since_last
+            changes = (
+                since.loss.all_changes if since else changes_between(before, CatalogView.of(run))
+            )
+            record.changes = changes.counts
         self._losses.note()
         if not same:
             record.label_order = label_order(run, previous.label_order if previous else [])

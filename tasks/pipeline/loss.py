@@ -26,9 +26,13 @@ class Loss:
     is_read_alike: bool
 
     @cached_property
+    def all_changes(self) -> Changes:
+        return changes_between(self.then, self.now)
+
+    @cached_property
     def changes(self) -> Changes:
         """The changes since then. Inputs that the user has excluded do not count as removed."""
-        changes, excluded = changes_between(self.then, self.now), self.now.excluded
+        changes, excluded = self.all_changes, self.now.excluded
         if changes.removed and (contents := set(self.now.excluded_hashes.values())):
             # One that was excluded after it moved is known only by its content.
             earlier = zip(self.then.ids[:].tolist(), self.then.hashes.tolist(), strict=True)

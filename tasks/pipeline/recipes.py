@@ -41,7 +41,7 @@ class Recipes:
             recipe = Recipe(stage.name, kept.version, kept.settings, kept.inputs)
         else:
             recipe = self._declared(stage, step, facts)
-        if stage.continues(recipe.settings):
+        if not kept and stage.continues(recipe.settings):
             recipe = recipe.with_history(self._history_of(stage, step, recipe))
         self.keys[step] = recipe.key
         return recipe

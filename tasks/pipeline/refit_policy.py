@@ -17,7 +17,7 @@ from anlle.tasks.stages.catalog import CatalogView
 from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.features import FeaturesView
 from anlle.tasks.stages.neighbors import NeighborsView
-from anlle.tasks.stages.recipe import Step
+from anlle.tasks.stages.recipe import Step, without_history
 from anlle.tasks.stages.split import SplitView
 from anlle.tasks.stages.stage import EMBEDDING_SECTIONS, Facts
 from anlle.tasks.stages.view import SampleView, View
@@ -48,7 +48,7 @@ def decide(history: History, facts: Facts, keys: Mapping[Step, str], budget: Bud
         return _refit("the earlier fit is damaged")
     kept = {Step(name): view for name, view in fit.items()}
     if any(
-        (view.version, view.settings) != (stage.version, stage.settings(facts))
+        (view.version, without_history(view.settings)) != (stage.version, stage.settings(facts))
         for stage, view in zip(FIT, fit.values(), strict=True)
     ):
         return _refit("this version of anlle fits differently")

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from anlle.configs.schema import Config
-from anlle.lle_ops.blocks.rows import Array
-from anlle.lle_ops.blocks.runner import Budget, Runner, Spread
+from anlle.lle_ops.blocks.runner import Budget, Checkpoints, Runner, Spread
 from anlle.store.groups import Group
 from anlle.store.records import RunRecord
 from anlle.store.store import Store
@@ -15,16 +14,6 @@ from anlle.tasks.stages.recipe import CONTINUES, Recipe, Step
 from anlle.tasks.stages.view import View
 
 V = TypeVar("V", bound=View)
-
-
-class Checkpoints:
-    """Where an iteration leaves its state for the next attempt at its stage. This one forgets."""
-
-    def save(self, name: str, state: Array) -> None:
-        pass
-
-    def load(self, name: str) -> Array | None:
-        return None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.scores.sets import Sets
 from anlle.tasks.stages.context import Context, Result
 from anlle.tasks.stages.copies import CopiesView
+from anlle.tasks.stages.distances import DistancesView
 from anlle.tasks.stages.fields import Maybe, Values
 from anlle.tasks.stages.measures import histogram, quantiles
 from anlle.tasks.stages.stage import Stage
@@ -114,7 +115,13 @@ def compute(context: Context) -> Result:
 
     copies, earlier, known = context.input(CopiesView), context.earlier(ConvexView), None
     sets = Sets(copies.first_copy[:]).unless_too_few()
-    points, candidates = sets.among(copies.points, copies.candidates(), context.runner)
+    # The search may have listed a few more, which spare most rows beside a copy another search.
+    searched, width = DistancesView.behind(copies), copies.columns.shape[1]
+    is_wider = searched.indices is not None and searched.indices.shape[1] > width
+    is_alike = is_wider and np.array_equal(searched.hashes, copies.hashes)
+    listed = (searched if is_alike else copies).candidates()
+    spare = listed.distances.shape[1] - width
+    points, candidates = sets.among(copies.points, listed, context.runner, spare)
     if earlier and (earlier.family, earlier.version) == (copies.family, context.recipe.version):
         before = lookup(earlier.hashes[earlier.sets.rows], copies.hashes[sets.rows])
         known = still_valid(earlier.graph_of_sets(), before, candidates.columns)

@@ -107,12 +107,15 @@ def compute(context: Context) -> Result:
     width, (n, n_features) = None, points.shape
     nearest = context.settings["candidates"] == "nearest"
     approximate = nearest and context.config.neighbors.search == "approximate"
-    found = None if approximate else _updated(context, points, nearest=nearest)
+    found = _updated(context, points, nearest=nearest, approximate=approximate)
     if nearest:
         # The default rule's width, so that one search serves every rule of a narrow pool.
         at_least = context.settings["at_least"]
         width = search_width(Adaptive(), points, context.runner, at_least, found)
         found = found and found.first(width)
+    share = recall(points, found, context.runner) if approximate and found else None
+    if share is not None and share < WANTED_RECALL:
+        found = None  # The misses of many updates have added up.
     result = Result(updated=found is not None)
     if found is None:
         if width and not approximate and n > MANY_SAMPLES and n_features > TREE_FEATURES:
@@ -122,7 +125,7 @@ def compute(context: Context) -> Result:
                 f"{n:,}",
             )
         found = search(points, width, context.runner, approximate=approximate)
-    share = recall(points, found, context.runner) if approximate else None
+        share = recall(points, found, context.runner) if approximate else None
     if share is not None and share < WANTED_RECALL:
         result.warnings.append(
             f"The approximate search found only {share:.1%} of the nearest neighbours on a "
@@ -138,12 +141,19 @@ def compute(context: Context) -> Result:
     return result
 
 
-def _updated(context: Context, points: Rows, *, nearest: bool) -> "Candidates | None":
+def _updated(
+    context: Context, points: Rows, *, nearest: bool, approximate: bool
+) -> "Candidates | None":
     """The earlier run's candidates brought up to date, if they are of the same kind."""
     from anlle.lle_ops.search import growth
 
-    earlier, family = context.earlier(DistancesView), context.input(FeaturesView).family
-    if not earlier or earlier.recall is not None or (earlier.indices is None) == nearest:
+    earlier = context.continued(DistancesView) if approximate else context.earlier(DistancesView)
+    family = context.input(FeaturesView).family
+    if (
+        not earlier
+        or (earlier.recall is not None) != approximate
+        or (earlier.indices is None) == nearest
+    ):
         return None
     if (earlier.family, earlier.version) != (family, context.recipe.version):
         return None
@@ -151,7 +161,9 @@ def _updated(context: Context, points: Rows, *, nearest: bool) -> "Candidates | 
     if (now_at >= 0).sum() < FEWEST_SAMPLES:
         return None
     width = min(earlier.distances.shape[1], points.shape[0] - 1) if nearest else None
-    return growth.update(earlier.candidates(), now_at, points, width, context.runner)
+    return growth.update(
+        earlier.candidates(), now_at, points, width, context.runner, approximate=approximate
+    )
 
 
 def _settings(facts: Facts) -> Settings:
@@ -165,5 +177,12 @@ def _settings(facts: Facts) -> Settings:
 
 
 STAGE = Stage(
-    DistancesView, compute, 1, [FeaturesView, SplitView], _settings, alike=("features", "split")
+    DistancesView,
+    compute,
+    1,
+    [FeaturesView, SplitView],
+    _settings,
+    alike=("features", "split"),
+    # Which neighbours an approximate search misses depends on the one that it brings up to date.
+    continues=lambda settings: "neighbors.search" in settings,
 )

@@ -1,13 +1,14 @@
 """1-NN predictions and accuracy in each dimension, beside plain 1-NN and PCA."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array, Rows, subset
 from anlle.lle_ops.blocks.runner import Runner, ThreadRunner
-from anlle.lle_ops.blocks.samples import distinct, lookup
+from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes, class_of_each
 from anlle.store.keys import digest
@@ -33,17 +34,22 @@ from anlle.tasks.stages.view import HasStages, Inspected, Statistics, View
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from anlle.lle_ops.pca import Pca
     from anlle.lle_ops.scores.nearest_neighbor import Voters
-    from anlle.lle_ops.search.candidates import Candidates
 
 # A confusion matrix of more classes than this is larger than it is useful.
 MOST_CONFUSED_CLASSES = 1_000
+# PCA is only a baseline, so it is fitted and scored on this many samples at most. They are the
+# first in hash order, and so random. That many give its accuracy to half a point.
+_MOST_FOR_PCA = 10_000
 
 
 class EvaluateView(View):
     """Class codes for each input, and each sample's `vote`: its class in training. -1 is none.
 
-    `basis` digests all that a prediction depends on, so that the next run can keep it.
+    `nearest` has, for each of the `samples`, the nearest other that `voted`: in each dimension of
+    the embedding, in each of the PCA, and in the features. `basis` digests all that those spaces
+    depend on. A run with the same one searches only where a sample has gained or lost its vote.
     """
 
     classes = Values("class")
@@ -57,6 +63,9 @@ class EvaluateView(View):
     confusion = Maybe(Values("dimension class predicted_class"))
     pca_mean = Values("feature")
     pca_axes = Values("feature axis")
+    samples = Maybe(Hashes("used"))
+    voted = Maybe(Values("used"))
+    nearest = Maybe(Values("used space"))
     basis = Maybe(Attribute[str]())
     metrics = Attribute[dict[str, Any]]()
 
@@ -133,8 +142,8 @@ class Fold:
         inputs = np.flatnonzero(asked & voters.are_enough)
         return cls(inputs, row[inputs], voters)
 
-    def predict(self, points: Rows, runner: Runner, near: "Candidates | None" = None) -> Array:
-        return self.voters.predict(points, self.rows, runner, near)
+    def predict(self, points: Rows, runner: Runner, known: Array | None = None) -> Array:
+        return self.voters.predict(points, self.rows, runner, known)
 
 
 def leaves_one_out(split: SplitView, project: ProjectView) -> bool:
@@ -143,14 +152,12 @@ def leaves_one_out(split: SplitView, project: ProjectView) -> bool:
 
 
 def compute(context: Context) -> Result:
-    from anlle.lle_ops.pca import Pca
     from anlle.lle_ops.scores.nearest_neighbor import confusion
 
     catalog, projects = context.input(CatalogView), context.inputs(ProjectView)
     classes, truth = class_codes(catalog.labels[:])
     dims, samples = projects[0].dims, context.input(IngestView).hashes
-    ours, pca = np.full((2, len(truth), len(dims)), -1, np.int32)
-    raw = np.full(len(truth), -1, np.int32)
+    predicted = np.full((len(truth), 2 * len(dims) + 1), -1, np.int32)
     votes = np.full((len(projects), len(samples)), -1, np.int32)
     result = Result()
     if context.input(SplitView).is_unsplit and projects[0].supervised:
@@ -158,32 +165,33 @@ def compute(context: Context) -> Result:
             "Accuracy is not measured in the embedding, since supervision has seen every label. "
             "Hold some samples out with split.kind = 'fraction'."
         )
-    # Coordinates are small and already on this node; only the raw features go to the workers.
-    budget, local = context.budget, ThreadRunner(context.budget)
     for number, project in enumerate(projects):
         fold = _fold(context, number, project, truth)
         votes[number, lookup(samples, project.hashes)] = fold.voters.classes
         if not len(fold.inputs):
             continue
-        points, earlier = project.points, context.earlier(EvaluateView)
-        fitted = np.flatnonzero(np.isin(project.role[:], (Role.FITTED, Role.SET_ASIDE)))
-        basis = result.values[EvaluateView.basis] = _basis(context, project, fitted, fold, classes)
-        if len(projects) == 1 and earlier and earlier.basis == basis:
-            fold, result.updated = _reuse(earlier, catalog, fold, ours, raw, pca), True
-            axes = Pca(earlier.pca_mean[:], earlier.pca_axes[:])
-        else:
-            axes = Pca.fit(subset(points, fitted), max(dims), budget)
+        spaces = _Spaces(
+            context,
+            project,
+            fold,
+            fold.rows[truth[fold.inputs] >= 0],
+            context.earlier(EvaluateView),
+        )
+        nearest = spaces.nearest_voters()
+        cast = [fold.voters.cast(fold.rows, each[fold.rows]) for each in nearest.T]
+        predicted[fold.inputs] = np.column_stack(cast)
         if len(projects) == 1:
-            result.values |= {EvaluateView.pca_mean: axes.mean, EvaluateView.pca_axes: axes.axes}
-        if not len(fold.inputs):
-            continue
-        shortlisted, near = _shortlisted(context, project, fold), _searched(context, project)
-        raw[fold.inputs] = shortlisted.predict(points, context.runner, near)
-        scores = axes.transform(points, budget)
-        for column, d in enumerate(dims):
-            ours[fold.inputs, column] = fold.predict(project.coordinates(d)[:], local)
-            pca[fold.inputs, column] = fold.predict(scores[:, :d].copy(), local)
+            result.updated = spaces.kept is not None
+            result.values |= {
+                EvaluateView.basis: spaces.basis,
+                EvaluateView.samples: project.hashes,
+                EvaluateView.voted: fold.voters.classes >= 0,
+                EvaluateView.nearest: nearest,
+                EvaluateView.pca_mean: spaces.pca.mean,
+                EvaluateView.pca_axes: spaces.pca.axes,
+            }
 
+    ours, pca, raw = predicted[:, : len(dims)], predicted[:, len(dims) : -1], predicted[:, -1]
     result.values |= {
         EvaluateView.metrics: _metrics(truth, ours, raw, pca, dims),
         EvaluateView.classes: classes,
@@ -208,53 +216,126 @@ def _fold(context: Context, number: int, project: ProjectView, truth: Array) -> 
     return Fold.of(role, row, truth, leave_one_out=leaves_one_out(split, project))
 
 
-def _basis(
-    context: Context, project: ProjectView, fitted: Array, fold: Fold, classes: Array
-) -> str:
-    """A digest of all that predictions depend on. Renames and placed samples do not change it."""
-    fit, voters = (project.inputs[EigenView.stage], project.version, project.settings), fold.voters
-    voting = project.hashes[fitted], voters.classes[fitted], classes.tolist(), voters.leave_one_out
-    return digest(context.recipe.version, *fit, *voting)
+@dataclass
+class _Spaces:
+    """The spaces in which a fold is predicted. Rows are those of `project`.
+
+    `scored` are the predicted rows that have a label.
+    """
+
+    context: Context
+    project: ProjectView
+    fold: Fold
+    scored: Array
+    earlier: EvaluateView | None
+
+    @cached_property
+    def basis(self) -> str:
+        """Neither labels nor names nor placed samples change it."""
+        project = self.project
+        fit = project.inputs[EigenView.stage], project.version, project.settings
+        return digest(self.context.recipe.version, *fit, project.hashes[self._fitted])
+
+    @cached_property
+    def kept(self) -> EvaluateView | None:
+        """The earlier result, if it was found in these same spaces."""
+        return self.earlier if self.earlier and self.earlier.basis == self.basis else None
+
+    @cached_property
+    def pca(self) -> "Pca":
+        from anlle.lle_ops.pca import Pca
+
+        if self.kept:
+            return Pca(self.kept.pca_mean[:], self.kept.pca_axes[:])
+        sample = subset(self.project.points, self._fitted[:_MOST_FOR_PCA])
+        return Pca.fit(sample, max(self.project.dims), self.context.budget)
+
+    def nearest_voters(self) -> Array:
+        """(n, n_spaces): the nearest other voter of each row that is predicted there, else -1."""
+        from anlle.lle_ops.scores.nearest_neighbor import nearer_among, nearest_labelled
+
+        context, project, votes = self.context, self.project, self.fold.voters.classes >= 0
+        queries, n_dims = np.unique(self.fold.rows), len(project.dims)
+        # Those that can be scored come first, since the others say nothing of the baseline.
+        for_pca = np.sort(
+            queries[np.argsort(~np.isin(queries, self.scored), kind="stable")][:_MOST_FOR_PCA]
+        )
+        recalled, joined = self._recalled(votes)
+        nearest = np.full_like(recalled, -1)
+        for space in range(2 * n_dims + 1):
+            asked = for_pca if n_dims <= space < 2 * n_dims else queries
+            # Coordinates are small and already on this node. Only the features go to the workers.
+            is_raw = space == 2 * n_dims
+            runner = context.runner if is_raw else ThreadRunner(context.budget)
+            nearest[asked, space] = recalled[asked, space]
+            known, open_ = asked[recalled[asked, space] >= 0], asked[recalled[asked, space] < 0]
+            if len(joined) and len(known):
+                points, so_far = self._points(space), nearest[known, space]
+                nearest[known, space] = nearer_among(points, joined, known, so_far, runner)
+            if len(open_):
+                voters = _shortlisted(context, project, self.fold) if is_raw else votes
+                near = _searched(context, project) if is_raw else None
+                points, labelled = self._points(space), np.flatnonzero(voters)
+                nearest[open_, space] = nearest_labelled(points, labelled, open_, runner, near)
+        return nearest
+
+    def _recalled(self, votes: Array) -> tuple[Array, Array]:
+        """The earlier nearest voters that still vote, and the rows that did not vote before."""
+        hashes, kept = self.project.hashes, self.kept
+        recalled = np.full((len(hashes), 2 * len(self.project.dims) + 1), -1, np.int32)
+        if not kept or kept.samples is None or kept.nearest is None or kept.voted is None:
+            return recalled, np.empty(0, int)
+        now_at, nearest = np.append(lookup(hashes, kept.samples), -1), kept.nearest[:]
+        stayed = now_at[:-1] >= 0
+        recalled[now_at[:-1][stayed]] = now_at[nearest[stayed]]
+        voted = np.zeros(len(hashes) + 1, bool)
+        voted[now_at[:-1]] = kept.voted[:]
+        joined = np.flatnonzero(votes & ~voted[:-1])
+        recalled[~votes[recalled]], recalled[joined] = -1, -1
+        return recalled, joined
+
+    def _points(self, space: int) -> Rows:
+        dims = self.project.dims
+        if space < len(dims):
+            return self.project.coordinates(dims[space])[:]
+        if space < 2 * len(dims):
+            return self._scores[:, : dims[space - len(dims)]].copy()
+        return self.project.points
+
+    @cached_property
+    def _scores(self) -> Array:
+        return self.pca.transform(self.project.points, self.context.budget)
+
+    @cached_property
+    def _fitted(self) -> Array:
+        return np.flatnonzero(np.isin(self.project.role[:], (Role.FITTED, Role.SET_ASIDE)))
 
 
-def _reuse(earlier: EvaluateView, catalog: CatalogView, fold: Fold, *predictions: Array) -> Fold:
-    """Fill in the `predictions` (ours, raw, PCA) that were made before, and return the rest."""
-    made = np.flatnonzero(earlier.predicted_raw[:] >= 0)
-    made = made[distinct(earlier.hashes[made])[0]]
-    at = lookup(earlier.hashes[made], catalog.hashes[fold.inputs])
-    stored = earlier.predicted, earlier.predicted_raw, earlier.predicted_pca
-    for values, before in zip(predictions, stored, strict=True):
-        values[fold.inputs[at >= 0]] = before[made[at[at >= 0]]]
-    return replace(fold, inputs=fold.inputs[at < 0], rows=fold.rows[at < 0])
-
-
-def _searched(context: Context, project: ProjectView) -> "Candidates | None":
-    """The stored search, if it ranked the very samples that are evaluated."""
+def _searched(context: Context, project: ProjectView) -> Array | None:
+    """The nearest few of the stored search, if it ranked the very samples that are evaluated."""
     distances = context.input(DistancesView)
     if distances.indices is not None and np.array_equal(distances.hashes, project.hashes):
-        return distances.candidates()
+        return distances.indices[:]
     return None
 
 
-def _shortlisted(context: Context, project: ProjectView, fold: Fold) -> Fold:
-    """The fold without the voters that cannot be the nearest of any row that it predicts.
+def _shortlisted(context: Context, project: ProjectView, fold: Fold) -> Array:
+    """For each row, whether it votes and can be the nearest of a row that the fold predicts.
 
     A placed row's nearest graph row is known. If all rows to predict were placed, and each one's
     nearest graph row votes, then no other graph row needs to be searched.
     """
-    placed = project.graph_row[:] < 0
+    placed, votes = project.graph_row[:] < 0, fold.voters.classes >= 0
     # Only a search for the nearest lists them in order.
     if context.input(DistancesView).indices is None or not placed[fold.rows].all():
-        return fold
+        return votes
     if not NeighborsView.behind(project).rule().keeps_the_nearest:
-        return fold
+        return votes
     first = project.placed.indices[project.placed.indptr[np.cumsum(placed)[fold.rows] - 1]]
     nearest = lookup(project.hashes, NeighborsView.behind(project).hashes[first])
-    classes = fold.voters.classes
-    if (nearest < 0).any() or (classes[nearest] < 0).any():
-        return fold
-    can_win = placed | np.isin(np.arange(len(placed)), nearest)
-    return replace(fold, voters=replace(fold.voters, classes=np.where(can_win, classes, -1)))
+    if (nearest < 0).any() or not votes[nearest].all():
+        return votes
+    return np.asarray(votes & (placed | np.isin(np.arange(len(placed)), nearest)))
 
 
 def _metrics(truth: Array, ours: Array, raw: Array, pca: Array, dims: list[int]) -> dict[str, Any]:
@@ -263,7 +344,8 @@ def _metrics(truth: Array, ours: Array, raw: Array, pca: Array, dims: list[int])
         return {"accuracy": {}, "baselines": {}, "n_scored": 0}
 
     def by_dimension(predicted: Array) -> dict[str, float]:
-        accuracy = (predicted[scored] == truth[scored, None]).mean(axis=0)
+        among = scored & (predicted[:, 0] >= 0)
+        accuracy = (predicted[among] == truth[among, None]).mean(axis=0)
         return dict(zip(map(str, dims), accuracy.tolist(), strict=True))
 
     return {
@@ -276,7 +358,7 @@ def _metrics(truth: Array, ours: Array, raw: Array, pca: Array, dims: list[int])
 STAGE = Stage(
     EvaluateView,
     compute,
-    1,
+    2,
     [IngestView, CatalogView, SplitView, DistancesView, ProjectView],
     target="embedding",
     alike=EMBEDDING_SECTIONS,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
+from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.blocks.samples import lookup
 from anlle.lle_ops.errors import InputError
 from anlle.lle_ops.scores.classes import class_codes
@@ -131,6 +132,7 @@ def _collection(context: Context) -> Collection:
         dismissed={kind: marks[used] for kind, marks in catalog.dismissed.items()},
         photometry=context.input(PhotometryView).of_inputs(catalog, used),
         sizes=None if catalog.sizes is None else catalog.sizes[used],
+        runner=ThreadRunner(context.budget),
     )
 
 

@@ -28,10 +28,14 @@ if TYPE_CHECKING:
 
 
 class MapView(View):
-    """Rows are those of `convex`. `movement` is from the map that this one continues."""
+    """Rows are those of `convex`. `movement` is from the map that this one continues.
+
+    `nearest` has a row for each set of copies, with the set that is nearest on the map.
+    """
 
     hashes = Hashes("sample")
     coordinates = Values("sample axis")
+    nearest = Maybe(Values("set rank"))
     unit = Attribute[float]()
     neighbor_recall = Attribute[float]()
     movement = Maybe(Attribute[dict[str, float]]())
@@ -77,22 +81,26 @@ class MapView(View):
 
 
 def compute(context: Context) -> Result:
+    from anlle.lle_ops.map.descent import Descent
     from anlle.lle_ops.map.layout import Map, continued_map, fresh_map
     from anlle.lle_ops.scores.quality import NEIGHBORS, kept_share
     from anlle.lle_ops.search.candidates import find
 
     convex, earlier = context.input(ConvexView), context.continued(MapView)
     sets, points, graph = convex.sets, convex.points_of_sets, convex.graph_of_sets()
-    workers, result = context.budget.workers, Result()
+    descend, result = (
+        Descent(context.budget.workers, context.progress, context.checkpoints),
+        Result(),
+    )
     if context.settings["map.method"] == "embedding":
         laid_out = Map(context.inputs(AlignView)[0].coordinates(PLANE)[:])
     else:
         if earlier is None:
-            of_sets = fresh_map(points, graph, workers, context.progress)
+            of_sets = fresh_map(points, graph, descend)
         else:
             before = rows_before(context, earlier.hashes, convex.hashes)
             was, set_before = _by_set(earlier.map(), before, sets)
-            of_sets = continued_map(points, graph, was, set_before, workers, context.progress)
+            of_sets = continued_map(points, graph, was, set_before, descend)
         laid_out = Map(of_sets.coordinates[sets.of_row], of_sets.unit)
         if earlier and (shared := before >= 0).any():
             moved = movement(earlier.coordinates[:][before[shared]], laid_out.coordinates[shared])
@@ -106,6 +114,7 @@ def compute(context: Context) -> Result:
     result.values |= {
         MapView.hashes: convex.hashes,
         MapView.coordinates: laid_out.coordinates,
+        MapView.nearest: on_the_map.columns[:, :1],
         MapView.unit: laid_out.unit,
         MapView.neighbor_recall: kept_share(nearest, on_the_map.columns),
     }
@@ -144,7 +153,7 @@ def _inputs(facts: Facts) -> list[type[View]]:
 STAGE = Stage(
     MapView,
     compute,
-    1,
+    2,
     _inputs,
     lambda facts: {"map.method": _method(facts) or "neighbors"},
     target="map",

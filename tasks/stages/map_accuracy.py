@@ -44,10 +44,11 @@ def compute(context: Context) -> Result:
         map_.coordinates[:][sets.rows],
     )
     predicted, runner = np.full(len(truth), -1, np.int32), ThreadRunner(context.budget)
+    known = None if map_.nearest is None else map_.nearest[:]
     for number, role in enumerate(split.roles_of_inputs(catalog), start=1):
         fold = Fold.of(role, set_of, truth, leave_one_out=split.is_unsplit)
         if len(fold.inputs) and _is_fair_test(context, map_, number):
-            predicted[fold.inputs] = fold.predict(points, runner)
+            predicted[fold.inputs] = fold.predict(points, runner, known)
     scored = (truth >= 0) & (predicted >= 0)
     return Result(
         {MapAccuracyView.accuracy: mean_by_set((predicted == truth)[scored], set_of[scored])}

@@ -118,9 +118,14 @@ def compute(context: Context) -> Result:
     roles, testing = split.roles_of_inputs(catalog), split.testing_folds(catalog)
     suggested = np.full(len(truth), -1, np.int32)
     confidence, electorates, votes, hops = np.full(len(truth), np.nan), [], [], []
+    # Each thread propagates the labels for one group, in a few arrays of samples by classes.
+    per_thread = 24 * min(len(convex.hashes) * max(len(classes), 1), MOST_VALUES)
+    workers = int(np.clip(context.budget.memory // per_thread, 1, context.budget.workers))
     for number, role in enumerate(roles, start=1):
         fold = Fold.of(role, row, truth, leave_one_out=split.is_unsplit)
-        cast, electorate = suggest_by_set(graph, fold.voters.classes, max(len(classes), 1), of_row)
+        cast, electorate = suggest_by_set(
+            graph, fold.voters.classes, max(len(classes), 1), of_row, workers
+        )
         electorates.append(electorate)
         hops.append(cast.second_hop)
         votes.append(class_of_each(fold.voters.classes, of_row, of_row.max() + 1)[of_row])

@@ -25,3 +25,10 @@ def test_distinct_hashes_come_sorted_with_their_first_rows():
     assert_array_equal(distinct(hashes)[0], first)
     assert_array_equal(distinct(hashes)[1], sample)
     assert_array_equal(lookup(hashes[first[:50]], hashes), np.where(sample < 50, sample, -1))
+
+
+def test_hashes_that_share_their_first_half_or_end_in_zeros_are_told_apart():
+    halves = [b"", b"\x01", b"\x00\x01", b"\xff" * 8]
+    every = np.sort(np.array([a.ljust(8, b"\0") + b for a in halves for b in halves], HASH))
+    assert lookup(every[::2], every).tolist() == [-1 if i % 2 else i // 2 for i in range(16)]
+    assert lookup(every, every[:0]).tolist() == []

@@ -102,7 +102,7 @@ def test_wrong_labels_are_ranked_first(labelled_share):
     rng, rows = np.random.default_rng(0), np.arange(600)
     wrong, known = rng.random(600) < 0.05, rng.random(600) < labelled_share
     given = np.where(known, (LABELS + wrong * rng.integers(1, 10, 600)) % 10, -1)
-    verdicts = mislabels.judge_labels(graph_of(VALUES), rows, rows, given)
+    verdicts = mislabels.judge_labels(graph_of(VALUES), rows, rows, given, ThreadRunner())
     assert np.isnan(verdicts.score).tolist() == (~known).tolist()
     assert average_precision_score(wrong[known], verdicts.score[known]) > 0.9
     is_outvoted = (verdicts.score >= 0.85) & (verdicts.rival_support >= 0.3)
@@ -120,7 +120,7 @@ def test_one_round_of_the_vote_is_its_formula(monkeypatch):
     say = (say + say.T) / (say + say.T).sum(axis=1, keepdims=True)
     twice = say @ say * (1 - np.eye(80))
     support = (0.7 * say + 0.3 * twice) @ (codes[:, None] == np.arange(10))
-    verdicts, known = mislabels.judge_labels(graph, rows, rows, codes), codes >= 0
+    verdicts, known = mislabels.judge_labels(graph, rows, rows, codes, ThreadRunner()), codes >= 0
     np.testing.assert_allclose(verdicts.own_support[known], support[rows, codes][known], atol=1e-5)
     support[rows, codes] = 0
     np.testing.assert_allclose(verdicts.rival_support[known], support.max(axis=1)[known], atol=1e-5)
@@ -131,7 +131,9 @@ def test_copies_do_not_vouch_for_their_wrong_label():
     given, copies = np.append(LABELS, [LABELS[0]] * 10), [0, *range(600, 610)]
     given[copies] = LABELS[0] + 1
     first = first_copies(points, searched(points))
-    verdicts = mislabels.judge_labels(graph_of(points), first, np.arange(610), given)
+    verdicts = mislabels.judge_labels(
+        graph_of(points), first, np.arange(610), given, ThreadRunner()
+    )
     assert (verdicts.score[copies] > 0.9).all()
 
 

@@ -29,7 +29,7 @@ both_homes = pytest.mark.parametrize("held", [np.asarray, data.OnDisk], ids=["me
 )
 def test_each_query_gets_the_nearest_other_labelled_row(held, n_features, known, labelled, queries):
     points = data.gaussian(120, n_features)
-    listed = known and find(points, known, RUNNER)
+    listed = known and find(points, known, RUNNER).columns
     distances = reference.distances_within(points)[np.ix_(queries, labelled)]
     found = nearest_labelled(held(points), labelled, queries, RUNNER, listed)
     assert_array_equal(found, labelled[distances.argmin(axis=1)])

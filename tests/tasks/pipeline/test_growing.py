@@ -217,3 +217,39 @@ def test_the_output_folder_keeps_the_last_export_and_tells_of_failure(workspace,
     assert workspace.run(album.path, output__dir=out).run == good.run
     assert (state()[0]["state"], state()[0]["error"]) == ("finished", None)
     assert len(np.load(out / "embedding.npz")["ids"]) == 301
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("split", [{}, {"split__kind": "fraction"}])
+def test_labels_search_only_where_a_vote_came_or_went(workspace, monkeypatch, split):
+    labels = LABELS[:200].astype(str)
+    labels[::7] = ""
+    workspace.run(workspace.save(IMAGES[:200], labels), **split)
+    for rows, label in (([1, 2], "9"), ([7, 14, 21], "3"), ([3, 4, 5], "")):
+        labels[rows] = label
+        with monkeypatch.context() as patch:
+            if label == "9" and not split:
+                patch.setattr("anlle.tasks.stages.evaluate._Spaces._points", None)
+            ours = workspace.open(
+                workspace.run(source := workspace.save(IMAGES[:200], labels), **split)
+            )
+        other = workspace.elsewhere(f"fresh-{label}")
+        fresh = other.open(other.run(source, stages__targets=["embedding"], **split))
+        assert split or statuses(ours.record)["evaluate"] == "updated"
+        for name in ("predicted", "predicted_raw", "predicted_pca", "nearest"):
+            np.testing.assert_array_equal(*(run.stage("evaluate")[name] for run in (ours, fresh)))
+
+
+def test_the_pca_baseline_of_a_large_collection_is_scored_on_labelled_samples(
+    workspace, monkeypatch
+):
+    monkeypatch.setattr("anlle.tasks.stages.evaluate._MOST_FOR_PCA", 50)
+    labels = np.where(np.arange(200) % 2, LABELS[:200].astype(str), "")
+    record = workspace.run(workspace.save(IMAGES[:200], labels), stages__targets=["embedding"])
+    evaluate = workspace.open().stage("evaluate")
+    predicted, truth = evaluate["predicted_pca"][:, 0], evaluate["truth"][:]
+    assert (predicted >= 0).sum() == ((predicted >= 0) & (truth >= 0)).sum() == 50
+    assert (
+        record.metrics["baselines"]["pca"]["30"] == ((predicted == truth) & (truth >= 0)).sum() / 50
+    )
+    assert workspace.anlle("explain", "0", "--json").json["predictions"][0]["PCA"] is None

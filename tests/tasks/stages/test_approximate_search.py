@@ -10,7 +10,7 @@ from anlle.lle_ops.search.candidates import Candidates, find
 from anlle.tasks.output.details import details_text
 from anlle.tasks.stages import distances
 from support import data
-from support.workspace import cached
+from support.workspace import cached, statuses
 
 RUNNER = ThreadRunner(Budget(workers=2))
 SMOOTH = data.rotated(data.gaussian(3000, 5), 150)
@@ -76,3 +76,33 @@ def test_low_recall_is_a_warning_and_exact_search_has_its_own_key(workspace, mon
 def test_a_rule_that_needs_every_distance_is_refused(workspace):
     with pytest.raises(InputError, match="every distance"):
         workspace.run("digits", neighbors__search="approximate", neighbors__rule="paper")
+
+
+@pytest.mark.slow
+def test_an_update_builds_on_the_last_search_while_its_recall_holds(workspace, monkeypatch):
+    def searched(points):
+        record = workspace.run(
+            points, neighbors__search="approximate", stages__targets=["findings"]
+        )
+        view = distances.DistancesView.of(workspace.open())
+        truth = find(view.points[:], view.distances.shape[1], RUNNER)
+        assert (view.distances[:] <= truth.distances[:, -1:]).mean() >= 0.95
+        assert record.metrics["recall"] >= 0.95
+        return statuses(record)["distances"]
+
+    nights = SMOOTH[:2970], SMOOTH, SMOOTH[5:], SMOOTH[5:]
+    assert [searched(each) for each in nights] == ["computed", "updated", "updated", "cached"]
+    measured = iter([0.9, 0.97])
+    monkeypatch.setattr("anlle.lle_ops.search.approximate.recall", lambda *_: next(measured))
+    assert searched(SMOOTH[4:]) == "computed"
+
+
+@pytest.mark.slow
+def test_a_kept_fit_keeps_a_search_that_was_itself_an_update(workspace):
+    settings = {"neighbors__search": "approximate", "embedding__dims": 2, "update__policy": "place"}
+    sizes, shares = (300, 303, 305), (0.1, 0.001, 0.1)
+    records = [
+        workspace.run(SMOOTH[:n], update__refit_share=share, **settings)
+        for n, share in zip(sizes, shares, strict=True)
+    ]
+    assert [statuses(each)["distances"] for each in records] == ["computed", "updated", "cached"]
