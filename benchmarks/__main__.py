@@ -63,6 +63,7 @@ CASES = {
     "paper": scale.paper,
     "out-of-core": scale.out_of_core,
     "approximate": scale.approximate,
+    "million-vectors": scale.million_vectors,
     "growth": growth.growth,
     "bucket": bucket.bucket,
     "alerts": alerts.alerts,

@@ -9,6 +9,10 @@ from anlle.lle_ops.blocks.rows import Array
 
 LABELLED = ("digits", "ORL", "USPS", "Fashion-MNIST, 8,000", "flowers")
 ALL_FASHION = "Fashion-MNIST, 60,000"
+_SHIFTS = (
+    *((y, x) for y in (-1, 0, 1) for x in (-1, 0, 1)),
+    *((0, 2), (0, -2), (2, 0), (-2, 0), (2, 2), (2, -2), (-2, 2), (-2, -2)),
+)
 
 
 def fashion(n: int = 60_000) -> tuple[Array, Array]:
@@ -53,11 +57,22 @@ def save_pngs(folder: Path, start: int, stop: int) -> None:
         Image.fromarray(images[number]).save(own / f"{number}.png")
 
 
-def save_shifted(path: Path) -> None:
-    """600,000 images: each of Fashion-MNIST's in ten positions."""
-    images = fashion()[0]
-    shifts = [*((y, x) for y in (-1, 0, 1) for x in (-1, 0, 1)), (0, 2)]
-    np.save(path, np.concatenate([np.roll(images, shift, axis=(1, 2)) for shift in shifts]))
+def save_shifted(path: Path, n_more: int = 0) -> None:
+    """600,000 labelled images, and `n_more`: each of Fashion-MNIST's in ten positions."""
+    images, labels = fashion()
+    shifted = np.concatenate([np.roll(images, shift, axis=(1, 2)) for shift in _SHIFTS[:11]])
+    np.savez(
+        path, samples=shifted[: 600_000 + n_more], labels=np.tile(labels, 11)[: 600_000 + n_more]
+    )
+
+
+def save_vectors(path: Path) -> None:
+    """1,000,000 labelled vectors: Fashion-MNIST in 17 positions, on 384 principal axes."""
+    images, labels = fashion()
+    axes = np.linalg.eigh(np.cov(images.reshape(len(images), -1).T))[1][:, -384:].astype(np.float32)
+    shifted = (np.roll(images, shift, axis=(1, 2)).reshape(len(images), -1) for shift in _SHIFTS)
+    vectors = np.concatenate([each @ axes for each in shifted])
+    np.savez(path, samples=vectors[:1_000_000], labels=np.tile(labels, len(_SHIFTS))[:1_000_000])
 
 
 def save_enlarged(path: Path, n: int) -> None:

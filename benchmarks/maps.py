@@ -76,13 +76,15 @@ def _beside_peers(name: str, scratch: Path) -> Line:
     ours, umap, tsne = scores.values()
     met = (ours >= umap - 0.5).all() and (ours >= tsne - [1, 3]).all()
     if name == data.ALL_FASHION:
-        met &= (ours >= [82, 30]).all() and runs["anlle"].seconds <= runs["openTSNE"].seconds / 4
-        met &= runs["anlle"].seconds <= 1.5 * runs["UMAP"].seconds
+        met &= (ours >= [84.5, 31.3]).all() and runs["anlle"].seconds <= runs[
+            "openTSNE"
+        ].seconds / 4
+        met &= runs["anlle"].seconds <= 0.42 * runs["UMAP"].seconds
     return Line(
         f"The map: {name}",
         "; ".join(f"{tool} {_told(scores[tool])} in {runs[tool].seconds:.1f} s" for tool in runs),
         "at least UMAP, within 1 and 3 points of openTSNE; at 60,000 a quarter of its time "
-        "and 1.5 times UMAP's",
+        "and 0.42 of UMAP's",
         bool(met),
     )
 
@@ -125,7 +127,7 @@ def _descent(affinities: Any, start: Array, tool: str) -> Callable[[], Array]:
     from scipy.sparse import csr_matrix
 
     from anlle.lle_ops.blocks.runner import available_cores
-    from anlle.lle_ops.map.descent import Phase, descend
+    from anlle.lle_ops.map.descent import Descent, Phase
     from anlle.lle_ops.map.layout import FRESH
 
     def theirs() -> Array:
@@ -136,7 +138,7 @@ def _descent(affinities: Any, start: Array, tool: str) -> Callable[[], Array]:
         return np.array(embedding)
 
     def ours(phases: tuple[Phase, ...] = FRESH) -> Array:
-        return descend(affinities, start, phases, available_cores(), lambda *_: None)
+        return Descent(available_cores())(affinities, start, phases)
 
     ours((Phase(1),))  # Loads the compiled kernels.
     return ours if tool == "anlle" else theirs

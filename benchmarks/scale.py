@@ -6,6 +6,8 @@ from pathlib import Path
 from benchmarks import data
 from benchmarks.harness import Line, anlle, apart, settings, shares
 
+_CLEANING = {"stages__targets": '["map", "findings"]'}
+
 
 def paper(scratch: Path) -> Iterator[Line]:
     apart(data.save_usps, source := scratch / "usps.npy")
@@ -33,13 +35,24 @@ def out_of_core(scratch: Path) -> Iterator[Line]:
 
 
 def approximate(scratch: Path) -> Iterator[Line]:
-    apart(data.save_shifted, source := scratch / "shifted.npy")
-    options = settings(neighbors__search="approximate")
-    run = anlle(scratch / "store", "run", source, "--direct", *options)
-    recall = run.result["metrics"]["recall"]
-    yield Line(
-        "600,000 shifted Fashion-MNIST images, approximate search",
-        f"{run}; recall {recall:.3f}; {shares(run)}",
-        "finishes, recall at least 0.95",
-        recall >= 0.95,
+    apart(data.save_shifted, source := scratch / "shifted.npz")
+    yield _approximately("600,000 shifted Fashion-MNIST images", source, 4e9)
+    apart(data.save_shifted, source, 6_000)
+    yield _approximately("1% more, for the map and the findings", source, 4e9, **_CLEANING)
+
+
+def million_vectors(scratch: Path) -> Iterator[Line]:
+    apart(data.save_vectors, source := scratch / "vectors.npz")
+    yield _approximately("1,000,000 x 384, the map and the findings", source, 6e9, **_CLEANING)
+
+
+def _approximately(work: str, source: Path, most_bytes: float, **values: object) -> Line:
+    options = settings(neighbors__search="approximate", **values)
+    run = anlle(source.with_name("store"), "run", source, "--direct", *options)
+    recall, kept = run.result["metrics"]["recall"], run.result["metrics"]["map"]["neighbor_recall"]
+    return Line(
+        f"{work}, approximate search",
+        f"{run}; recall {recall:.3f}; {kept:.1%} of neighbours kept; {shares(run)}",
+        f"recall at least 0.95, under {most_bytes / 1e9:g} GB",
+        recall >= 0.95 and run.peak_bytes < most_bytes,
     )
