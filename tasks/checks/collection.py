@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 class Collection:
     """The inputs, and the distinct samples behind them.
 
-    `points`, `candidates`, `graph` and `first_copy` have a row for each sample. `first_copy` is the
-    sample that represents its set of copies. A set's members all have that one's row of
-    `candidates` and `graph`, which names only the representatives of other sets.
+    `points`, `candidates`, `graph` and `first_copy` have a row for each sample, in hash order.
+    `first_copy` is the sample that represents its set of copies. A set's members all have that
+    one's row of `candidates` and `graph`, which names only the representatives of other sets.
 
     The other arrays have a value for each input: `rows` is its sample, and `labels`, `parts` and
     `suggested` are codes, with -1 for none. `is_confirmed` marks the labels that are confirmed.

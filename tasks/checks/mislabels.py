@@ -35,7 +35,7 @@ class Mislabels(Check):
         *("own_support", "rival", "rival_support"),
         *("in_small_class", "label_error_rate", "mislabel_threshold"),
     )
-    version = 3
+    version = 4
     accepted_as = 1
     settled_by = "label"
 

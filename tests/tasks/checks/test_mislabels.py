@@ -5,6 +5,7 @@ import pytest
 from sklearn.datasets import make_circles
 from sklearn.metrics import f1_score
 
+from anlle import audit
 from anlle.lle_ops.blocks.runner import ThreadRunner
 from anlle.lle_ops.neighbors.convex import CANDIDATES, convex_graph
 from anlle.lle_ops.scores import ridge, separation
@@ -134,6 +135,14 @@ def test_a_sample_of_the_rows_is_enough(monkeypatch):
     given = with_errors(LABELS, 0.1)
     is_flagged = Mislabels().compute(collection_of(VALUES, given))["is_mislabel"]
     assert f1_score(given != LABELS, is_flagged) > 0.9
+
+
+def test_one_sample_less_leaves_the_other_scores_as_they_were(monkeypatch):
+    monkeypatch.setattr(ridge, "_LEARNT_ROWS", 300)
+    monkeypatch.setattr(ridge, "_SAMPLE_ROWS", 100)
+    given = with_errors(LABELS, 0.1)
+    before, after = (audit(VALUES[:n], given[:n]).mislabel_score for n in (800, 799))
+    assert np.mean(np.abs(before[:799] - after) > 0.005) < 0.03
 
 
 @pytest.mark.parametrize(
