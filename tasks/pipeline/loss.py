@@ -43,9 +43,15 @@ class Loss:
     def n_before(self) -> int:
         return len(self.then.ids)
 
-    @property
+    @cached_property
     def overwritten(self) -> list[str]:
-        return self.changes.changed if self.is_read_alike else []
+        """The inputs that have other content, but for placeholders that gave way to real images."""
+        if not self.is_read_alike or not self.changes.changed:
+            return []
+        before, after = _copies_by_id(self.then), _copies_by_id(self.now)
+        return [
+            id_ for id_ in self.changes.changed if before[id_] < _MANY or after[id_] >= before[id_]
+        ]
 
     @property
     def ids(self) -> list[str]:
@@ -89,6 +95,12 @@ class Loss:
 
     def _is_much(self, count: int, share: float) -> bool:
         return count >= share * self.n_before if count >= _MANY else count > self.n_before / 2
+
+
+def _copies_by_id(catalog: CatalogView) -> dict[str, int]:
+    """For each input, how many inputs have its content."""
+    counts = Counter(contents := catalog.hashes.tolist())
+    return {id_: counts[each] for id_, each in zip(catalog.ids[:].tolist(), contents, strict=True)}
 
 
 def _folders(id_: str) -> list[str]:

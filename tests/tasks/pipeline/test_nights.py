@@ -382,6 +382,21 @@ def test_overwritten_files_count_as_lost(workspace, photos, n_overwritten, n_rem
 
 
 @pytest.mark.slow
+def test_replacing_the_placeholders_is_no_second_loss(workspace, photos):
+    workspace.run(photos.path, **KEEP_ONE)
+    originals = {file: file.read_bytes() for file in sorted(photos.path.glob("nas/*"))[:60]}
+    for file in originals:
+        photos.put(f"nas/{file.name}", IMAGES[500])
+    assert "mass_change" in alerts(workspace.run(photos.path, **KEEP_ONE))
+    for file, content in originals.items():
+        file.write_bytes(content)
+
+    restored = workspace.run(photos.path, source__max_missing=0.1, **KEEP_ONE)
+    assert not alerts(restored)
+    assert not restored.holds
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [-90, 90])
 def test_a_wrong_clock_costs_no_run(workspace, photos, days):
     with clock_off_by(days):
