@@ -112,6 +112,8 @@ def _suggestion_lines(record: RunRecord, noun: str) -> list[str]:
     if (accuracy := record.metrics.get("suggested_accuracy")) is None:
         return []
     scored = "labelled" if record.config["split"]["kind"] == "none" else "held-out"
+    if (record.findings or {}).get("duplicates"):
+        scored = f"distinct {scored}"
     return [
         f"The suggested label agrees with the given one for {accuracy:.1%} of the {scored} {noun}s."
     ]

@@ -42,7 +42,7 @@ def test_a_collection_fits_one_screen_and_leads_with_the_findings(collection):
     assert "Leaks between parts not judged: the source has no parts" in words
     assert "Alert (new_class): 1 input has a label" in words
     assert "Since the last run: 41 added" in words
-    assert f"{record.metrics['suggested_accuracy']:.1%} of the labelled samples" in words
+    assert f"{record.metrics['suggested_accuracy']:.1%} of the distinct labelled samples" in words
     assert "Warning: 1 label is given only once" in words
 
 
