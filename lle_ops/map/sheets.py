@@ -18,17 +18,20 @@ from anlle.lle_ops.search.intrinsic_dimension import NEIGHBORS, SHEET_DIMENSION,
 
 # Setting crowded samples aside moves the estimate of the dimension a little.
 _SURELY_NO_SHEET = 1.5 * SHEET_DIMENSION
+# An embedding says nothing of how components lie to one another, so it is no map of many pieces.
+_LEAST_IN_ONE_PIECE = 0.3
 
 
 def is_sheet(points: Rows, candidates: Candidates, runner: Runner) -> bool:
-    """Whether the default rule would find a sheet. It is asked only if quicker tests doubt."""
+    """Whether the default rule finds a sheet in few pieces. It is asked only if in doubt."""
     # Tight groups of near-duplicates have a high dimension, and hide the sheet that they lie on.
     if intrinsic_dimension(candidates) >= _SURELY_NO_SHEET and _hangs_together(candidates):
         return False
     rough = find_neighborhoods(points, candidates, _NarrowAdaptive(), runner)
     if rough.dimension >= _SURELY_NO_SHEET:
         return False
-    return find_neighborhoods(points, candidates, Adaptive(), runner).is_sheet
+    found = find_neighborhoods(points, candidates, Adaptive(), runner)
+    return found.is_sheet and bool(np.mean(found.components.component == 0) >= _LEAST_IN_ONE_PIECE)
 
 
 def _hangs_together(candidates: Candidates) -> bool:

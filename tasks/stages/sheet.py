@@ -23,4 +23,4 @@ def compute(context: Context) -> Result:
     return Result({SheetView.is_sheet: is_sheet(points, candidates, runner)})
 
 
-STAGE = Stage(SheetView, compute, 1, [ConvexView])
+STAGE = Stage(SheetView, compute, 2, [ConvexView])

@@ -48,6 +48,12 @@ def test_a_sheet_is_seen_through_copies_of_near_duplicates():
     assert ANLLEMap().fit(np.concatenate([sheet, copies])).method_ == "embedding"
 
 
+def test_flat_clusters_that_lie_far_apart_are_no_sheet():
+    rng = np.random.default_rng(0)
+    points = 1000 * rng.normal(size=(12, 2)).repeat(70, axis=0) + rng.normal(size=(840, 2))
+    assert ANLLEMap().fit(points).method_ == "neighbors"
+
+
 def test_data_of_a_high_dimension_needs_no_wider_pool(monkeypatch):
     widths, choose = set(), Adaptive.choose
 
