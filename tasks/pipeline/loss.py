@@ -4,6 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
+from anlle.lle_ops.blocks.samples import HASH
 from anlle.tasks.results.changes import Changes, changes_between
 from anlle.tasks.stages.catalog import CatalogView
 
@@ -33,10 +36,12 @@ class Loss:
     def changes(self) -> Changes:
         """The changes since then. Inputs that the user has excluded do not count as removed."""
         changes, excluded = self.all_changes, self.now.excluded
-        if changes.removed and (contents := set(self.now.excluded_hashes.values())):
-            # One that was excluded after it moved is known only by its content.
-            earlier = zip(self.then.ids[:].tolist(), self.then.hashes.tolist(), strict=True)
-            excluded |= {id_ for id_, content in earlier if content in contents}
+        if changes.removed and (contents := self.now.excluded_hashes):
+            # An excluded image may have moved, even to the name of one that is lost.
+            if self.is_read_alike:
+                excluded -= contents.keys()
+            is_excluded = np.isin(self.then.hashes, np.array(list(contents.values()), HASH))
+            excluded.update(self.then.ids[:][is_excluded].tolist())
         return replace(changes, removed=[id_ for id_ in changes.removed if id_ not in excluded])
 
     @property

@@ -397,6 +397,21 @@ def test_replacing_the_placeholders_is_no_second_loss(workspace, photos):
 
 
 @pytest.mark.slow
+def test_an_excluded_image_that_takes_a_lost_ones_name_hides_no_loss(workspace, photos, tmp_path):
+    workspace.run(photos.path, **FINDINGS_ONLY)
+    (table := tmp_path / "decided.csv").write_text("id,exclude\nown/0.png,true\n")
+    assert workspace.anlle("correct", table).status == 0
+    workspace.run(photos.path, **FINDINGS_ONLY)
+    lost = [f"nas/{12 + i}.png" for i in range(30)]
+    for name in lost:
+        photos.remove(name)
+    photos.move("own/0.png", lost[0])
+
+    alert = alerts(workspace.run(photos.path, **FINDINGS_ONLY))["mass_removal"]
+    assert set(alert.ids) == set(lost)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("days", [-90, 90])
 def test_a_wrong_clock_costs_no_run(workspace, photos, days):
     with clock_off_by(days):
