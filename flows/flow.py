@@ -69,9 +69,15 @@ def _as_task(
     needs = stage.needs(pipeline.facts)
     inputs = [state for each, state in done.items() if each.name in needs and step.reads(each.fold)]
     # Called, not submitted: a step uses every core, and Ctrl-C reaches only this thread.
-    done[step] = ensure.with_options(name=step.name, task_run_name=step.label)(
-        quote(pipeline), quote(stage), quote(step), wait_for=inputs, return_state=True
-    )
+    try:
+        done[step] = ensure.with_options(name=step.name, task_run_name=step.label)(
+            quote(pipeline), quote(stage), quote(step), wait_for=inputs, return_state=True
+        )
+    except ValueError as error:
+        # If a signal comes while Prefect sets up the task, it fails to report that, and raises.
+        if error.__context__ is None or isinstance(error.__context__, Exception):
+            raise
+        raise error.__context__ from None
     done[step].result()  # Raises what the step raised.
     progress.complete(step.label)
 

@@ -17,6 +17,7 @@ from anlle.flows import flow
 from anlle.flows.launch import run_flow
 from anlle.flows.server.connection import connected
 from anlle.lle_ops.errors import AnlleError, InputError
+from anlle.store.store import Store
 from anlle.tasks.display.record_text import accuracy_rows
 from anlle.tasks.output.summary import summary_text
 from anlle.tasks.pipeline.loop import Pipeline
@@ -147,6 +148,18 @@ def test_a_fault_that_stays_fails_the_run(client, fail_weights, tmp_path, fault)
 
     assert len(left) == 1
     assert LastRun(client).run.state.is_failed()
+
+
+def test_ctrl_c_while_prefect_sets_up_a_task_is_an_interruption(client, monkeypatch, tmp_path):
+    def interrupt(**_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("prefect.task_engine._create_task_run_locally", interrupt)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_flow("digits", SMALL_DIGITS, tmp_path / "store")
+
+    assert [record.state for record in Store(tmp_path / "store").runs] == ["interrupted"]
 
 
 def test_wrong_input_fails_at_once_with_its_message_alone(client, fail_weights, tmp_path, capfd):
