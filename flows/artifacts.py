@@ -10,7 +10,7 @@ from itertools import islice
 from uuid import UUID
 
 import numpy as np
-from httpx import HTTPError
+from httpx import HTTPError, HTTPStatusError
 from prefect import get_run_logger
 from prefect.artifacts import (
     create_image_artifact,
@@ -29,6 +29,7 @@ from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.run import Run
 
 _SECONDS_BETWEEN_UPDATES = 2.0
+_TRIES_TO_DELETE = 4
 # Of each kind of finding. The server keeps every run's table in its database.
 _MOST_ROWS = 50
 
@@ -56,10 +57,14 @@ class ProgressArtifacts:
 
     def withdraw(self) -> None:
         """Delete the bars: a scan of a folder may draw one, and then find nothing new."""
-        # A busy server may refuse, and a bar that stays is not worth a finished run.
+        # A bar that stays is not worth a finished run.
         with suppress(HTTPError), get_client(sync_client=True) as client:
             for artifact in self._artifacts.values():
-                client.delete_artifact(artifact)
+                # A served run retries only once, which is too little for a busy database.
+                for _ in range(_TRIES_TO_DELETE):
+                    with suppress(HTTPStatusError):
+                        client.delete_artifact(artifact)
+                        break
 
     def _publish(self, label: str, percent: float) -> None:
         if self._given_up:

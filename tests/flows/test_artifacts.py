@@ -1,6 +1,7 @@
 import logging
 import re
 
+import httpx
 import pytest
 from markdown_it import MarkdownIt
 from prefect.client.schemas.sorting import ArtifactSort
@@ -51,6 +52,25 @@ def test_progress_is_throttled_for_the_server_only(client):
 
     assert sent == [0, 32, 64, 96, 100]
     assert drawn == list(range(101))
+
+
+@pytest.mark.xdist_group("prefect")
+def test_a_bar_is_withdrawn_from_a_busy_server(client, monkeypatch):
+    refusals, delete = [503, 503], type(client).delete_artifact
+
+    def busy(self, artifact):
+        if refusals:
+            httpx.Response(refusals.pop(), request=httpx.Request("DELETE", "/")).raise_for_status()
+        delete(self, artifact)
+
+    monkeypatch.setattr(type(client), "delete_artifact", busy)
+    progress = ProgressArtifacts(also=lambda *_: None)
+    progress("withdrawn", 0, 1)
+    (bar,) = client.read_artifacts(sort=ArtifactSort.CREATED_DESC, limit=1)
+    progress.withdraw()
+
+    assert bar.description == "withdrawn"
+    assert bar not in client.read_artifacts(sort=ArtifactSort.CREATED_DESC, limit=1)
 
 
 def test_a_failing_progress_artifact_does_not_fail_the_step(monkeypatch, caplog):
