@@ -130,7 +130,7 @@ def rows_to_learn_from(codes: Array) -> Array:
 def sample_of(n: int, most: int) -> Array:
     """Return a random sample of up to `most` of `n` rows that are in the order of their hashes.
 
-    The first rows are one, and stay nearly the same when a few samples come or go. A new draw would
-    move every score, and so flag labels that nobody has touched.
+    In that order the first rows are random, yet nearly the same when a few samples come or go. A
+    new draw would move every score, and so flag labels that nobody has touched.
     """
     return np.arange(min(n, most))
