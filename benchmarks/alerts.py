@@ -101,7 +101,8 @@ def _uneven_nights(codes: Array, rng: np.random.Generator) -> Iterator[tuple[Arr
     known, waiting = np.array_split(rng.permutation(len(codes)), 2)
     usual = len(waiting) // _NIGHTS
     for _ in range(_NIGHTS):
-        size = min(round(usual * 2 ** rng.uniform(-2, 1)), len(waiting))
+        if not (size := min(round(usual * 2 ** rng.uniform(-2, 1)), len(waiting))):
+            return
         odds = rng.dirichlet(np.full(codes.max() + 1, 0.3))[codes[waiting]] + 1e-9
         arrivals = rng.choice(waiting, size, replace=False, p=odds / odds.sum())
         yield known, arrivals

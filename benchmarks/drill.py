@@ -46,8 +46,9 @@ def trials(rng: random.Random) -> Iterator[Trial]:
         yield "Files changing during ingestion", partial(faults.changing_files, seed=seed)
     yield "The Prefect server dying", faults.server_dies
     yield "The Dask scheduler dying", faults.scheduler_dies
-    for scheduler in ("threads", "processes", "prefect"):
+    for scheduler in ("threads", "processes"):
         yield "Ctrl-C", partial(faults.interrupted, scheduler=scheduler)
+    yield "Ctrl-C", faults.interrupted_flow
 
 
 def drawn(each: int | None) -> list[Trial]:

@@ -8,15 +8,18 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
 from anlle import open_run
+from anlle.flows.server.local import Server, local_server
 from anlle.store.files import remove, size_of
 from benchmarks.rig import (
     ANLLE,
@@ -170,12 +173,26 @@ def interrupted(rig: Rig, scheduler: str) -> None:
         raise Unsurvived(f"after {seconds:.0f} s, {left} are left: {errors}")
 
 
+def interrupted_flow(rig: Rig) -> None:
+    with _prefect_server():
+        interrupted(rig, "prefect")
+
+
 def server_dies(rig: Rig) -> None:
     store = rig.copy(rig.before)
-    process = start(rig.run(store, direct=False), store, "blocks/distances/*")
-    children = psutil.Process(process.pid).children()
-    next(child for child in children if "anlle.flows.server.process" in child.cmdline()).kill()
+    with _prefect_server() as server:
+        process = start(rig.run(store, direct=False), store, "blocks/distances/*")
+        server.process.kill()
     _require_orderly_end(rig, store, process)
+
+
+@contextmanager
+def _prefect_server() -> Iterator[Server]:
+    """A server to which the commands that start meanwhile report."""
+    with TemporaryDirectory(prefix="anlle-drill-") as home, local_server(Path(home)) as server:
+        login = {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": server.password}
+        with patch.dict(os.environ, login):
+            yield server
 
 
 def scheduler_dies(rig: Rig) -> None:

@@ -10,15 +10,15 @@ from itertools import islice
 from uuid import UUID
 
 import numpy as np
-from httpx import HTTPError, HTTPStatusError
+from httpx import HTTPError
 from prefect import get_run_logger
 from prefect.artifacts import (
     create_image_artifact,
     create_markdown_artifact,
     create_table_artifact,
 )
-from prefect.client.orchestration import get_client
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run, task_run
 
 from anlle.flows.server.connection import brief_client
@@ -29,7 +29,6 @@ from anlle.tasks.results.cases import Cases
 from anlle.tasks.results.run import Run
 
 _SECONDS_BETWEEN_UPDATES = 2.0
-_TRIES_TO_DELETE = 4
 # Of each kind of finding. The server keeps every run's table in its database.
 _MOST_ROWS = 50
 
@@ -57,14 +56,10 @@ class ProgressArtifacts:
 
     def withdraw(self) -> None:
         """Delete the bars: a scan of a folder may draw one, and then find nothing new."""
-        # A bar that stays is not worth a finished run.
-        with suppress(HTTPError), get_client(sync_client=True) as client:
+        # A busy database needs a few tries, but a bar that stays is not worth a finished run.
+        with suppress(HTTPError, ObjectNotFound), brief_client(retries=3) as client:
             for artifact in self._artifacts.values():
-                # A served run retries only once, which is too little for a busy database.
-                for _ in range(_TRIES_TO_DELETE):
-                    with suppress(HTTPStatusError):
-                        client.delete_artifact(artifact)
-                        break
+                client.delete_artifact(artifact)
 
     def _publish(self, label: str, percent: float) -> None:
         if self._given_up:

@@ -3,18 +3,15 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from itertools import takewhile
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
 from prefect.events import Event
 from prefect.runtime import deployment, flow_run
-from prefect.settings import get_current_settings
 from pydantic import BaseModel, ValidationError
 
 from anlle.flows.server.connection import brief_client, reason_for
-from anlle.flows.server.local import TEMPORARY_URLS
 from anlle.store.files import write_text
 from anlle.store.groups import DamagedError
 from anlle.store.keys import digest
@@ -25,23 +22,6 @@ logger = logging.getLogger(__name__)
 
 # Prefect refuses an event of over 1.5 MB. At six bytes for a character, these stay below half.
 _MOST_IDS, _LONGEST_TEXT = 100, 1_000
-
-_finished: ContextVar[list[RunRecord]] = ContextVar("finished")
-
-
-@contextmanager
-def finished_runs() -> Iterator[list[RunRecord]]:
-    """Collect the runs that finish. A flow that has lost its server cannot return them."""
-    records: list[RunRecord] = []
-    token = _finished.set(records)
-    try:
-        yield records
-    finally:
-        _finished.reset(token)
-
-
-def note_finished(record: RunRecord) -> None:
-    _finished.get([]).append(record)
 
 
 class _Outbox(BaseModel):
@@ -70,8 +50,6 @@ def sending_alerts(runs: Runs, name: str) -> Iterator[None]:
 
 
 def _send_alerts(runs: Runs, name: str) -> None:
-    if get_current_settings().api.url in TEMPORARY_URLS:  # It has no automations to tell.
-        return
     file = runs.path / f"unsent-{digest(name)}"
 
     def save(outbox: _Outbox) -> None:

@@ -2,38 +2,62 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
-from prefect import State, get_run_logger
-from prefect.client.orchestration import get_client
+from httpx import HTTPError
+from prefect import Flow, State, get_run_logger
 from prefect.context import FlowRunContext
+from prefect.settings import get_current_settings
 from prefect.states import Completed
-from prefect.utilities.annotations import quote
 
 from anlle.configs.loading import flatten, load_config
 from anlle.configs.schema import Config
 from anlle.flows import FLOW_NAME
 from anlle.flows.artifacts import ProgressArtifacts, publish_results
-from anlle.flows.events import note_finished, sending_alerts
+from anlle.flows.events import sending_alerts
+from anlle.flows.launch import note_finished
 from anlle.flows.logs import omit_needless_tracebacks
-from anlle.flows.retries import store_task
-from anlle.flows.server.backlog import TICK_TAG, Backlog
-from anlle.flows.server.private_flow import private_flow
-from anlle.flows.server.watchdog import watched
+from anlle.flows.server.backlog import TICK_TAG, drop_ticks
+from anlle.flows.server.connection import brief_client
+from anlle.flows.server.pool_watch import watched
+from anlle.flows.steps import call, store_task
 from anlle.lle_ops.errors import InputError
 from anlle.store.records import RunRecord, StageOutcome
 from anlle.store.store import store_path
 from anlle.tasks.display.progress import terminal_progress
 from anlle.tasks.output.summary import summary_text
-from anlle.tasks.pipeline.loop import Pipeline
+from anlle.tasks.pipeline.loop import Pipeline, run_direct
 from anlle.tasks.results.run import Run
 from anlle.tasks.stages.recipe import Step
 from anlle.tasks.stages.stage import Stage
 
 
-@private_flow(FLOW_NAME)
+class _PipelineFlow(Flow[..., RunRecord]):
+    """Runs the stages directly if it is called with no server configured.
+
+    Prefect would start a temporary one, which has no password and answers every web page.
+    """
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        is_reported = get_current_settings().api.url
+        return (super().__call__ if is_reported else _unreported)(*args, **kwargs)
+
+    def with_options(self, **options: Any) -> Flow[..., RunRecord]:
+        changed = super().with_options(**options)
+        changed.__class__ = type(self)  # Prefect always makes a plain `Flow`.
+        return changed
+
+
+def _unreported(
+    config: str, overrides: dict[str, Any] | None = None, store: str | None = None
+) -> RunRecord:
+    with terminal_progress() as bars:
+        return run_direct(settings_for(config, overrides or {}), store_path(store), bars)
+
+
+@partial(_PipelineFlow, name=FLOW_NAME, persist_result=False)
 def anlle_flow(
     config: str, overrides: dict[str, Any] | None = None, store: str | None = None
 ) -> RunRecord:
@@ -45,7 +69,7 @@ def anlle_flow(
         store: The store's folder or address.
     """
     omit_needless_tracebacks()
-    with _on_a_pool(), ExitStack() as afterwards, terminal_progress() as bars:
+    with _as_deployed(), ExitStack() as afterwards, terminal_progress() as bars:
         settings = settings_for(config, overrides or {})
         progress = ProgressArtifacts(also=bars)
         with (
@@ -68,17 +92,8 @@ def _as_task(
 ) -> None:
     needs = stage.needs(pipeline.facts)
     inputs = [state for each, state in done.items() if each.name in needs and step.reads(each.fold)]
-    # Called, not submitted: a step uses every core, and Ctrl-C reaches only this thread.
-    try:
-        done[step] = ensure.with_options(name=step.name, task_run_name=step.label)(
-            quote(pipeline), quote(stage), quote(step), wait_for=inputs, return_state=True
-        )
-    except ValueError as error:
-        # If a signal comes while Prefect sets up the task, it fails to report that, and raises.
-        if error.__context__ is None or isinstance(error.__context__, Exception):
-            raise
-        raise error.__context__ from None
-    done[step].result()  # Raises what the step raised.
+    named = ensure.with_options(name=step.name, task_run_name=step.label)
+    done[step] = call(named, pipeline, stage, step, wait_for=inputs)
     progress.complete(step.label)
 
 
@@ -106,17 +121,17 @@ def settings_for(config: str, overrides: dict[str, Any]) -> Config:
 
 
 @contextmanager
-def _on_a_pool() -> Iterator[None]:
-    """Do for a worker's run what `anlle serve` does for its own: drop ticks, and see to its end."""
+def _as_deployed() -> Iterator[None]:
+    """See to the end of a worker's run, and have a tick stand for all that are waiting."""
     context = FlowRunContext.get()
-    run = context.flow_run if context else None
-    if not (run and run.work_pool_name and run.deployment_id):
+    if not (context and (run := context.flow_run) and run.deployment_id):
         yield
         return
-    with watched(run.id):
+    with watched(run.id) if run.work_pool_name else nullcontext():
         if TICK_TAG in run.tags:
-            with get_client(sync_client=True) as client:
-                Backlog(client, [run.deployment_id]).drop_ticks()
+            # A busy database refuses a deletion now and then. The next tick drops what is left.
+            with suppress(HTTPError), brief_client(retries=3) as client:
+                drop_ticks(client, run.deployment_id)
         yield
 
 

@@ -1,52 +1,32 @@
-"""Running the flow once, from the command line."""
+"""Calling a flow from the command line, on a server that may be lost meanwhile."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from anlle.configs.loading import load_config
 from anlle.flows.logs import quiet_console
 from anlle.flows.server.address_file import AddressFile
-from anlle.flows.server.local import temporary_server
-from anlle.flows.server.watchdog import exit_soon
+from anlle.flows.server.children import exit_soon
 from anlle.lle_ops.errors import AnlleError
 
 if TYPE_CHECKING:
     from anlle.store.records import RunRecord
 
-
-def run_flow(config: str, overrides: dict[str, Any], store: Path | str) -> "RunRecord":
-    """Run the flow on the configured Prefect server, or else on a temporary one."""
-    # The imports are slow, so each waits its turn: wrong settings are refused before any of them,
-    # and the pipeline loads while the server starts.
-    load_config(config, overrides)
-    record: RunRecord = launch("anlle.flows.flow:anlle_flow", config, overrides, str(store))
-    return record
+_finished: ContextVar[list["RunRecord"]] = ContextVar("finished")
 
 
-def launch(flow_name: str, *parameters: object) -> Any:
-    """Call the flow `module:name` with a server to report to."""
+def find_server() -> str | None:
+    """The address of the server that is configured for this folder, if there is one."""
     AddressFile(Path.cwd()).prepare()
 
-    from anlle.flows.server.connection import configured_server, connected
+    from anlle.flows.server.connection import configured_server
 
-    server = None
-    if not (url := configured_server()):
-        server = temporary_server()
-        url = server.url
-
-    flow = resolve_name(flow_name)
-
-    if server:
-        server.wait_until_ready()
-        server.kill_if_frozen()
-    with quiet_console(), connected(url, server.password if server else None):
-        return _reporting_to(url, partial(flow, *parameters))
+    return configured_server()
 
 
-def _reporting_to(url: str, call_flow: Callable[[], Any]) -> Any:
+def launch(url: str, flow: Callable[..., Any], *parameters: object) -> Any:
     """Call the flow. If the server at `url` dies, still return a run that has finished.
 
     The process then ends within seconds, where Prefect would retry its last reports for minutes.
@@ -54,22 +34,23 @@ def _reporting_to(url: str, call_flow: Callable[[], Any]) -> Any:
     import httpx
     from prefect.settings import temporary_settings
 
-    from anlle.flows.events import finished_runs
-    from anlle.flows.server.connection import access_problem, reason_for, without_password
+    from anlle.flows.server import connection
 
     try:
-        # Prefect makes several calls before it gives up a run, and would try each for a minute.
         with (
+            quiet_console(),
+            connection.connected(url),
+            # Prefect makes several calls before it gives up a run, and would try each for a minute.
             temporary_settings(set_defaults={"client.max_retries": 1, "api.request_timeout": 20}),
             finished_runs() as finished,
         ):
-            return call_flow()
+            return flow(*parameters)
     except httpx.HTTPError:
-        if not (lost := access_problem(url)):
+        if not (lost := connection.access_problem(url)):
             raise
-        address = without_password(url)
-        problem = f"The Prefect server at {address} stopped answering ({reason_for(lost)})."
-        exit_soon(0 if finished else 1)
+        address, reason = connection.without_password(url), connection.reason_for(lost)
+        problem = f"The Prefect server at {address} stopped answering ({reason})."
+        exit_soon(0 if finished else 1, seconds=3)
         if not finished:
             raise AnlleError(
                 f"{problem} The store has all that was computed: run the command again, or add "
@@ -79,3 +60,18 @@ def _reporting_to(url: str, call_flow: Callable[[], Any]) -> Any:
             f"{problem} The run is finished and stored. Any unsent alert goes with the next run."
         )
         return finished[-1]
+
+
+@contextmanager
+def finished_runs() -> Iterator[list["RunRecord"]]:
+    """Collect the runs that finish. A flow that has lost its server cannot return them."""
+    records: list[RunRecord] = []
+    token = _finished.set(records)
+    try:
+        yield records
+    finally:
+        _finished.reset(token)
+
+
+def note_finished(record: "RunRecord") -> None:
+    _finished.get([]).append(record)

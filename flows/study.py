@@ -3,17 +3,14 @@
 from base64 import b64encode
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from prefect import State, get_run_logger
+from prefect import State, flow, get_run_logger
 from prefect.artifacts import create_image_artifact, create_table_artifact
 from prefect.states import Completed
-from prefect.utilities.annotations import quote
 
 from anlle.flows.artifacts import artifact_key, as_text
 from anlle.flows.logs import omit_needless_tracebacks
-from anlle.flows.retries import store_task
-from anlle.flows.server.private_flow import private_flow
+from anlle.flows.steps import call, store_task
 from anlle.store.store import store_path
 from anlle.tasks.display.progress import Progress, terminal_progress
 from anlle.tasks.display.text import printable
@@ -23,7 +20,7 @@ from anlle.tasks.studies.running import numbered, run_trial
 from anlle.tasks.studies.study import Outcome, Trial
 
 
-@private_flow("anlle-study")
+@flow(name="anlle-study", persist_result=False)
 def study_flow(study: str, output: str | None = None, store: str | None = None) -> Results:
     """Run a study's trials, computing only what the store does not hold yet.
 
@@ -41,9 +38,7 @@ def study_flow(study: str, output: str | None = None, store: str | None = None) 
             # Not a string, whose braces Prefect would take for a template.
             label = partial(printable, trial.label or "trial")
             named = attempt.with_options(name="trial", task_run_name=label)
-            arguments = quote(trial), path, quote(numbered(progress, opened, number))
-            state: State[Any] = named(*arguments, return_state=True)
-            outcomes.append(state.result())
+            outcomes.append(call(named, trial, path, numbered(progress, opened, number)).result())
     results = write_results(opened, outcomes, folder)
     _publish(results)
     get_run_logger().info("Results\n%s", printable(results.text()))

@@ -119,11 +119,10 @@ def prefect_url(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
 
     from anlle.flows.server.local import local_server
 
-    with local_server(home=tmp_path_factory.mktemp("prefect")) as server:
+    with local_server(tmp_path_factory.mktemp("prefect")) as server:
         # As a user with a server of their own does, for this process and those that it starts.
         os.environ["PREFECT_API_AUTH_STRING"] = server.password
         refresh_global_settings_context()
-        server.wait_until_ready()
         yield server.url
 
 

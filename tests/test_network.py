@@ -72,8 +72,8 @@ def test_serving_and_running_stay_on_loopback(watched, album):
 
     processes, beyond = addresses(watched)
     assert beyond == set()
-    # Two servers and their commands, Prefect's command, the run, and its Dask worker.
-    assert len(processes) >= 7
+    # `anlle serve`, which binds the server's socket, Prefect's command, the run and its worker.
+    assert len(processes) >= 4
 
 
 # ONNX Runtime sends from native code, which the watch cannot see. So its import is stopped unless

@@ -52,23 +52,25 @@ def _common(
 def run(
     config: options.ConfigArgument,
     assignments: options.Overrides = None,
-    direct: Annotated[bool, typer.Option("--direct", help="Run without Prefect.")] = False,
+    direct: options.Direct = False,
     store: options.Store = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Run the flow. Stages that the store has are not computed again."""
+    """Run the pipeline. Stages that the store has are not computed again."""
+    from anlle.flows.launch import find_server, launch
+
     overrides = parse_overrides(assignments or [])
     settings, path = load_config(config, overrides), Store(store_path(store)).path
-    if direct:
+    if not direct and (url := find_server()):
+        from anlle.flows.flow import anlle_flow
+
+        record = launch(url, anlle_flow, config, overrides, str(path))
+    else:
         from anlle.tasks.display.progress import terminal_progress
         from anlle.tasks.pipeline.loop import run_direct
 
         with terminal_progress() as progress:
             record = run_direct(settings, path, progress)
-    else:
-        from anlle.flows.launch import run_flow
-
-        record = run_flow(config, overrides, str(path))
     options.show(record.model_dump(mode="json"), lambda: summary_text(record), as_json=as_json)
 
 

@@ -30,6 +30,7 @@ Store = Annotated[
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")
 ]
+Direct = Annotated[bool, typer.Option("--direct", help="Report to no Prefect server.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 Fold = Annotated[int, typer.Option("--fold", help="Which fold, if the run has several.")]

@@ -1,5 +1,6 @@
 """The commands that offer configs as Prefect deployments."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,11 +27,13 @@ def serve(
     store: options.Store = None,
 ) -> None:
     """Start a Prefect server on loopback and serve the presets and each CONFIG as deployments."""
-    from anlle.flows.serve import command
-
     if no_presets and not configs:
         raise InputError("With --no-presets, give at least one CONFIG to serve.")
     address = str(Store(store_path(store)).path)
+    _prepare_for_prefect()
+
+    from anlle.flows.serve import command
+
     command.serve(configs or [], address, port, presets=not no_presets, keep_runs=keep_runs)
 
 
@@ -41,6 +44,8 @@ def deploy(
     as_json: options.AsJson = False,
 ) -> None:
     """Register each CONFIG, with its schedule, as a deployment on a Prefect work pool."""
+    _prepare_for_prefect()
+
     from anlle.flows import FLOW_NAME
     from anlle.flows.serve.pool import deploy as register
 
@@ -56,3 +61,9 @@ def deploy(
         lambda: "\n".join([*lines, f"Work pool:  {pool}", f"Store:      {address}"]),
         as_json=as_json,
     )
+
+
+def _prepare_for_prefect() -> None:
+    from anlle.flows.server.address_file import AddressFile
+
+    AddressFile(Path.cwd()).prepare()

@@ -1,16 +1,22 @@
 """The deployments of the presets and of the user's configs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
+
+from httpx import HTTPError
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
+from prefect.types.entrypoint import EntrypointType
 
 from anlle.configs.loading import PRESETS, load_config
 from anlle.configs.schedule import Schedule
-from anlle.lle_ops.errors import InputError
-
-if TYPE_CHECKING:
-    from prefect.deployments.runner import RunnerDeployment
+from anlle.flows.flow import anlle_flow
+from anlle.flows.serve.timetable import timetable
+from anlle.flows.server.connection import reason_for
+from anlle.lle_ops.errors import AnlleError, InputError
 
 
 @dataclass(frozen=True)
@@ -23,29 +29,22 @@ class Deployment:
 
     def for_prefect(
         self, store: str, pool: str | None = None, tag: str | None = None
-    ) -> "RunnerDeployment":
-        from prefect.types.entrypoint import EntrypointType
-
-        from anlle.flows.flow import anlle_flow
-        from anlle.flows.serve.timetable import timetable
-
-        deployment = cast(
-            "RunnerDeployment",
-            anlle_flow.to_deployment(
-                self.name,
-                parameters={"config": self.config, "overrides": {}, "store": str(store)},
-                schedules=timetable(self.schedule),
-                paused=False,
-                tags=[tag] if tag else [],
-                # The store's lock would do for taking turns, but a worker starts a process for
-                # every tick that has piled up. Our own runner takes one run at a time.
-                concurrency_limit=1 if pool else None,
-                # The default is a path from the current folder, which an installed wheel lacks.
-                entrypoint_type=EntrypointType.MODULE_PATH,
-                # The default sends the address of this folder's git remote, with any token in it.
-                version_type=cast(Any, "prefect:simple"),
-            ),
+    ) -> RunnerDeployment:
+        deployment = anlle_flow.to_deployment(
+            self.name,
+            parameters={"config": self.config, "overrides": {}, "store": str(store)},
+            schedules=timetable(self.schedule),
+            paused=False,
+            tags=[tag] if tag else [],
+            # The store's lock would do for taking turns, but a worker starts a process for every
+            # tick that has piled up. Our own runner takes one run at a time.
+            concurrency_limit=1 if pool else None,
+            # The default is a path from the current folder, which an installed wheel lacks.
+            entrypoint_type=EntrypointType.MODULE_PATH,
+            # The default sends the address of this folder's git remote, with any token in it.
+            version_type=cast(Any, "prefect:simple"),
         )
+        assert isinstance(deployment, RunnerDeployment)  # In async code it would be a coroutine.
         # Also when it is None, which takes the deployment off the pool that it was on.
         deployment.work_pool_name, deployment.work_queue_name = pool, None
         return deployment
@@ -68,3 +67,16 @@ def deployments_for(configs: Iterable[str], *, presets: bool = True) -> list[Dep
             )
     others = [Deployment(name, name) for name in PRESETS if presets and name not in named]
     return [*named.values(), *others]
+
+
+@contextmanager
+def registering() -> Iterator[SyncPrefectClient]:
+    """A client, within whose block the server's refusal of a deployment becomes one message."""
+    try:
+        with get_client(sync_client=True) as client:
+            yield client
+    except (DeploymentApplyError, HTTPError) as error:
+        raise AnlleError(
+            f"The Prefect server did not take a deployment: {reason_for(error).rstrip('.')}. If it "
+            "limits their number, name fewer configs, and give `anlle serve` --no-presets."
+        ) from None

@@ -132,14 +132,11 @@ class AddressFile:
     def _write(self, text: str) -> None:
         """Replace the file whole, so that a crash cannot cost the user their settings."""
         target = self._file.resolve()
-        try:
-            with replacing(target) as draft:
-                draft.touch()
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)  # It may hold an API key.
-                draft.write_bytes(text.encode())
-        except OSError as error:
-            raise InputError(f"Cannot write {self._file}: {error}") from None
+        with replacing(target) as draft:
+            draft.touch()
+            if target.exists():
+                draft.chmod(target.stat().st_mode)  # It may hold an API key.
+            draft.write_bytes(text.encode())
 
 
 def _quoted(text: str) -> str:

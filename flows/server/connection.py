@@ -3,11 +3,12 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 import httpx
+import prefect
 from prefect.settings import Settings, get_current_settings, temporary_settings
 
 from anlle.flows.server.local import GENERATED_USER
@@ -38,8 +39,8 @@ def configured_server() -> str | None:
         )
     raise AnlleError(
         f"{server} does not answer ({reason_for(error)}). Start it, or remove its address from "
-        "PREFECT_API_URL, prefect.toml or your Prefect profile to have one started for you. "
-        "`anlle run --direct` needs no server."
+        "PREFECT_API_URL, prefect.toml or your Prefect profile. `anlle run --direct` needs no "
+        "server."
     )
 
 
@@ -51,9 +52,7 @@ def configured_password() -> str | None:
 
 def access_problem(url: str) -> Exception | None:
     """The error that one request to the server at `url` ends in, or None if it succeeds."""
-    from prefect.client.orchestration import get_client
-
-    with connected(url), impatient(), get_client(sync_client=True) as client:
+    with connected(url), brief_client(retries=0) as client:
         try:
             client.read_flows(limit=1)  # Not `/health`, which answers without a password.
         except Exception as error:
@@ -75,19 +74,12 @@ def reason_for(error: BaseException) -> str:
     return without_password(str(error).partition("\n")[0]) or type(error).__name__
 
 
-def impatient() -> AbstractContextManager[object]:
-    """Make one short try at each call. Prefect's own retries take over a minute."""
-    return temporary_settings({"client.max_retries": 0, "api.request_timeout": 10})
-
-
 @contextmanager
-def brief_client() -> Iterator["SyncPrefectClient"]:
-    """A client for calls made under the store's lock, which a frozen server must not prolong."""
-    from prefect.client.orchestration import get_client
-
+def brief_client(retries: int = 1) -> Iterator["SyncPrefectClient"]:
+    """A client that a frozen server cannot hold up for minutes, as it can Prefect's usual one."""
     with (
-        temporary_settings({"client.max_retries": 1}),
-        get_client({"timeout": 10}, sync_client=True) as client,
+        temporary_settings({"client.max_retries": retries}),
+        prefect.get_client({"timeout": 10}, sync_client=True) as client,
     ):
         yield client
 
@@ -118,17 +110,3 @@ def _login_settings(url: str) -> dict[Any, Any]:
         "api.auth_string": password or login,
         "client.custom_headers": own.client.custom_headers | header,
     }
-
-
-@contextmanager
-def registering() -> Iterator[None]:
-    """Turn a server's refusal of a deployment into one message."""
-    from prefect.deployments.runner import DeploymentApplyError
-
-    try:
-        yield
-    except (DeploymentApplyError, httpx.HTTPError) as error:
-        raise AnlleError(
-            f"The Prefect server did not take a deployment: {reason_for(error).rstrip('.')}. If it "
-            "limits their number, name fewer configs, and give `anlle serve` --no-presets."
-        ) from None

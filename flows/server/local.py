@@ -1,83 +1,59 @@
-"""Starting and stopping a Prefect server on loopback."""
+"""The Prefect server of `anlle serve`, on loopback."""
 
-import atexit
+import json
 import os
 import secrets
 import shutil
+import socket
 import subprocess
-import sys
-import tempfile
-import threading
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import IO
-from urllib.parse import urlsplit
 
-from anlle.flows.server.process import GRACE_SECONDS
+import httpx
+
+from anlle.flows.server import children, process
 from anlle.lle_ops.errors import AnlleError, InputError
 
-ANY_PORT = 0
+ANY_PORT, DEFAULT_PORT = 0, 4200
 # Prefect's passwords have the form `user:secret`. This is how the generated ones begin.
 GENERATED_USER = "anlle-server:"
-TEMPORARY_URLS: set[str] = set()
 _START_SECONDS = 180
-_FROZEN_SECONDS = 30
+# Counted from a request that has already gone unanswered for ten.
+_FROZEN_SECONDS = 20
 _LOG_BYTES = 5_000_000
 
 
-class PortError(InputError):
-    """A port that is in use or reserved."""
-
-
-@dataclass(frozen=True)
+@dataclass
 class Server:
-    """A server that has its address, but may still be starting."""
-
     url: str
     password: str = field(repr=False)
     log: IO[bytes]
-    process: subprocess.Popen[str]
-    froze: threading.Event = field(default_factory=threading.Event)
+    process: subprocess.Popen[bytes]
+    froze: bool = False
 
-    def wait_until_ready(self) -> None:
-        with suppress(OSError, HTTPException):
-            if self._health(_START_SECONDS) == 200:
-                return
-        raise AnlleError(f"The Prefect server did not start: {_last_words(self.log)}")
-
-    def check_alive(self) -> None:
-        if (status := self.process.poll()) is not None:
-            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
-            if self.froze.is_set():
-                how = f"gave no answer for {_FROZEN_SECONDS} seconds, and was ended"
-            raise AnlleError(
-                f"The Prefect server {how}; its log is {self.log.name}. "
-                "Start `anlle serve` again: no finished work is lost."
-            )
+    def health_problem(self, seconds: float) -> httpx.HTTPError | None:
+        try:
+            httpx.get(f"{self.url}/health", timeout=seconds, trust_env=False)
+        except httpx.HTTPError as error:
+            return error
+        return None
 
     def kill_if_frozen(self) -> None:
-        """Watch the server from a thread, and kill it if it stops answering.
+        """Calls to a dead server fail at once, whereas those to a frozen one hang for minutes."""
+        if isinstance(self.health_problem(_FROZEN_SECONDS), httpx.TimeoutException):
+            self.froze = True
+            children.stop(self.process, grace=0)
 
-        Calls to a dead server fail at once, whereas those to a frozen one hang for minutes.
-        """
-
-        def watch() -> None:
-            while self.process.poll() is None:
-                time.sleep(1)
-                try:
-                    self._health(_FROZEN_SECONDS)
-                except TimeoutError:
-                    self.froze.set()
-                    self.process.kill()
-                except (OSError, HTTPException):
-                    continue
-
-        threading.Thread(target=watch, daemon=True).start()
+    def require_alive(self) -> None:
+        if (status := self.process.poll()) is not None:
+            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
+            raise AnlleError(
+                f"The Prefect server {'froze, and was ended' if self.froze else how}; its log is "
+                f"{self.log.name}. Start `anlle serve` again: no finished work is lost."
+            )
 
     def rotate_log(self) -> None:
         """Move a long log to `server.log.1`. It is emptied in place: the server holds it open."""
@@ -86,67 +62,67 @@ class Server:
                 shutil.copyfile(self.log.name, f"{self.log.name}.1")
             self.log.truncate(0)
 
-    def _health(self, timeout: float) -> int:
-        address = urlsplit(self.url)
-        with closing(HTTPConnection(address.netloc, timeout=timeout)) as connection:
-            connection.request("GET", f"{address.path}/health")
-            return connection.getresponse().status
-
 
 @contextmanager
 def local_server(
-    port: int = ANY_PORT, *, home: Path | None = None, password: str | None = None
+    home: Path, port: int | None = ANY_PORT, password: str | None = None
 ) -> Iterator[Server]:
-    """Run a full server with its database in `home`, or without one a bare, temporary API.
+    """Run a server with its database in `home`. With no `port`, it takes Prefect's usual if it can.
 
     It answers only callers who know `password`, which is generated unless it is given.
     """
     password = password or GENERATED_USER + secrets.token_urlsafe(24)
-    # -P: a folder called `anlle` or `prefect` beside the user's data must not be imported.
-    command = [sys.executable, "-P", "-m", "anlle.flows.server.process", str(port)]
-    with (
-        (home / "server.log").open("a+b") if home else tempfile.TemporaryFile() as log,
-        subprocess.Popen(
-            [*command, str(home)] if home else command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            text=True,
-            # Out of Ctrl-C's reach: runs still need the server to record how they ended.
-            start_new_session=True,
-        ) as process,
-    ):
-        assert process.stdin is not None
-        assert process.stdout is not None
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (home / "server.log").open("ab") as log:
+        with _listener(port) as listener:
+            origin, fd = f"http://127.0.0.1:{listener.getsockname()[1]}", listener.fileno()
+            options = {"env": _settings(home, origin, password), "stdout": log, "stderr": log}
+            # The mask keeps the database private in a PREFECT_HOME that others may enter.
+            started = children.start(process.__name__, fd, pass_fds=[fd], umask=0o077, **options)
         try:
-            print(password, file=process.stdin, flush=True)
-            if not (url := process.stdout.readline().strip()):
-                process.wait()
-                raise PortError(f"Cannot listen on port {port}: {_last_words(log)}")
-            yield Server(url, password, log, process)
+            server = Server(f"{origin}/api", password, log, started)
+            # The socket listens from the start, so one request waits until the server is up.
+            if server.health_problem(_START_SECONDS):
+                raise AnlleError(f"The Prefect server did not start; its log is {log.name}.")
+            yield server
         finally:
-            process.stdin.close()
-            try:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(GRACE_SECONDS + 1)
-            finally:  # Also at a second signal: a frozen server would never see its input close.
-                process.kill()
+            children.stop(started, process.GRACE_SECONDS)
 
 
-@cache
-def temporary_server() -> Server:
-    """One bare server for all flows of this process."""
-    # Prefect sends its last logs and events as Python exits, just before this is closed.
-    atexit.register((until_exit := ExitStack()).close)
-    server = until_exit.enter_context(local_server())
-    TEMPORARY_URLS.add(server.url)
-    return server
+def _listener(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", DEFAULT_PORT if port is None else port))
+    except OSError:
+        if port is None:
+            return _listener(ANY_PORT)
+        raise InputError(
+            f"Port {port} is in use or reserved. Choose another, or leave --port out."
+        ) from None
 
 
-def _last_words(log: IO[bytes]) -> str:
-    """The line of the server's log that best explains why it ended."""
-    log.seek(0)
-    lines = log.read().decode(errors="replace").splitlines()
-    # In a traceback, the line that names the error is not indented.
-    errors = [line for line in lines[-20:] if "Error" in line and not line.startswith(" ")]
-    return (errors or lines or ["it gave no reason"])[-1]
+def _settings(home: Path, origin: str, password: str) -> dict[str, str]:
+    """The server's environment, which other users cannot read as they can a command line."""
+    brief = {f"prefect.task-run.{state}": "PT1H" for state in ("Pending", "Running", "Cached")}
+    leases_in_files = "prefect.server.concurrency.lease_storage.filesystem"
+    return {
+        # A relative address keeps the UI within one origin, also as `localhost` or in a tunnel.
+        "PREFECT_SERVER_UI_API_URL": "/api",
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        # Prefect deletes old events by default, but not the artifacts of a deleted run.
+        "PREFECT_SERVER_SERVICES_DB_VACUUM_ENABLED": "events,orphans",
+        # These events are most of what a scheduled run writes, and only repeat its tasks' states.
+        "PREFECT_SERVER_SERVICES_DB_VACUUM_EVENT_RETENTION_OVERRIDES": json.dumps(brief),
+        # Leases kept in memory are lost in a crash, and their concurrency slots never come free.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": leases_in_files,
+        # Prefect would unpack its UI into its own package, which may be read-only.
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+        **os.environ,  # The user may change the settings above, and not those below.
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_URL": f"{origin}/api",
+        # By default Prefect lets every web page read its answers, and asks for no password.
+        # The password also guards the websockets, to which browsers apply no CORS, and stops a
+        # page that has pointed its own host name at 127.0.0.1.
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin,
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_API_AUTH_STRING": password,  # The server is also its own client.
+    }

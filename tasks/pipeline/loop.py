@@ -30,6 +30,7 @@ from anlle.tasks.pipeline.housekeeping import tidy_up
 from anlle.tasks.pipeline.journal import Journal
 from anlle.tasks.pipeline.losses import Losses
 from anlle.tasks.pipeline.recipes import Recipes
+from anlle.tasks.pipeline.retries import with_retries
 from anlle.tasks.results.changes import changes_between
 from anlle.tasks.results.label_slots import label_order
 from anlle.tasks.results.run import Run
@@ -134,6 +135,9 @@ class Pipeline:
 
     def ensure(self, stage: Stage, step: Step) -> StageOutcome:
         """Have the step's result in the store, whole, computing no more than it takes."""
+        return with_retries(step.label, partial(self._attempt, stage, step))
+
+    def _attempt(self, stage: Stage, step: Step) -> StageOutcome:
         started = time.perf_counter()
         mended = self._read_source(step) if stage is LISTING[0] else []
         recipe = self._recipes.recipe(stage, step, self.facts)

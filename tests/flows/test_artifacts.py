@@ -56,20 +56,20 @@ def test_progress_is_throttled_for_the_server_only(client):
 
 @pytest.mark.xdist_group("prefect")
 def test_a_bar_is_withdrawn_from_a_busy_server(client, monkeypatch):
-    refusals, delete = [503, 503], type(client).delete_artifact
+    refusals, send = [503, 503], httpx.HTTPTransport.handle_request
 
-    def busy(self, artifact):
-        if refusals:
-            httpx.Response(refusals.pop(), request=httpx.Request("DELETE", "/")).raise_for_status()
-        delete(self, artifact)
+    def busy(transport, request):
+        if request.method == "DELETE" and refusals:
+            return httpx.Response(refusals.pop(), headers={"Retry-After": "0"})
+        return send(transport, request)
 
-    monkeypatch.setattr(type(client), "delete_artifact", busy)
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", busy)
     progress = ProgressArtifacts(also=lambda *_: None)
     progress("withdrawn", 0, 1)
     (bar,) = client.read_artifacts(sort=ArtifactSort.CREATED_DESC, limit=1)
     progress.withdraw()
 
-    assert bar.description == "withdrawn"
+    assert (bar.description, refusals) == ("withdrawn", [])
     assert bar not in client.read_artifacts(sort=ArtifactSort.CREATED_DESC, limit=1)
 
 

@@ -11,11 +11,11 @@ import pytest
 from prefect.automations import Automation
 
 from anlle.flows.events import sending_alerts
-from anlle.flows.launch import run_flow
 from anlle.flows.server.connection import connected
 from anlle.store.records import Alert, RunRecord, Runs
 from anlle.tasks.output.folder import OutputFolder
 from support.data import digits
+from support.flows import run_flow
 from support.serving import eventually, free_port
 
 pytestmark = pytest.mark.xdist_group("prefect")

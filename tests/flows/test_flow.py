@@ -1,6 +1,5 @@
 """The flow as a real Prefect server sees it."""
 
-import errno
 import json
 import socket
 from base64 import b64decode
@@ -13,8 +12,6 @@ from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, LogFil
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.logging.handlers import APILogHandler
 
-from anlle.flows import flow
-from anlle.flows.launch import run_flow
 from anlle.flows.server.connection import connected
 from anlle.lle_ops.errors import AnlleError, InputError
 from anlle.store.store import Store
@@ -23,6 +20,7 @@ from anlle.tasks.output.summary import summary_text
 from anlle.tasks.pipeline.loop import Pipeline
 from anlle.tasks.results import map_plot
 from support.data import digits
+from support.flows import run_flow
 from support.serving import eventually
 
 pytestmark = pytest.mark.xdist_group("prefect")
@@ -64,26 +62,6 @@ def client(prefect_url, tmp_path, monkeypatch):
     monkeypatch.setenv("PREFECT_API_URL", prefect_url)
     with connected(prefect_url), get_client(sync_client=True) as client:
         yield client
-
-
-@pytest.fixture
-def fail_weights(monkeypatch):
-    """Make the weights step raise each of the given errors in turn. Returns those not raised."""
-    monkeypatch.setattr(flow, "ensure", flow.ensure.with_options(retry_delay_seconds=[0.01]))
-    ensure = Pipeline.ensure
-
-    def arrange(*errors):
-        left = list(errors)
-
-        def faulty(pipeline, stage, step):
-            if step.name == "weights" and left:
-                raise left.pop(0)
-            return ensure(pipeline, stage, step)
-
-        monkeypatch.setattr(Pipeline, "ensure", faulty)
-        return left
-
-    return arrange
 
 
 def test_a_run_shows_its_steps_and_results_and_a_second_is_cached(client, tmp_path, capfd):
@@ -130,26 +108,6 @@ def test_warnings_are_attached_though_the_map_fails(client, workspace, monkeypat
     assert "The map could not be attached: ZeroDivisionError" in last.log()
 
 
-def test_passing_faults_are_retried(client, fail_weights, tmp_path):
-    fail_weights(OSError(errno.EIO, "Input/output error"), TimeoutError("slow disk"))
-
-    run_flow("digits", SMALL_DIGITS, tmp_path / "store")
-
-    weights = LastRun(client).tasks(until=lambda tasks: "weights" in tasks)["weights"]
-    assert (weights.state.name, weights.run_count) == ("Completed", 3)
-
-
-@pytest.mark.parametrize("fault", [OSError(errno.EIO, "Input/output error"), TimeoutError("slow")])
-def test_a_fault_that_stays_fails_the_run(client, fail_weights, tmp_path, fault):
-    left = fail_weights(*[fault] * 5)
-
-    with pytest.raises((type(fault), AnlleError), match=fault.args[-1]):
-        run_flow("digits", SMALL_DIGITS, tmp_path / "store")
-
-    assert len(left) == 1
-    assert LastRun(client).run.state.is_failed()
-
-
 def test_ctrl_c_while_prefect_sets_up_a_task_is_an_interruption(client, monkeypatch, tmp_path):
     def interrupt(**_):
         raise KeyboardInterrupt
@@ -162,14 +120,16 @@ def test_ctrl_c_while_prefect_sets_up_a_task_is_an_interruption(client, monkeypa
     assert [record.state for record in Store(tmp_path / "store").runs] == ["interrupted"]
 
 
-def test_wrong_input_fails_at_once_with_its_message_alone(client, fail_weights, tmp_path, capfd):
-    left = fail_weights(InputError("Too few samples."), InputError("Tried again."))
+def test_wrong_input_fails_with_its_message_alone(client, monkeypatch, tmp_path, capfd):
+    def refuse(*_):
+        raise InputError("Too few samples.")
+
+    monkeypatch.setattr(Pipeline, "ensure", refuse)
 
     with pytest.raises(InputError, match="Too few samples"):
         run_flow("digits", SMALL_DIGITS, tmp_path / "store")
 
     last = LastRun(client)
-    assert len(left) == 1
     assert last.run.state.is_failed()
     assert "Too few samples." in last.run.state.message
     assert "Traceback" not in last.log()

@@ -1,72 +1,76 @@
-"""`anlle run` with no Prefect server of the user's."""
+"""`anlle run` and the flow with no Prefect server, or with one that is lost."""
 
 import json
 import os
-import signal
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
 from anlle.flows.server.address_file import AddressFile
 from anlle.store.store import Store
 from support.album import IMAGES, Album
-from support.serving import Terminal, eventually, is_running
-from support.workspace import Workspace
+from support.gateway import Gateway
+from support.serving import PATIENCE_SECONDS, Terminal
 
 
-@pytest.fixture
-def scratch(tmp_path):
-    """Where the temporary server keeps its database."""
-    (tmp_path / "scratch").mkdir()
-    return tmp_path / "scratch"
-
-
-@pytest.fixture
-def terminal(tmp_path, scratch):
-    return Terminal(tmp_path, {"TMPDIR": str(scratch)})
-
-
-@pytest.mark.server
-def test_a_run_is_quiet_and_tidy_despite_a_stale_address(terminal, scratch):
-    AddressFile(terminal.folder).point_to("http://127.0.0.1:0/api")
+def test_with_no_server_a_run_starts_none_despite_a_stale_address(workspace):
+    AddressFile(workspace.folder).point_to("http://127.0.0.1:0/api")
+    terminal = Terminal(workspace.folder, {"PYTHONPROFILEIMPORTTIME": "1"})
 
     done = terminal.run("anlle", "run", "swiss-roll", "--set", "source.samples=300", "--json")
 
-    assert (done.returncode, done.stderr) == (0, "")
     assert json.loads(done.stdout)["n_samples"] == 300
-    assert not list(scratch.glob("anlle-server-*"))
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda stop: stop.name)
-@pytest.mark.server
-def test_an_interrupted_run_leaves_nothing_behind(terminal, scratch, stop):
-    with terminal.start("anlle", "run", "digits") as run:
-        eventually(lambda: list(scratch.glob("anlle-server-*/prefect.db")))
-        started = run.descendants()
-
-        assert run.stop(stop) != 0
-
-    assert started
-    eventually(lambda: not any(map(is_running, started)))
-    assert "Traceback" not in run.output
-    assert not list(scratch.glob("anlle-server-*"))
+    imported = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
+    assert ("prefect.settings" in imported, "prefect.flow_engine" in imported) == (True, False)
+    assert all(line.startswith("import time:") for line in done.stderr.splitlines())
 
 
 @pytest.mark.server
-def test_a_run_that_loses_its_server_keeps_its_work_and_shows_its_alert(terminal, monkeypatch):
+def test_with_no_server_the_flow_tells_prefects_open_one_nothing(tmp_path):
+    script = """
+from prefect import flow, get_client
+from anlle.flows.flow import anlle_flow
+
+@flow
+def parent():
+    renamed = anlle_flow.with_options(name="renamed")
+    return renamed("swiss-roll", {"source.samples": 200}).state
+
+print(anlle_flow("swiss-roll", {"source.samples": 200}, store="results").state, parent())
+with get_client(sync_client=True) as open_to_all:
+    print(*[each.name for each in open_to_all.read_flows()], len(open_to_all.read_artifacts()))
+    print(len(open_to_all.read_task_runs()))
+"""
+    variables = {
+        "PREFECT_HOME": str(tmp_path / "home"),
+        "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": str(PATIENCE_SECONDS),
+    }
+    done = Terminal(tmp_path, variables).run(sys.executable, "-P", "-c", script)
+
+    assert done.stdout.split() == ["finished", "finished", "parent", "0", "0"], done.stderr
+    assert Store(tmp_path / "results").runs.latest().n_samples == 200
+
+
+@pytest.mark.xdist_group("prefect")
+def test_a_run_that_loses_its_server_keeps_its_work_and_shows_its_alert(
+    workspace, prefect_url, monkeypatch
+):
     monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")  # Retries only add sleep.
-    workspace, album = Workspace(terminal.folder), Album(terminal.folder / "album")
+    album, gateway = Album(workspace.folder / "album"), Gateway(prefect_url)
+    terminal = Terminal(workspace.folder, {"PREFECT_API_URL": gateway.url})
+    gateway.relay()
     album.add(range(60))
     workspace.run(album.path)
     album.put("zebra/one.png", IMAGES[300])
     store = Store(workspace.store)
-    with ExitStack() as lock:
+    with closing(gateway), ExitStack() as lock:
         lock.enter_context(store.writing())
         with terminal.start("anlle", "run", str(album.path), "--store", str(store.path)) as run:
             run.wait_for("Waiting for another process")
-            run.server().kill()
+            gateway.close()
             lock.close()
 
             assert run.wait() == 0

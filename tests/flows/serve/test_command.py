@@ -77,7 +77,7 @@ def test_a_run_outlives_a_frozen_server_and_keeps_its_alert_for_the_next(folder)
     run_direct(load_config("album.toml"), store.path)
     album.put("zebra/one.png", IMAGES[300])
     variables = {"PREFECT_HOME": str(folder / "home"), "PREFECT_CLIENT_MAX_RETRIES": "0"}
-    sooner = "from anlle.flows.server import local; local._FROZEN_SECONDS = 10"
+    sooner = "from anlle.flows.server import local; local._FROZEN_SECONDS = 5"
     command = [sys.executable, "-P", "-c", f"{sooner}; from anlle.cli import main; main()"]
     command += ["serve", "album.toml", "--no-presets", "--port", str(free_port())]
 
@@ -91,7 +91,7 @@ def test_a_run_outlives_a_frozen_server_and_keeps_its_alert_for_the_next(folder)
             assert serve.wait() == 1
 
     assert not any(map(is_running, started))
-    assert "gave no answer for 10 seconds, and was ended" in " ".join(serve.output.split())
+    assert "The Prefect server froze, and was ended" in " ".join(serve.output.split())
     status = json.loads((folder / "out" / "status.json").read_text())
     assert (status["state"], status["n_samples"]) == ("finished", 61)
     assert (folder / "home" / "prefect.db").stat().st_mode & 0o077 == 0
@@ -105,16 +105,6 @@ def test_a_taken_port_is_refused_when_asked_for(folder, taken_port):
     with pytest.raises(InputError, match=f"Port {taken_port} is in use"):
         command.serve([], "store", taken_port, presets=True, keep_runs=1)
     assert not (folder / "prefect.toml").exists()
-
-
-@pytest.mark.server
-def test_a_taken_default_port_gives_way_to_a_free_one(folder, taken_port, monkeypatch):
-    monkeypatch.setattr(command, "DEFAULT_PORT", taken_port)
-    monkeypatch.setenv("PREFECT_HOME", str(folder / "home"))
-    with ExitStack() as stack:
-        url = httpx.URL(command._start_server(stack, None, None).url)
-    assert url.host == "127.0.0.1"
-    assert url.port != taken_port
 
 
 def test_a_wrong_config_is_refused_before_anything_starts(folder):

@@ -18,7 +18,7 @@ from anlle.configs.loading import PRESETS, load_config
 from anlle.flows.flow import settings_for
 from anlle.flows.serve.deployments import Deployment
 from anlle.flows.serve.pool import deploy
-from anlle.flows.server.backlog import Backlog
+from anlle.flows.server.backlog import TICK_TAG
 from anlle.lle_ops.errors import InputError
 from anlle.store.store import Store
 from support.serving import Terminal, eventually, is_running
@@ -80,9 +80,9 @@ def test_a_worker_elsewhere_runs_what_was_deployed(client, pool, laptop, real_da
     }
     (laptop / "nightly.toml").unlink()
     nightly = client.read_deployment_by_name("anlle-flow/nightly").id
-    for _ in range(3):  # Ticks that fell due while there was no worker.
-        Backlog(client, []).tick_now(nightly)
-    ticks = FlowRunFilter(id={"any_": Backlog(client, [nightly]).due_runs()})
+    # Ticks that fell due while there was no worker.
+    missed = [client.create_flow_run_from_deployment(nightly, tags=[TICK_TAG]) for _ in range(3)]
+    ticks = FlowRunFilter(id={"any_": [run.id for run in missed]})
 
     def states():
         return [run.state_name for run in client.read_flow_runs(flow_run_filter=ticks)]

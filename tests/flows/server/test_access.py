@@ -1,9 +1,8 @@
-"""The servers that anlle starts answer only their owner: no web page, and no other user."""
+"""The server that anlle starts answers only its owner: no web page, and no other user."""
 
 import json
 import signal
 import stat
-import sys
 
 import httpx
 import pytest
@@ -11,7 +10,6 @@ from playwright.sync_api import expect, sync_playwright
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-from anlle.flows.server.local import local_server
 from support.browsers import launch
 from support.serving import PATIENCE_SECONDS, Terminal, free_port
 
@@ -38,25 +36,13 @@ def serve(terminal):
         yield serve
 
 
-@pytest.fixture(scope="module", params=["served", "temporary"])
-def server(request):
-    """The origin and the password of each kind of server."""
-    if request.param == "served":
-        serve = request.getfixturevalue("serve")
-        yield serve.ui_url, serve.password
-    else:
-        with local_server() as temporary:
-            temporary.wait_until_ready()
-            yield temporary.url.removesuffix("/api"), temporary.password
-
-
 def ask(origin, method="POST", **options):
     url = f"{origin}/api/artifacts/filter"
     return httpx.request(method, url, trust_env=False, timeout=PATIENCE_SECONDS, **options)
 
 
-def test_only_the_servers_own_origin_gets_a_cors_grant(server):
-    origin, password = server
+def test_only_the_servers_own_origin_gets_a_cors_grant(serve):
+    origin, password = serve.ui_url, serve.password
     for page, grant in [(origin, origin), (FOREIGN, None), ("http://127.0.0.1:1", None)]:
         before = ask(
             origin, "OPTIONS", headers={"Origin": page, "Access-Control-Request-Method": "POST"}
@@ -67,8 +53,8 @@ def test_only_the_servers_own_origin_gets_a_cors_grant(server):
         assert answer.headers.get("Access-Control-Allow-Origin") == grant
 
 
-def test_a_request_without_the_password_is_refused(server):
-    origin, password = server
+def test_a_request_without_the_password_is_refused(serve):
+    origin, password = serve.ui_url, serve.password
     assert ask(origin).status_code == 401
     assert ask(origin, auth=(password.split(":")[0], "wrong")).status_code == 401
     # What a page sends once its own host name resolves to 127.0.0.1.
@@ -76,8 +62,8 @@ def test_a_request_without_the_password_is_refused(server):
 
 
 @pytest.mark.parametrize("path", ["events/in", "events/out", "logs/out"])
-def test_a_websocket_needs_the_password(server, path):
-    origin, password = server
+def test_a_websocket_needs_the_password(serve, path):
+    origin, password = serve.ui_url, serve.password
     url = f"{origin.replace('http', 'ws')}/api/{path}"
 
     def log_in(token):
@@ -126,41 +112,6 @@ def test_the_ui_opens_with_the_password(serve, host):
         page.get_by_role("link", name="Deployments").first.click()
         deployment = page.get_by_role("link", name="roll", exact=True)
         expect(deployment).to_be_visible(timeout=PATIENCE_SECONDS * 1000)
-
-
-def test_the_flow_called_from_python_gets_a_server_with_a_password(tmp_path):
-    script = """
-import httpx
-from prefect import flow, get_client
-from prefect.settings import get_current_settings
-from anlle.flows.flow import anlle_flow
-
-@anlle_flow.on_completion
-def ask_without_password(flow, flow_run, state):
-    url = get_current_settings().api.url
-    print("status", httpx.post(f"{url}/artifacts/filter", trust_env=False).status_code)
-
-@flow
-def parent():
-    renamed = anlle_flow.with_options(name="renamed")
-    return renamed("swiss-roll", {"source.samples": 200}).state
-
-print(anlle_flow("swiss-roll", {"source.samples": 200}).state, parent())
-with get_client(sync_client=True) as open_to_all:
-    print(*[each.name for each in open_to_all.read_flows()], len(open_to_all.read_artifacts()))
-    print(len(open_to_all.read_task_runs()))
-"""
-    variables = {
-        "PREFECT_HOME": str(tmp_path / "home"),
-        "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
-        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": str(PATIENCE_SECONDS),
-    }
-    done = Terminal(tmp_path, variables).run(sys.executable, "-P", "-c", script)
-    assert done.stdout.split() == ["status", "401"] * 2 + ["finished"] * 2 + ["parent", "0", "0"], (
-        done.stderr
-    )
-    # Logs and events are sent from other threads, which need the password too.
-    assert not any(word in done.stderr for word in ("Unauthorized", "Traceback")), done.stderr
 
 
 def test_a_user_whose_profiles_are_elsewhere_chooses_the_password(tmp_path):

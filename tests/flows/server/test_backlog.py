@@ -9,7 +9,7 @@ from prefect.states import Completed, Pending, Running, Scheduled
 
 from anlle.configs.schedule import Schedule
 from anlle.flows.serve.deployments import Deployment
-from anlle.flows.server.backlog import Backlog
+from anlle.flows.server import backlog
 
 pytestmark = pytest.mark.xdist_group("prefect")
 
@@ -52,18 +52,14 @@ def test_the_deployment_has_the_schedule_that_was_last_served(client, deploy):
     assert served() == []
 
 
-def test_each_deployment_keeps_one_waiting_tick(client, deploy):
+def test_only_the_due_ticks_of_one_deployment_are_dropped(client, deploy):
     first, second = deploy(), deploy()
-    _, oldest, _ = (add_run(client, first, days=days) for days in (-2, -3, -1))
+    for days in (-2, -3, -1):
+        add_run(client, first, days=days)
     others = {add_run(client, first, days=1), add_run(client, first, days=-1, tags=())}
     only = add_run(client, second, days=-1)
 
-    Backlog(client, [first, second]).merge_ticks()
-
-    assert runs_of(client, first) == {oldest, *others}
-    assert runs_of(client, second) == {only}
-
-    Backlog(client, [first]).drop_ticks()
+    backlog.drop_ticks(client, first)
 
     assert runs_of(client, first) == others
     assert runs_of(client, second) == {only}
@@ -77,11 +73,10 @@ def test_on_a_shared_server_only_our_dead_runs_are_closed(client, deploy):
     ours, theirs = deploy("taken", tag="here"), deploy(tag="there")
     runs = [run(ours, Running()), run(ours, Pending()), run(theirs, Running()), before_we_took_over]
 
-    Backlog(client, [ours]).close_dead_runs("here")
+    backlog.close_dead_runs(client, [ours], "here")
 
     states = [client.read_flow_run(run).state_name for run in runs]
     assert states == ["Crashed", "Crashed", "Running", "Running"]
-    assert Backlog(client, [ours, theirs]).deployments_tagged("here") == [ours]
 
 
 def test_each_deployment_keeps_its_newest_ended_runs(client, deploy):
@@ -95,7 +90,7 @@ def test_each_deployment_keeps_its_newest_ended_runs(client, deploy):
     waiting, only = add_run(client, busy, days=-9), ended(quiet, -9)
     others = {ended(theirs, days) for days in (-7, -8, -9)}
 
-    Backlog(client, [busy, quiet]).delete_old_runs(keep=2)
+    backlog.delete_old_runs(client, [busy, quiet], keep=2)
 
     assert runs_of(client, busy) == {newest, newer, waiting}
     assert (runs_of(client, quiet), runs_of(client, theirs)) == ({only}, others)

@@ -7,9 +7,9 @@ from prefect.client.orchestration import get_client
 from prefect.settings import get_current_settings, temporary_settings
 from prefect.states import Scheduled
 
-from anlle.flows.serve.deployments import Deployment
-from anlle.flows.server.backlog import TICK_TAG, Backlog
-from anlle.flows.server.connection import configured_server, connected, registering
+from anlle.flows.serve.deployments import Deployment, registering
+from anlle.flows.server.backlog import TICK_TAG, drop_ticks
+from anlle.flows.server.connection import configured_server, connected
 from anlle.flows.server.local import GENERATED_USER, local_server
 from anlle.lle_ops.errors import AnlleError, InputError
 from support.serving import free_port
@@ -23,9 +23,8 @@ LOGIN = "team:hunter2"
 def strict_url(tmp_path_factory):
     with pytest.MonkeyPatch.context() as environment:
         environment.setenv("PREFECT_SERVER_API_DEFAULT_LIMIT", "2")
-        with local_server(home=tmp_path_factory.mktemp("strict"), password=LOGIN) as server:
+        with local_server(tmp_path_factory.mktemp("strict"), password=LOGIN) as server:
             environment.undo()
-            server.wait_until_ready()
             yield server.url
 
 
@@ -73,16 +72,11 @@ def test_runs_are_read_in_pages_of_the_servers_size(strict_url):
         get_client(sync_client=True) as client,
     ):
         deployment = Deployment("paged", "digits").for_prefect("store").apply()
-        ticks = [
-            client.create_flow_run_from_deployment(
-                deployment,
-                state=Scheduled(scheduled_time=datetime.now(UTC) - timedelta(days=days)),
-                tags=[TICK_TAG],
-            ).id
-            for days in range(1, 6)
-        ]
-        backlog = Backlog(client, [deployment])
+        for days in range(1, 6):
+            missed = Scheduled(scheduled_time=datetime.now(UTC) - timedelta(days=days))
+            client.create_flow_run_from_deployment(deployment, state=missed, tags=[TICK_TAG])
+        assert len(client.read_flow_runs()) == 2
 
-        backlog.merge_ticks()
+        drop_ticks(client, deployment)
 
-        assert backlog.due_runs() == ticks[-1:]
+        assert client.read_flow_runs() == []

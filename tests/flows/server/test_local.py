@@ -1,14 +1,17 @@
 """Looking after a server that we started."""
 
 import signal
+import socket
 import subprocess
 import sys
 
+import httpx
 import pytest
 
 from anlle.flows.server import local
 from anlle.flows.server.local import Server, local_server
-from support.serving import PATIENCE_SECONDS, eventually
+from anlle.lle_ops.errors import AnlleError
+from support.serving import eventually
 
 
 def test_the_log_stays_bounded_while_its_writer_goes_on(tmp_path, monkeypatch):
@@ -30,11 +33,29 @@ def test_the_log_stays_bounded_while_its_writer_goes_on(tmp_path, monkeypatch):
 @pytest.mark.server
 def test_a_frozen_server_is_killed(tmp_path, monkeypatch):
     monkeypatch.setattr(local, "_FROZEN_SECONDS", 0.2)
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    with local_server() as server:
+    with local_server(tmp_path) as server:
         server.process.send_signal(signal.SIGSTOP)
         server.kill_if_frozen()
-        assert server.process.wait(PATIENCE_SECONDS) == -signal.SIGKILL
+        with pytest.raises(AnlleError, match="froze, and was ended"):
+            server.require_alive()
+
+
+@pytest.mark.server
+def test_a_server_that_cannot_start_names_its_log(tmp_path):
+    (tmp_path / "prefect.db").write_text("not a database")
+    with pytest.raises(AnlleError, match=r"did not start.*server\.log"), local_server(tmp_path):
+        pass
+    assert "not a database" in (tmp_path / "server.log").read_text()
+
+
+@pytest.mark.server
+def test_a_taken_default_port_gives_way_to_a_free_one(tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        monkeypatch.setattr(local, "DEFAULT_PORT", port := taken.getsockname()[1])
+        with local_server(tmp_path, None) as server:
+            url = httpx.URL(server.url)
+    assert url.host == "127.0.0.1"
+    assert url.port != port
 
 
 @pytest.mark.xdist_group("prefect")
