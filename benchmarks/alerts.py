@@ -9,8 +9,8 @@ from sklearn.metrics import pairwise_distances
 from anlle.configs.loading import load_config
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.neighbors.convex import CANDIDATES
-from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
-from anlle.lle_ops.scores.surprises import own_groups, unfamiliar
+from anlle.lle_ops.scores.surprises import nearest_class, own_groups, unfamiliar
+from anlle.lle_ops.search.candidates import Candidates
 from anlle.tasks.pipeline.loop import run_direct
 from benchmarks import data
 from benchmarks.harness import Line
@@ -112,10 +112,9 @@ def _uneven_nights(codes: Array, rng: np.random.Generator) -> Iterator[tuple[Arr
 def _night(distances: Array, codes: Array, known: Array, arrivals: Array) -> tuple[bool, bool]:
     """Whether the arrivals form a group, and whether any is unfamiliar."""
     m, present = len(arrivals), np.concatenate([arrivals, known])
-    theirs = distances[np.ix_(arrivals, present)]
-    columns = np.argsort(theirs, axis=1)[:, :CANDIDATES]
-    graph = ConvexGraph(columns, np.ones(columns.shape))
-    nearest = distances[known].min(axis=0)
-    far = unfamiliar(nearest[arrivals], nearest[known])
-    labelled = np.concatenate([np.full(m, -1), codes[known]])
-    return bool(own_groups(graph, np.arange(m), len(present), labelled)), bool(far.any())
+    among = distances[np.ix_(present, present)]
+    columns = np.argpartition(among, range(CANDIDATES), axis=1)[:, :CANDIDATES]
+    candidates = Candidates(np.take_along_axis(among, columns, axis=1), columns)
+    nearest, labelled = among[m:].min(axis=0), np.concatenate([np.full(m, -1), codes[known]])
+    far = unfamiliar(nearest[:m], nearest_class(columns[:m], labelled), nearest[m:], labelled[m:])
+    return bool(own_groups(candidates, np.arange(m), labelled)), bool(far.any())

@@ -111,22 +111,21 @@ def _new_labels(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]
 
 
 def _unlabelled_groups(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:
-    from anlle.lle_ops.scores.surprises import own_groups
+    from anlle.lle_ops.scores.surprises import SMALLEST_GROUP, own_groups
 
     if not run.record.arrivals:
         return
     convex = ConvexView.of(run)
     rows = np.setdiff1d(run.rows[is_arrival(run)], run.rows[run.labels != ""])
-    rows, first_copy = np.intersect1d(rows, convex.sets.rows), convex.sets.first_copy[run.rows]
-    if not len(rows):
+    sets = convex.sets.of_row[np.intersect1d(rows, convex.sets.rows)]
+    if len(sets) < SMALLEST_GROUP:
         return
-    codes = np.full(len(convex.columns), -1)
-    is_labelled = run.labels != ""
-    codes[first_copy[is_labelled]] = class_codes(run.labels[is_labelled])[1]
-    codes[rows] = -1
-    if not (groups := own_groups(convex.graph(rows), rows, len(convex.sets.rows), codes)):
+    codes = _for_each_set(run, class_codes(run.labels)[1])
+    codes[sets] = -1
+    if not (groups := own_groups(convex.candidates_of_sets(), sets, codes)):
         return
-    ids = [id_ for group in groups for id_ in run.ids[np.isin(first_copy, rows[group])].tolist()]
+    of_input = convex.sets.of_row[run.rows]
+    ids = [id_ for group in groups for id_ in run.ids[np.isin(of_input, sets[group])].tolist()]
     formed = "a group" if len(groups) == 1 else f"{len(groups):,} groups"
     yield Alert(
         kind="new_class",
@@ -137,7 +136,7 @@ def _unlabelled_groups(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator
 
 
 def _unfamiliar_arrivals(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:
-    from anlle.lle_ops.scores.surprises import unfamiliar
+    from anlle.lle_ops.scores.surprises import nearest_class, unfamiliar
 
     if not run.record.arrivals:
         return
@@ -145,7 +144,15 @@ def _unfamiliar_arrivals(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterat
     if arrivals.family != ArrivalsView.of(before).family:
         return
     is_news = np.isin(arrivals.rows[:], run.rows[is_arrival(run)])
-    is_far = unfamiliar(arrivals.distance[:][is_news], ConvexView.of(before).nearest)
+    convex, labels = ConvexView.of(run), np.concatenate([before.labels, run.labels])
+    codes_before, codes = np.split(class_codes(labels)[1], [len(before.labels)])
+    beside = convex.sets.of_row[convex.columns[arrivals.rows[:][is_news]]]
+    is_far = unfamiliar(
+        arrivals.distance[:][is_news],
+        nearest_class(beside, _for_each_set(run, codes)),
+        ConvexView.of(before).nearest,
+        _for_each_set(before, codes_before),
+    )
     if not is_far.any():
         return
     inputs = np.flatnonzero(np.isin(run.rows, arrivals.rows[:][is_news][is_far]))
@@ -158,6 +165,14 @@ def _unfamiliar_arrivals(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterat
         "they came from, and whether they belong.",
         ids=run.ids[inputs[np.argsort(-values, kind="stable")]].tolist(),
     )
+
+
+def _for_each_set(run: StoredRun, codes: Array) -> Array:
+    """From the inputs' class `codes`, that of a labelled member of each set of copies, or -1."""
+    sets = ConvexView.of(run).sets
+    of_sets = np.full(len(sets.rows), -1)
+    np.maximum.at(of_sets, sets.of_row[run.rows], codes)
+    return of_sets
 
 
 def _accuracy_drop(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:
