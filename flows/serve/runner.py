@@ -61,12 +61,16 @@ class _Run:
         self.was_stopped |= self.process.poll() is None
         children.stop(self.process)
 
-    def final_state(self) -> State[None]:
+    def close(self, client: Client) -> None:
+        """Tell the server and the terminal how the run ended, unless its process could."""
         if (status := self.process.returncode) == 0:
-            return Completed()
-        if self.was_stopped:
-            return Cancelled(message="It was stopped.")
-        return Crashed(message=f"Its process ended with status {status}.")
+            state: State[None] = Completed()
+        elif self.was_stopped:
+            state = Cancelled(message="It was stopped.")
+        else:
+            state = Crashed(message=f"Its process ended with status {status}.")
+        if backlog.close(client, self.id, state):
+            _say(f"The run is listed as {state.name}. {state.message or ''}")
 
 
 class DeploymentRunner:
@@ -88,6 +92,7 @@ class DeploymentRunner:
         with temporary_settings(set_defaults={"client.max_retries": 1} if server else {}):
             self._settings = get_current_settings().to_environment_variables(exclude_unset=True)
         with registering() as client:
+            self._pause(client)  # After a crash, also those that are no longer to be served.
             self._register(client)
             backlog.close_dead_runs(client, self._ids, None if server else self._tag)
 
@@ -102,11 +107,15 @@ class DeploymentRunner:
         try:
             with brief_client() as client:
                 if self._run:
-                    backlog.close(client, self._run.id, self._run.final_state())
-                for deployment in self._registered(client, self._tag):
-                    client.pause_deployment(deployment)
+                    self._run.close(client)
+                self._pause(client)
         except httpx.HTTPError:
             raise AnlleError("Stopped without an answer from the Prefect server.") from None
+
+    def _pause(self, client: Client) -> None:
+        ours = DeploymentFilter.model_validate({"tags": {"all_": [self._tag]}})
+        for deployment in client.read_deployments(deployment_filter=ours):
+            client.pause_deployment(deployment.id)
 
     def _register(self, client: Client) -> None:
         self._ids = [UUID(str(each.apply())) for each in self._deployments]
@@ -137,10 +146,10 @@ class DeploymentRunner:
                     self._server.kill_if_frozen()
                     if not self._is_busy:  # A run finishes without its server.
                         self._server.require_alive()
-                if failures == _FAILURES_WORTH_A_WORD:
+                elif failures == _FAILURES_WORTH_A_WORD:
                     _say(f"The Prefect server does not answer ({reason_for(error)}). Waiting.")
             else:
-                if failures >= _FAILURES_WORTH_A_WORD:
+                if failures >= _FAILURES_WORTH_A_WORD and not self._server:
                     _say("The Prefect server answers again.")
                 failures = 0
             if self._server:
@@ -165,9 +174,9 @@ class DeploymentRunner:
             self._run = _Run(run, children.start(module, run, env=environment))
 
     def _tidy_up(self, client: Client) -> None:
-        """Between runs, close the last one unless it could, prune, and make up for an outage."""
+        """Between runs, close the last one, prune, and make up for an outage."""
         if self._run:
-            backlog.close(client, self._run.id, self._run.final_state())
+            self._run.close(client)
             if self._server:
                 ours = self._registered(client, self._tag)
                 backlog.delete_old_runs(client, ours, self._keep_runs)

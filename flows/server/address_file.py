@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import ValidationError
 
 from anlle.lle_ops.errors import InputError
 from anlle.store.files import replacing
@@ -92,7 +93,7 @@ class AddressFile:
             self._write(f"profiles_path = {_quoted(str(self.profile_file))}  {_MARK}\n{text}")
 
     def prepare(self) -> None:
-        """Remove the lines of a killed `anlle serve`, and refuse a file that Prefect cannot use.
+        """Remove the lines of a killed `anlle serve`, and refuse settings that Prefect cannot use.
 
         Call it before Prefect is imported, which reads the file and would fail with a traceback.
         """
@@ -106,6 +107,16 @@ class AddressFile:
                 f"Another user's `anlle serve` has claimed {self._file.parent}, and its server is "
                 "private. Work in another folder, or use `anlle run --direct`."
             )
+
+        from prefect.settings import Settings
+
+        try:
+            Settings()
+        except ValidationError as error:
+            raise InputError(
+                f"Prefect refuses its setting `{error.errors()[0]['loc'][-1]}`. Mend it in "
+                "prefect.toml, your Prefect profile or the environment."
+            ) from None
 
     def _remove(self) -> None:
         rest, found = _OUR_LINE.subn("", self._read())

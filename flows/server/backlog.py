@@ -25,13 +25,14 @@ def is_cancelled(client: Client, run: UUID) -> bool:
     return bool(_page(client, id={"any_": [run]}, state=ending))
 
 
-def close(client: Client, run: UUID, state: State[Any]) -> None:
-    """Give a final state to the run and its tasks, if it is listed as under way."""
-    if _page(client, id={"any_": [run]}, state=_UNDER_WAY):
+def close(client: Client, run: UUID, state: State[Any]) -> bool:
+    """Give a final state to the run and its tasks. Returns whether it was listed as under way."""
+    if under_way := _page(client, id={"any_": [run]}, state=_UNDER_WAY):
         tasks = TaskRunFilter.model_validate({"flow_run_id": {"any_": [run]}, "state": _UNDER_WAY})
         for task in client.read_task_runs(task_run_filter=tasks):
             client.set_task_run_state(task.id, state, force=True)
         client.set_flow_run_state(run, state, force=True)
+    return bool(under_way)
 
 
 def close_dead_runs(client: Client, deployments: list[UUID], tag: str | None) -> None:

@@ -94,3 +94,12 @@ def test_telemetry_is_off_before_prefect_is_imported():
     printed = subprocess.check_output([sys.executable, "-P", "-c", script], env=unset, text=True)
 
     assert printed.split() == ["1", "false", "False"]
+
+
+def test_a_setting_that_prefect_refuses_is_wrong_input(tmp_path):
+    (tmp_path / "prefect.toml").write_text('[logging]\nlevel = "LOUD"\n')
+
+    done = Terminal(tmp_path).run("anlle", "serve")
+
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert "Prefect refuses its setting `level`" in done.stderr

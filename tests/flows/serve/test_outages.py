@@ -73,7 +73,8 @@ def test_serving_and_the_run_under_way_outlive_outages(client, prefect_url, tmp_
             gateway.relay()
             second = run_under_way(2)
             client.set_flow_run_state(second, Cancelling())  # The UI's button.
-            eventually(lambda: client.read_flow_run(second).state.is_cancelled())
+            serve.wait_for("The run is listed as Cancelled.")
+            assert client.read_flow_run(second).state.is_cancelled()
 
         long = {"overrides": {"source.samples": 200_000}}
         third = client.create_flow_run_from_deployment(deployment().id, parameters=long).id

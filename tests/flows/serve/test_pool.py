@@ -1,6 +1,7 @@
 """`anlle deploy`, and a real process worker in another folder."""
 
 import json
+import platform
 import signal
 import subprocess
 from datetime import timedelta
@@ -187,9 +188,13 @@ def test_a_plain_serve_touches_only_what_it_registered(client, pool, laptop):
             [client.read_flow_run(each).state_type for each in runs],
         ]
 
+    here = f"served-from:{platform.node()}:{laptop}"
+    left_by_a_crash = Deployment("dropped", "digits").for_prefect("store", tag=here).apply()
     before = theirs()
     with Terminal(laptop).serving() as serve:
         assert "Others have registered digits, usps on this server" in serve.output
+        assert client.read_deployment(left_by_a_crash).paused
+        client.delete_deployment(left_by_a_crash)
         eventually(lambda: client.read_deployment_by_name("anlle-flow/orl").status == "READY")
         deploy(["orl"], pool, "store")
         assert serve.stop(signal.SIGTERM) == 0
