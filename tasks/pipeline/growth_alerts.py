@@ -6,7 +6,7 @@ import numpy as np
 
 from anlle.lle_ops.blocks.rows import Array
 from anlle.lle_ops.blocks.samples import lookup
-from anlle.lle_ops.scores.classes import class_codes, labels_of
+from anlle.lle_ops.scores.classes import class_codes, class_of_each, labels_of
 from anlle.lle_ops.wording import counted
 from anlle.store.groups import DamagedError
 from anlle.store.records import Alert, DatedAlert, RunRecord
@@ -170,9 +170,7 @@ def _unfamiliar_arrivals(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterat
 def _for_each_set(run: StoredRun, codes: Array) -> Array:
     """From the inputs' class `codes`, that of a labelled member of each set of copies, or -1."""
     sets = ConvexView.of(run).sets
-    of_sets = np.full(len(sets.rows), -1)
-    np.maximum.at(of_sets, sets.of_row[run.rows], codes)
-    return of_sets
+    return class_of_each(codes, sets.of_row[run.rows], len(sets.rows))
 
 
 def _accuracy_drop(run: StoredRun, earlier: Sequence[StoredRun]) -> Iterator[Alert]:

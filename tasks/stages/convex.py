@@ -42,13 +42,13 @@ class ConvexView(SampleView):
     def sets(self) -> Sets:
         return Sets(np.arange(len(self.columns)) if self.first_copy is None else self.first_copy[:])
 
-    def graph(self, rows: slice | Array = slice(None)) -> "ConvexGraph":
+    def graph(self) -> "ConvexGraph":
         from anlle.lle_ops.neighbors.convex_graph import ConvexGraph
 
-        weights = self.weights[rows]
+        weights = self.weights[:]
         if self.n_copies is not None:
-            weights[np.arange(weights.shape[1]) < self.n_copies[rows][:, None]] = 0
-        return ConvexGraph(self.columns[rows], weights)
+            weights[np.arange(weights.shape[1]) < self.n_copies[:][:, None]] = 0
+        return ConvexGraph(self.columns[:], weights)
 
     def graph_of_sets(self) -> "ConvexGraph":
         """The graph with a row for each set of copies."""

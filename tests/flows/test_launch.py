@@ -21,6 +21,7 @@ def test_with_no_server_a_run_starts_none_despite_a_stale_address(workspace):
 
     done = terminal.run("anlle", "run", "swiss-roll", "--set", "source.samples=300", "--json")
 
+    assert done.returncode == 0
     assert json.loads(done.stdout)["n_samples"] == 300
     imported = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
     assert ("prefect.settings" in imported, "prefect.flow_engine" in imported) == (True, False)

@@ -36,6 +36,7 @@ def test_a_frozen_server_is_killed(tmp_path, monkeypatch):
     with local_server(tmp_path) as server:
         server.process.send_signal(signal.SIGSTOP)
         server.kill_if_frozen()
+        assert server.process.returncode == -signal.SIGKILL
         with pytest.raises(AnlleError, match="froze, and was ended"):
             server.require_alive()
 

@@ -85,3 +85,12 @@ def test_a_fault_that_stays_fails_the_run(workspace, fail_weights, code, tries):
         workspace.run(swiss_roll(100)[0])
 
     assert len(left) == 5 - tries
+
+
+def test_wrong_input_is_not_tried_again(workspace, fail_weights):
+    left = fail_weights(InputError("Too few samples."), InputError("Tried again."))
+
+    with pytest.raises(InputError, match="Too few samples"):
+        workspace.run(swiss_roll(100)[0])
+
+    assert len(left) == 1
